@@ -1,0 +1,32 @@
+//! libfabric's ABI as of 2.6, under its C names.
+//!
+//! Structs only ever grew at their end, so older ones are prefixes of these. [`Abi`] says how much
+//! of a caller's `fi_info` exists, and an ops table says so in its `size`.
+#![no_std]
+#![allow(non_camel_case_types)]
+
+#[macro_use]
+mod declare;
+mod abi;
+mod constants;
+mod info;
+mod objects;
+mod queues;
+mod transfers;
+
+pub use abi::Abi;
+pub use constants::*;
+pub use declare::{Field, Layout};
+pub use info::*;
+pub use objects::*;
+pub use queues::*;
+pub use transfers::*;
+
+/// The layout of every struct here, for comparison with the C headers.
+#[allow(unused_qualifications, reason = "every module has its own STRUCTS")]
+pub const LAYOUTS: [&[Layout]; 4] = [info::STRUCTS, objects::STRUCTS, queues::STRUCTS, transfers::STRUCTS];
+
+/// `FI_VERSION(major, minor)`.
+pub const fn version(major: u32, minor: u32) -> u32 {
+    major << 16 | minor
+}
