@@ -1,0 +1,203 @@
+//! Whose code a frame is, and which frame answers for a fault.
+
+use crate::{Frame, file_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Owner {
+    /// The program, and any library of its own choosing that is none of the below.
+    Application,
+    /// MPI, its plug-ins, and the transports and start-up libraries beneath it.
+    Communication,
+    /// A GPU's driver or runtime.
+    Gpu,
+    /// The C library, a language's runtime, or fabtrace's hooks: they only do what their caller asked.
+    Runtime,
+}
+
+/// Library names without `lib`, up to the first `.`. A trailing `*` stands for any ending.
+const COMMUNICATION_LIBRARIES: &[&str] = &[
+    "mpi",
+    "mpi_*",
+    "mpich*",
+    "mpifort*",
+    "mpicxx",
+    "mpigf",
+    "mpigi",
+    "mpigc*",
+    "mpiprofilesupport",
+    "mpl",
+    "mpt",
+    "xmpi",
+    "mvapich*",
+    "open-pal*",
+    "open-rte*",
+    "open_mpi*",
+    "opal*",
+    "ompi*",
+    "mca_*",
+    "oshmem",
+    "sma",
+    "prrte",
+    "pmi",
+    "pmi2",
+    "pmix*",
+    "pals",
+    "hwloc*",
+    "event_core*",
+    "event_pthreads*",
+    "fabric*",
+    "fabtrace_fi",
+    "ucp",
+    "ucs",
+    "ucs_*",
+    "uct",
+    "uct_*",
+    "ucm",
+    "ucm_*",
+    "ucc",
+    "ucc_*",
+    "hcoll",
+    "ocoms",
+    "sharp*",
+    "mxm",
+    "psm2",
+    "psm3*",
+    "psm_infinipath",
+    "infinipath",
+    "ibverbs",
+    "ibumad",
+    "rdmacm",
+    "mlx4",
+    "mlx5",
+    "efa",
+    "cxi",
+    "ugni",
+    "xpmem",
+    "pami*",
+    "collectives",
+    "dapl*",
+    "dat2",
+    "portals",
+    "gasnet*",
+    "nccl*",
+    "rccl*",
+    "nvshmem*",
+    "gdrapi",
+];
+const GPU_LIBRARIES: &[&str] =
+    &["cuda", "cudart*", "nvidia-*", "amdhip64*", "hsa-runtime*", "hsakmt", "ze_loader", "ze_intel_gpu"];
+const RUNTIME_LIBRARIES: &[&str] = &[
+    "c",
+    "c-*",
+    "m",
+    "m-*",
+    "mvec*",
+    "pthread*",
+    "dl",
+    "dl-*",
+    "rt",
+    "rt-*",
+    "gcc_s*",
+    "stdc++*",
+    "c++",
+    "c++abi",
+    "gfortran*",
+    "quadmath*",
+    "atomic",
+    "ifcore*",
+    "ifport",
+    "imf",
+    "svml",
+    "intlc",
+    "irc",
+    "nvf",
+    "nvc",
+    "nvcpumath*",
+    "pgf90*",
+    "pgc",
+    "pgmath",
+    "flang*",
+    "asan",
+    "ubsan",
+    "tsan",
+    "fabtrace",
+];
+/// For code that is linked statically, or whose module a log doesn't give.
+const COMMUNICATION_FUNCTIONS: &[&str] = &[
+    "MPI_", "PMPI_", "MPIR_", "MPID", "MPII_", "MPIC_", "MPL_", "ompi_", "opal_", "orte_", "mca_", "pmix_",
+    "PMIx_", "hwloc_", "ucp_", "uct_", "ucs_", "ucm_", "ofi_", "psm2_", "psm3_", "psmi_", "psmx", "ibv_",
+    "PAMI",
+];
+
+impl Owner {
+    /// Takes a module's name or path. It may be cut short, as Intel Fortran does.
+    pub fn of_module(module: &str) -> Self {
+        let name = file_name(module);
+        let stem = name.split('.').next().unwrap_or(name);
+        let library = stem.strip_prefix("lib").filter(|_| name.contains(".so") || name.len() >= 17);
+        let among = |patterns: &[&str]| {
+            library.is_some_and(|library| {
+                patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+                    Some(prefix) => library.starts_with(prefix),
+                    None => library == *pattern,
+                })
+            })
+        };
+        let is_plug_in = stem.starts_with("mca_") || library.is_some() && stem.ends_with("-fi");
+        if is_plug_in || stem.contains("-rdmav") || among(COMMUNICATION_LIBRARIES) {
+            Self::Communication
+        } else if among(GPU_LIBRARIES) {
+            Self::Gpu
+        } else if among(RUNTIME_LIBRARIES)
+            || ["ld-linux", "ld-2", "linux-vdso", "[vdso]"].iter().any(|start| name.starts_with(start))
+        {
+            Self::Runtime
+        } else {
+            Self::Application
+        }
+    }
+
+    /// `None` if the frame has neither a module nor a function.
+    pub fn of(frame: &Frame) -> Option<Self> {
+        let by_module = frame.module.as_deref().map(Self::of_module);
+        match (by_module, frame.function.as_deref()) {
+            (None | Some(Self::Application), Some(function)) => {
+                let communicates = COMMUNICATION_FUNCTIONS.iter().any(|prefix| function.starts_with(prefix));
+                Some(if communicates { Self::Communication } else { Self::Application })
+            }
+            _ => by_module,
+        }
+    }
+}
+
+/// The frame that answers for a fault: the innermost that is not a runtime's, with its index.
+pub fn blame(stack: &[Frame]) -> Option<(usize, Owner)> {
+    stack.iter().enumerate().find_map(|(index, frame)| match Owner::of(frame)? {
+        Owner::Runtime => None,
+        owner => Some((index, owner)),
+    })
+}
+
+/// Whether the innermost frames may be combining the application's numbers, as a reduction does. A trap
+/// there is the application's, though the code is a library's.
+pub fn computes_on_user_data(stack: &[Frame]) -> bool {
+    const OPERATORS: [&str; 6] =
+        ["ompi_op_", "MPIR_SUM", "MPIR_PROD", "MPIR_MAX", "MPIR_MIN", "MPIR_Reduce_local"];
+    const CALLS: [&str; 5] = ["reduce", "scan", "accumulate", "fetch_and_op", "atomic"];
+    let Some((first, Owner::Communication)) = blame(stack) else { return false };
+    let module = stack[first].module.as_deref().map(file_name).unwrap_or_default();
+    if module.starts_with("mca_op_") {
+        return true;
+    }
+    // Beneath a reduction these only move the bytes; what they compute is their own.
+    if ["libucp", "libucs", "libuct", "libhwloc", "libpmix"].iter().any(|name| module.starts_with(name)) {
+        return false;
+    }
+    let in_library = stack[first..].iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application));
+    in_library.filter_map(|frame| frame.function.as_deref()).any(|function| {
+        let lower = function.to_ascii_lowercase();
+        OPERATORS.iter().any(|operator| function.starts_with(operator))
+            || lower.trim_start_matches('p').starts_with("mpi")
+                && CALLS.iter().any(|call| lower.contains(call))
+    })
+}

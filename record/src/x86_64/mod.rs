@@ -1,0 +1,16 @@
+//! What is particular to x86-64. A port is a folder beside this one, with the same files.
+
+mod arithmetic;
+mod decode;
+mod extensions;
+mod fault;
+mod fp;
+mod fp_state;
+mod registers;
+
+pub use self::decode::{decode, describe, isa_needs};
+pub use self::extensions::{EXTENSIONS, Extension, cpu_from_cpuid, extension_of, isa_gap};
+pub use self::fault::Scene;
+pub use self::fp_state::FpState;
+pub use self::registers::Registers;
+pub(crate) use self::registers::{CALLEE_SAVED, FRAME_POINTER, STACK_POINTER};
