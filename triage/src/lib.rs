@@ -1,1 +1,11 @@
-//! Placeholder.
+//! The `fabtrace` command. This API is internal; the promised surface is the command line and its output.
+//!
+//! Data flows one way: `readers` turn inputs into `evidence`, `verdict` weighs it into a `finding`, and
+//! `report` prints that.
+
+pub mod cause;
+pub mod commands;
+pub mod evidence;
+pub mod finding;
+pub mod readers;
+pub mod verdict;

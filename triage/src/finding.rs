@@ -1,0 +1,116 @@
+//! What `triage` and `check` conclude. Serialised, it is the JSON report.
+
+use std::collections::BTreeMap;
+
+use fabtrace_record::{FpException, Signal};
+use serde::Serialize;
+
+use crate::cause::Cause;
+use crate::evidence::Quote;
+
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Diagnosis {
+    schema: u32,
+    pub verdict: Finding,
+    /// Further, independent failures. Aftermath is not among them.
+    pub other_findings: Vec<Finding>,
+    /// What limited the diagnosis: a damaged input, a rebuilt binary, other jobs in the folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl Diagnosis {
+    pub fn new(verdict: Finding, other_findings: Vec<Finding>) -> Self {
+        Self { schema: SCHEMA, verdict, other_findings, warnings: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub cause: Cause,
+    pub confidence: Confidence,
+    pub summary: String,
+    /// The file name of a library, a tool or variable, or `application`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub culprit: Option<String>,
+    /// Ascending.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ranks: Vec<u32>,
+    pub facts: Facts,
+    pub evidence: Vec<Quote>,
+    pub remedies: Vec<Remedy>,
+    /// For `unknown`: the causes that the evidence leaves open, likeliest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suspects: Vec<Cause>,
+    /// Indices into `Evidence::witnesses` of the processes that failed this way, the first to fail first.
+    #[serde(skip)]
+    pub witnesses: Vec<usize>,
+}
+
+impl Finding {
+    pub fn new(cause: Cause, confidence: Confidence, summary: impl Into<String>) -> Self {
+        Self {
+            cause,
+            confidence,
+            summary: summary.into(),
+            culprit: None,
+            ranks: Vec::new(),
+            facts: Facts::default(),
+            evidence: Vec::new(),
+            remedies: Vec::new(),
+            suspects: Vec::new(),
+            witnesses: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Confidence {
+    Low,
+    Medium,
+    /// Right at least 19 times in 20.
+    High,
+}
+
+/// A fact that isn't known is absent, never guessed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Facts {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signal: Option<Signal>,
+    /// The mnemonic alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instruction: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing_isa: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fp_exception: Option<FpException>,
+    /// The innermost MPI, libfabric or verbs call that was running or failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// Its name, such as `ENOMEM`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub errno: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Remedy {
+    pub text: String,
+    /// Variables to set.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Variables to remove.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unset: Vec<String>,
+    /// A shell command that can be pasted as it stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+}

@@ -1,0 +1,3 @@
+//! Readers turn inputs into evidence. They know formats, and no causes.
+
+pub mod record;
