@@ -4,6 +4,7 @@
 //! `report` prints that.
 
 pub mod cause;
+pub mod causes;
 pub mod commands;
 pub mod evidence;
 pub mod finding;

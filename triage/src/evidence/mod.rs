@@ -1,7 +1,13 @@
 //! What is known about one job, whichever input it came from. It knows no formats and no causes.
 
+mod process;
+mod setup;
+
 use fabtrace_record::Record;
 use serde::Serialize;
+
+pub use self::process::{Process, processes};
+pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -20,10 +26,21 @@ pub struct Witness {
     pub quotes: Vec<Quote>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Witness {
+    /// Whether its fault was decoded from the machine's state, rather than guessed at from a backtrace.
+    pub fn is_decoded(&self) -> bool {
+        self.origin <= Origin::Summary
+    }
+}
+
+/// The better informed first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     Record,
     Core,
+    /// The `fabtrace:` lines in a log.
+    Summary,
+    /// Another tool's report in a log.
     Log,
 }
 

@@ -1,3 +1,4 @@
 //! Readers turn inputs into evidence. They know formats, and no causes.
 
 pub mod record;
+pub mod text;

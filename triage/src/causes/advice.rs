@@ -1,0 +1,68 @@
+//! Remedies that several causes share.
+
+use crate::evidence::{Launcher, Mpi, Setup};
+use crate::finding::{Finding, Remedy};
+
+/// A word that a shell takes as it stands, whatever a log put into it.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+,:=@".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
+/// A command that takes the program as its last argument, if the program's path is known.
+pub fn on_program(remedy: Remedy, command: &str, setup: &Setup) -> Remedy {
+    match setup.executable.as_deref().filter(|path| path.starts_with('/') || path.starts_with("./")) {
+        Some(path) => remedy.run(format!("{command} {}", shell_word(path))),
+        None => remedy,
+    }
+}
+
+/// A command line that runs `command` where the ranks run, under their limits.
+pub fn as_rank(command: &str, setup: &Setup) -> String {
+    let launch = match setup.launcher {
+        Some(Launcher::Srun) => "srun -n 1",
+        Some(Launcher::Jsrun) => "jsrun -n 1",
+        Some(Launcher::Flux) => "flux run -n 1",
+        Some(Launcher::Mpirun) => "mpirun -n 1",
+        Some(Launcher::Hydra | Launcher::Pals) | None => "mpiexec -n 1",
+    };
+    format!("{launch} {command}")
+}
+
+pub fn blames(finding: &Finding, names: &[&str]) -> bool {
+    finding.culprit.as_deref().is_some_and(|culprit| names.iter().any(|name| culprit.contains(name)))
+}
+
+/// Settings that take MPI over shared memory and TCP, around UCX, PSM and verbs.
+pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
+    let remedy = Remedy::new(text);
+    match setup.mpi {
+        Some(Mpi::OpenMpi | Mpi::Spectrum) => remedy
+            .set("OMPI_MCA_pml", "ob1")
+            .set("OMPI_MCA_btl", "^ofi,openib,uct,usnic")
+            .set("OMPI_MCA_osc", "^ucx"),
+        Some(Mpi::Intel) => remedy.set("I_MPI_FABRICS", "shm:ofi").set("FI_PROVIDER", "tcp"),
+        _ => remedy.set("FI_PROVIDER", "tcp").set("UCX_TLS", "tcp,self,sm"),
+    }
+}
+
+pub fn rerun_under_fabtrace() -> Remedy {
+    Remedy::new(
+        "Run the job again with `fabtrace run --` in front of its launch line. That records the faulting \
+         instruction, the stack and the last calls of each rank.",
+    )
+}
+
+/// Open MPI's `mpirun` hands other nodes only its own variables.
+pub fn add_forwarding(remedy: &mut Remedy, setup: &Setup) {
+    let foreign =
+        remedy.env.keys().filter(|name| !["OMPI_", "PMIX_", "PRTE_"].iter().any(|own| name.starts_with(own)));
+    let flags: Vec<_> = foreign.map(|name| format!("-x {name}")).collect();
+    if setup.launcher == Some(Launcher::Mpirun) && !flags.is_empty() {
+        remedy.text = format!("{} Across nodes, add `{}` to mpirun.", remedy.text, flags.join(" "));
+    }
+}

@@ -1,0 +1,104 @@
+//! What the name of a function tells.
+
+use fabtrace_record::Frame;
+use fabtrace_record::owner::Owner;
+
+/// The name that the standard or the manual gives a function of MPI, libfabric or verbs.
+pub fn public(function: &str) -> Option<String> {
+    let function = function.split(['@', '(']).next()?;
+    mpi(function).or_else(|| {
+        let is_public = ["fi_", "ibv_"].iter().any(|start| function.starts_with(start))
+            && !function.starts_with("ibv_cmd_")
+            && !function.ends_with("_ini");
+        is_public.then(|| function.trim_end_matches('_').to_owned())
+    })
+}
+
+/// Takes C's, Fortran's and the profiling interface's spellings.
+fn mpi(function: &str) -> Option<String> {
+    let lower = function.split(['@', '(']).next()?.to_ascii_lowercase();
+    let name = lower.strip_prefix('p').unwrap_or(&lower).strip_prefix("mpi_")?.trim_end_matches('_');
+    let name = ["_f08ts", "_f08", "_f"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
+    let (first, rest) = name.split_at_checked(1)?;
+    Some(format!("MPI_{}{rest}", first.to_ascii_uppercase()))
+}
+
+/// The call by which the application entered MPI, if the innermost frames are inside one.
+pub fn outermost_mpi(stack: &[Frame]) -> Option<String> {
+    let inside = stack.iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application));
+    inside.filter_map(|frame| mpi(frame.function.as_deref()?)).last()
+}
+
+/// The application's innermost frame.
+pub fn caller(stack: &[Frame]) -> Option<&Frame> {
+    stack.iter().find(|frame| Owner::of(frame) == Some(Owner::Application))
+}
+
+pub fn starts_or_ends_mpi(call: &str) -> bool {
+    starts_mpi(call) || call == "MPI_Finalize"
+}
+
+pub fn starts_mpi(call: &str) -> bool {
+    matches!(call, "MPI_Init" | "MPI_Init_thread" | "MPI_Session_init")
+}
+
+pub fn is_allocator(function: &str) -> bool {
+    const WORDS: [&str; 11] = [
+        "malloc",
+        "calloc",
+        "realloc",
+        "memalign",
+        "_int_free",
+        "libc_free",
+        "cfree",
+        "unlink_chunk",
+        "operator delete",
+        "operator new",
+        "tcache_",
+    ];
+    function == "free" || WORDS.iter().any(|word| function.contains(word))
+}
+
+/// Whether a function copies, packs or combines the contents of buffers.
+pub fn touches_buffers(function: &str) -> bool {
+    const WORDS: [&str; 16] = [
+        "memcpy",
+        "memmove",
+        "localcopy",
+        "_pack",
+        "_unpack",
+        "convertor",
+        "typerep",
+        "copy_content",
+        "ompi_op_",
+        "mpir_sum",
+        "mpir_prod",
+        "mpir_max",
+        "mpir_min",
+        "reduce_local",
+        "_am_short",
+        "datatype_sndrcv",
+    ];
+    let lower = function.to_ascii_lowercase();
+    !lower.contains("packet") && WORDS.iter().any(|word| lower.contains(word))
+}
+
+/// For a log that names functions but not their libraries.
+pub fn library_of(function: &str) -> Option<&'static str> {
+    const LIBRARIES: [(&str, &[&str]); 11] = [
+        ("libucp", &["ucp_"]),
+        ("libuct", &["uct_"]),
+        ("libucs", &["ucs_"]),
+        ("libpsm2", &["psm2_", "psmi_", "ips_", "hfi_"]),
+        ("libfabric", &["fi_", "ofi_", "psmx", "psm3_", "rxm_", "vrb_", "smr_", "efa_", "cxip_"]),
+        ("libibverbs", &["ibv_"]),
+        ("libhwloc", &["hwloc_"]),
+        ("libpmix", &["pmix_", "PMIx_"]),
+        ("libpami", &["PAMI"]),
+        ("libopen-pal", &["opal_"]),
+        ("libmpi", &["MPI", "PMPI_", "MPL_", "mpi_", "pmpi_", "ompi_", "mca_"]),
+    ];
+    let (library, _) =
+        LIBRARIES.iter().find(|(_, starts)| starts.iter().any(|start| function.starts_with(start)))?;
+    Some(library)
+}

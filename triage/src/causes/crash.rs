@@ -1,0 +1,170 @@
+//! One process's fatal signal, and the questions that several causes ask of it.
+
+use fabtrace_record::owner::{Owner, blame};
+use fabtrace_record::{Fault, FaultKind, Frame, Record, Signal, file_name};
+
+use super::calls;
+use crate::cause::Cause;
+use crate::finding::{Confidence, Facts, Finding};
+
+pub const APPLICATION: &str = "application";
+
+pub struct Crash<'a> {
+    pub record: &'a Record,
+    pub fault: &'a Fault,
+    /// The index of the frame that answers for the fault, and whose it is.
+    blamed: Option<(usize, Owner)>,
+    /// Whether the fault was decoded from the machine's state, not read off another tool's backtrace.
+    pub is_decoded: bool,
+}
+
+impl<'a> Crash<'a> {
+    pub fn new(record: &'a Record, is_decoded: bool) -> Option<Self> {
+        Some(Self { record, fault: record.fault.as_ref()?, blamed: blame(&record.stack), is_decoded })
+    }
+
+    pub fn is(&self, kind: FaultKind) -> bool {
+        self.fault.kind == Some(kind)
+    }
+
+    /// Whether it is this signal, and nothing more is known about its kind.
+    pub fn is_only(&self, signal: Signal) -> bool {
+        self.fault.kind.is_none() && self.fault.signal == signal
+    }
+
+    pub fn is_bad_access(&self) -> bool {
+        self.is(FaultKind::BadAccess) || self.is_only(Signal::SEGV) || self.is_only(Signal::BUS)
+    }
+
+    pub fn is_floating_point(&self) -> bool {
+        self.is(FaultKind::FloatingPoint) || self.is_only(Signal::FPE)
+    }
+
+    /// Whether the process ended itself, by `abort`, `raise` or a trap instruction.
+    pub fn is_deliberate(&self) -> bool {
+        self.is(FaultKind::Raised) || self.is(FaultKind::DeliberateTrap) || self.is_only(Signal::ABRT)
+    }
+
+    pub fn owner(&self) -> Option<Owner> {
+        self.blamed.map(|(_, owner)| owner)
+    }
+
+    pub fn frame(&self) -> Option<&'a Frame> {
+        self.record.stack.get(self.blamed?.0)
+    }
+
+    /// The runtime's frames above the one blamed.
+    pub fn helpers(&self) -> &'a [Frame] {
+        &self.record.stack[..self.blamed.map_or(self.record.stack.len(), |(index, _)| index)]
+    }
+
+    /// The frames from the fault down to the application's innermost.
+    pub fn library_frames(&self) -> impl Iterator<Item = &'a Frame> + use<'a> {
+        self.record.stack.iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application))
+    }
+
+    /// The innermost MPI, libfabric or verbs call that was running.
+    pub fn call(&self) -> Option<String> {
+        let hooked = self.record.active_calls.last().cloned();
+        hooked
+            .or_else(|| self.record.stack.iter().find_map(|frame| calls::public(frame.function.as_deref()?)))
+    }
+
+    /// The MPI call that the application made.
+    pub fn mpi_call(&self) -> Option<String> {
+        let hooked = self.record.active_calls.iter().find(|call| call.starts_with("MPI_")).cloned();
+        hooked.or_else(|| calls::outermost_mpi(&self.record.stack))
+    }
+
+    pub fn is_in_allocator(&self) -> bool {
+        let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
+        functions.any(calls::is_allocator)
+    }
+
+    /// Whether a communication library was most likely reading or writing a buffer that it was handed.
+    pub fn is_on_user_buffer(&self) -> bool {
+        if self.owner() != Some(Owner::Communication) || self.is_in_allocator() {
+            return false;
+        }
+        let top = &self.record.stack[..=self.helpers().len()];
+        let copies = top.iter().filter_map(|frame| frame.function.as_deref()).any(calls::touches_buffers);
+        // The C library exports no name for its memcpy, and MPIs inline their own.
+        let is_nameless_helper =
+            !self.helpers().is_empty() && self.helpers().iter().all(|f| f.function.is_none());
+        let moves_bulk = self.fault.instruction.as_ref().is_some_and(|instruction| {
+            let mnemonic = instruction.mnemonic().trim_start_matches('v');
+            ["movdq", "movnt", "movup", "movsb", "lddqu"].iter().any(|start| mnemonic.starts_with(start))
+        });
+        let may_have_buffer = self.mpi_call().is_none_or(|call| !calls::starts_or_ends_mpi(&call));
+        may_have_buffer && (copies || is_nameless_helper || moves_bulk)
+    }
+
+    /// A library's file name, or `application`.
+    pub fn culprit(&self) -> Option<String> {
+        match self.owner()? {
+            Owner::Application | Owner::Runtime => Some(APPLICATION.to_owned()),
+            Owner::Communication | Owner::Gpu => library(self.frame()?),
+        }
+    }
+
+    /// Where it happened, to follow a verb: ` in solve (solver.c:12) during MPI_Init`.
+    pub fn place(&self) -> String {
+        let frame = self.frame().and_then(describe).map(|frame| format!(" in {frame}"));
+        let call = self.call().map(|call| format!(" during {call}"));
+        frame.into_iter().chain(call).collect()
+    }
+
+    /// `high` if the fault was decoded, and otherwise `medium`.
+    pub fn confidence(&self) -> Confidence {
+        if self.is_decoded { Confidence::High } else { Confidence::Medium }
+    }
+
+    /// A finding with the facts and the culprit that the fault and its stack give.
+    pub fn finding(&self, cause: Cause, confidence: Confidence, summary: String) -> Finding {
+        let instruction = self.fault.instruction.as_ref().map(|instruction| instruction.mnemonic());
+        let mut facts = Facts {
+            signal: Some(self.fault.signal),
+            instruction: instruction.filter(|name| name.starts_with(char::is_alphabetic)).map(str::to_owned),
+            missing_isa: self.fault.isa.as_ref().map(|isa| isa.missing.clone()).unwrap_or_default(),
+            fp_exception: self.fault.fp.as_ref().and_then(|fp| fp.exception),
+            call: self.call(),
+            ..Facts::default()
+        };
+        locate(&mut facts, self.frame());
+        Finding { culprit: self.culprit(), facts, ..Finding::new(cause, confidence, summary) }
+    }
+
+    /// The same, for a fault in a library that the application brought about.
+    pub fn callers_finding(&self, cause: Cause, confidence: Confidence, summary: String) -> Finding {
+        let mut finding = self.finding(cause, confidence, summary);
+        finding.culprit = Some(APPLICATION.to_owned());
+        locate(&mut finding.facts, calls::caller(&self.record.stack));
+        finding
+    }
+}
+
+fn locate(facts: &mut Facts, frame: Option<&Frame>) {
+    facts.function = frame.and_then(|frame| frame.function.clone());
+    facts.file = frame.and_then(|frame| frame.file.clone());
+    facts.line = frame.and_then(|frame| frame.line);
+}
+
+/// The file name of a frame's library, or else the library that its function's name belongs to.
+pub fn library(frame: &Frame) -> Option<String> {
+    let module =
+        frame.module.as_deref().map(file_name).filter(|name| name.contains(".so") || name.starts_with("lib"));
+    module.or_else(|| calls::library_of(frame.function.as_deref()?)).map(str::to_owned)
+}
+
+/// A frame in a few words.
+pub fn describe(frame: &Frame) -> Option<String> {
+    let source =
+        frame.file.as_deref().zip(frame.line).map(|(file, line)| format!("{}:{line}", file_name(file)));
+    let module = frame.module.as_deref().map(|module| file_name(module).to_owned());
+    let place =
+        if Owner::of(frame) == Some(Owner::Application) { source.or(module) } else { module.or(source) };
+    match (&frame.function, place) {
+        (Some(function), Some(place)) => Some(format!("{function} ({place})")),
+        (function, place) => place.or_else(|| function.clone()),
+    }
+}

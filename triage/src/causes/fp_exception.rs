@@ -1,0 +1,65 @@
+//! The application's own floating-point fault.
+
+use fabtrace_record::FpException as Exception;
+use fabtrace_record::owner::Owner;
+
+use super::{Case, Crash, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::Setup;
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct FpException;
+
+impl Reasoning for FpException {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        if !crash.is_floating_point() {
+            return None;
+        }
+        let is_sure = crash.fault.kind.is_some() && crash.owner().is_some();
+        let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
+        let what = exception(crash) + &crash.place();
+        Some(if crash.owner() == Some(Owner::Communication) {
+            let summary = format!("MPI was combining the application's numbers when they gave {what}");
+            crash.callers_finding(Cause::FpException, confidence, summary)
+        } else {
+            crash.finding(Cause::FpException, confidence, format!("the application trapped on {what}"))
+        })
+    }
+
+    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        let hint = match finding.facts.fp_exception {
+            Some(Exception::Invalid) => {
+                "Look for 0/0, the root or logarithm of a negative number, or a NaN from a variable never set."
+            }
+            Some(Exception::DivideByZero) => {
+                "Look for a divisor, or the argument of a logarithm, that can be zero."
+            }
+            Some(Exception::Overflow) => {
+                "Look for a solution that diverges, or a value too large for its type."
+            }
+            Some(Exception::Underflow | Exception::Inexact | Exception::Denormal) => {
+                "This exception is normal in most numerical code. Trap only invalid, zero and overflow."
+            }
+            None => "Look for a division by zero, a NaN or a solution that diverges.",
+        };
+        let locate = Remedy::new("Build with -g (and -traceback for Intel Fortran) to get the source line.");
+        [Some(Remedy::new(hint)), finding.facts.line.is_none().then_some(locate)]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+/// The exception in words, with its operands if they are known.
+pub(super) fn exception(crash: &Crash) -> String {
+    let words = match crash.fault.fp.as_ref().and_then(|fp| fp.exception) {
+        Some(Exception::Invalid) => "an invalid operation",
+        Some(Exception::DivideByZero) => "a division by zero",
+        Some(Exception::Overflow) => "an overflow",
+        Some(Exception::Underflow) => "an underflow",
+        Some(Exception::Inexact) => "an inexact result",
+        Some(Exception::Denormal) => "a denormal operand",
+        None => "an arithmetic exception",
+    };
+    crash.fault.operation.as_ref().map_or(words.to_owned(), |operation| format!("{words} ({operation})"))
+}

@@ -1,0 +1,44 @@
+//! The application turned on floating-point traps, and a library's own arithmetic tripped them.
+
+use fabtrace_record::owner::{Owner, computes_on_user_data};
+
+use super::advice::blames;
+use super::fp_exception::exception;
+use super::{Case, Crash, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::Setup;
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct FpTrapInLibrary;
+
+impl Reasoning for FpTrapInLibrary {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let is_in_library = matches!(crash.owner()?, Owner::Communication | Owner::Gpu);
+        if !crash.is_floating_point() || !is_in_library || computes_on_user_data(&crash.record.stack) {
+            return None;
+        }
+        // A bare SIGFPE could be an integer division too.
+        let confidence = if crash.fault.kind.is_some() { Confidence::High } else { Confidence::Medium };
+        let summary = format!(
+            "the application turned on floating-point traps, and a library tripped them: {}{}",
+            exception(crash),
+            crash.place()
+        );
+        Some(crash.finding(Cause::FpTrapInLibrary, confidence, summary))
+    }
+
+    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        let rescue = "Keep the traps for your own code, and let the library's arithmetic pass: preload \
+                      libfabtrace.so with rescue on, or use `fabtrace run --rescue`.";
+        let mut remedies = vec![Remedy::new(rescue).set("FABTRACE_RESCUE", "1")];
+        if blames(finding, &["libucp"]) {
+            let text = "Turn off UCX's protocol selection, whose performance estimates divide by zero.";
+            remedies.push(Remedy::new(text).set("UCX_PROTO_ENABLE", "n"));
+        }
+        remedies.push(Remedy::new(
+            "Or build without traps (-fpe0, -ffpe-trap, -Ktrap, feenableexcept), or mask them around MPI calls \
+             with ieee_set_halting_mode or fedisableexcept. Masking MPI_Init alone may not be enough.",
+        ));
+        remedies
+    }
+}

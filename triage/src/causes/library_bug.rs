@@ -1,0 +1,54 @@
+//! A defect inside MPI or a transport library that no other cause explains.
+
+use fabtrace_record::FaultKind;
+use fabtrace_record::owner::Owner;
+
+use super::advice::plain_transport;
+use super::memory_fault::access;
+use super::{Case, Crash, Reasoning, calls};
+use crate::cause::Cause;
+use crate::evidence::Setup;
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct LibraryBug;
+
+impl Reasoning for LibraryBug {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let call = crash.mpi_call();
+        if crash.owner()? != Owner::Communication || call.as_deref() == Some("MPI_Abort") {
+            return None;
+        }
+        let is_starting =
+            call.is_some_and(|call| calls::starts_mpi(&call)) || !crash.record.active_calls.is_empty();
+        let (what, confidence) = if crash.is_bad_access() {
+            (access(crash.fault), if is_starting { crash.confidence() } else { Confidence::Medium })
+        } else if crash.is(FaultKind::NotCode) {
+            ("a jump to bytes that are not code".to_owned(), Confidence::Medium)
+        } else if crash.is(FaultKind::DeliberateTrap) {
+            ("a trap instruction".to_owned(), crash.confidence())
+        } else if let Some(message) = &crash.fault.message {
+            (format!("a failed check ({})", message.trim()), crash.confidence())
+        } else if crash.is_deliberate() {
+            // Libraries abort over any error that they can't return, most of them not their own.
+            ("an abort".to_owned(), Confidence::Low)
+        } else {
+            return None;
+        };
+        let summary = format!("a communication library failed by itself: {what}{}", crash.place());
+        Some(crash.finding(Cause::LibraryBug, confidence, summary))
+    }
+
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let library = finding.culprit.as_deref().unwrap_or("the MPI library");
+        vec![
+            plain_transport("Try another transport, which may avoid the faulty code.", setup),
+            Remedy::new(format!(
+                "Try the newest release of {library}. If it fails too, send its maintainers this report \
+                 (`--format markdown --redact`)."
+            )),
+            Remedy::new(
+                "Rule out earlier damage by the application with a build under `-fsanitize=address`.",
+            ),
+        ]
+    }
+}

@@ -1,0 +1,107 @@
+//! An invalid access or heap corruption caused by the application.
+
+use fabtrace_record::owner::Owner;
+use fabtrace_record::{Access, Fault, FaultKind};
+
+use super::{Case, Crash, Reasoning, calls};
+use crate::cause::Cause;
+use crate::evidence::Setup;
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct MemoryFault;
+
+impl Reasoning for MemoryFault {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let place = crash.place();
+        let in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
+        // So early, the application has hardly run.
+        let is_libraries_own = in_library && crash.mpi_call().is_some_and(|call| calls::starts_mpi(&call));
+        let complaint = crash.fault.message.as_deref().filter(|message| is_about_memory(message));
+        if is_libraries_own {
+            return None;
+        }
+        if complaint.is_some() || crash.is_in_allocator() && (crash.is_bad_access() || crash.is_deliberate())
+        {
+            let said = complaint.map(|message| format!(" ({})", message.trim())).unwrap_or_default();
+            let summary =
+                format!("memory was corrupted or freed wrongly, and the C library noticed{place}{said}");
+            let confidence = if in_library { Confidence::Medium } else { Confidence::High };
+            return Some(crash.callers_finding(Cause::MemoryFault, confidence, summary));
+        }
+        if crash.is(FaultKind::NotCode) && !in_library {
+            let summary =
+                format!("a bad function pointer or return address led to bytes that are not code{place}");
+            return Some(crash.callers_finding(Cause::MemoryFault, Confidence::High, summary));
+        }
+        if !crash.is_bad_access() {
+            return None;
+        }
+        let access = access(crash.fault);
+        if crash.is_on_user_buffer() || is_on_argument(crash) {
+            let summary = format!("MPI was handed a bad buffer, count or handle: {access}{place}");
+            return Some(crash.callers_finding(Cause::MemoryFault, Confidence::Medium, summary));
+        }
+        let is_applications =
+            crash.owner() == Some(Owner::Application) || crash.owner().is_none() && crash.is_decoded;
+        is_applications.then(|| crash.finding(Cause::MemoryFault, crash.confidence(), access + &place))
+    }
+
+    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        let arguments = finding.facts.call.as_ref().filter(|call| !calls::starts_or_ends_mpi(call)).map(|call| {
+            format!(
+                "Check the arguments of {call}: each buffer must hold its count of the datatype, and stay \
+                 allocated until the operation completes."
+            )
+        });
+        let sanitize = "Find the first bad access: build with `-g -fsanitize=address`, or for Fortran with \
+                        `-g -fcheck=bounds` (Intel: `-check bounds -traceback`), and run a small case.";
+        let valgrind = "Without rebuilding, put `valgrind -q` between the launcher and the program.";
+        arguments.into_iter().chain([sanitize.to_owned(), valgrind.to_owned()]).map(Remedy::new).collect()
+    }
+}
+
+/// Whether glibc's last words are about damaged memory, rather than a failed `assert` of its caller.
+fn is_about_memory(message: &str) -> bool {
+    const WORDS: [&str; 12] = [
+        "free()",
+        "malloc",
+        "realloc()",
+        "munmap_chunk",
+        "mremap_chunk",
+        "corrupted",
+        "double free",
+        "stack smashing",
+        "buffer overflow",
+        "tcache",
+        "invalid chunk",
+        "longjmp causes",
+    ];
+    let is_callers_assertion = message.contains("Assertion") && !message.contains("malloc.c");
+    !is_callers_assertion && WORDS.iter().any(|word| message.contains(word))
+}
+
+/// A public MPI function does little more than look at its arguments.
+fn is_on_argument(crash: &Crash) -> bool {
+    let call = crash.frame().and_then(|frame| calls::public(frame.function.as_deref()?));
+    crash.owner() == Some(Owner::Communication)
+        && call.is_some_and(|call| call.starts_with("MPI_") && !calls::starts_or_ends_mpi(&call))
+}
+
+/// The access in words.
+pub(super) fn access(fault: &Fault) -> String {
+    const FIRST_PAGE: u64 = 4096;
+    let verb = match fault.access {
+        Some(Access::Read) => "read",
+        Some(Access::Write) => "write",
+        Some(Access::Execute) => "call",
+        None => "access",
+    };
+    // The kernel gives address 0 for a general protection fault, whatever the pointer was.
+    match fault.address.filter(|_| fault.code.as_deref() != Some("SI_KERNEL")) {
+        Some(address) if address.0 < FIRST_PAGE => {
+            format!("an invalid {verb} through a null pointer ({address})")
+        }
+        Some(address) => format!("an invalid {verb} at {address}"),
+        None => format!("an invalid memory {verb}"),
+    }
+}
