@@ -9,4 +9,5 @@ pub mod commands;
 pub mod evidence;
 pub mod finding;
 pub mod readers;
+pub mod symbols;
 pub mod verdict;

@@ -14,7 +14,7 @@ pub use self::fault::{
     Access, Fault, FaultKind, FpException, FpTrap, FpUnit, Instruction, IsaNeeds, Mapping,
 };
 pub use self::read::{ReadError, Salvage, is_record, read};
-pub use self::stack::{FoundBy, Frame, Module};
+pub use self::stack::{FoundBy, Frame, Module, Thread};
 use crate::{Address, Signal};
 
 /// Goes up only for a change that older readers would misread. A new field is no such change.
@@ -58,6 +58,20 @@ pub struct Record {
     pub environment: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub registers: BTreeMap<String, Address>,
+    /// Only a core dump shows them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_threads: Vec<Thread>,
+}
+
+impl Record {
+    /// `stack`, then those of the other threads.
+    pub fn stacks(&self) -> impl Iterator<Item = &Vec<Frame>> {
+        [&self.stack].into_iter().chain(self.other_threads.iter().map(|thread| &thread.frames))
+    }
+
+    pub fn stacks_mut(&mut self) -> impl Iterator<Item = &mut Vec<Frame>> {
+        [&mut self.stack].into_iter().chain(self.other_threads.iter_mut().map(|thread| &mut thread.frames))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

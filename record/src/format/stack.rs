@@ -24,6 +24,15 @@ pub struct Frame {
     pub found_by: Option<FoundBy>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Thread {
+    /// The kernel's id.
+    pub id: u32,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+}
+
 /// How a frame was found, which says how far to trust it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
