@@ -5,6 +5,7 @@
 
 pub mod cause;
 pub mod causes;
+pub mod check;
 pub mod commands;
 pub mod evidence;
 pub mod finding;

@@ -1,6 +1,6 @@
 //! From bytes to an instruction, its text, and the extensions that it needs.
 
-use iced_x86::{Decoder, DecoderOptions, EncodingKind, Formatter, IntelFormatter};
+use iced_x86::{Code, Decoder, DecoderOptions, EncodingKind, Formatter, IntelFormatter};
 
 use super::extensions::extension_of;
 use crate::{Address, Instruction};
@@ -37,12 +37,16 @@ pub fn isa_needs(bytes: &[u8]) -> Vec<String> {
     let Some(instruction) = decode(bytes, Address(0)) else {
         return needs_by_prefix(bytes).map(str::to_owned).into_iter().collect();
     };
-    let features = instruction.cpuid_features().iter();
-    let mut needs: Vec<_> =
-        features.filter_map(|&feature| Some(extension_of(feature)?.name.to_owned())).collect();
+    extensions_of(instruction.code()).into_iter().map(str::to_owned).collect()
+}
+
+/// The extensions that one form of an instruction needs.
+pub fn extensions_of(code: Code) -> Vec<&'static str> {
+    let features = code.cpuid_features().iter();
+    let mut needs: Vec<_> = features.filter_map(|&feature| Some(extension_of(feature)?.name)).collect();
     // The decoder lists the extension alone for a few, such as GFNI, whose encoding needs more.
-    if instruction.encoding() == EncodingKind::EVEX && !needs.iter().any(|name| name.starts_with("avx512")) {
-        needs.push("avx512f".to_owned());
+    if code.encoding() == EncodingKind::EVEX && !needs.iter().any(|name| name.starts_with("avx512")) {
+        needs.push("avx512f");
     }
     needs
 }

@@ -8,7 +8,7 @@ mod fp;
 mod fp_state;
 mod registers;
 
-pub use self::decode::{decode, describe, isa_needs};
+pub use self::decode::{decode, describe, extensions_of, isa_needs};
 pub use self::extensions::{EXTENSIONS, Extension, cpu_from_cpuid, extension_of, isa_gap};
 pub use self::fault::Scene;
 pub use self::fp_state::FpState;

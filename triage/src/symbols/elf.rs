@@ -38,7 +38,7 @@ impl ElfFile {
         Self::new(path, map_regular_file(path)?)
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         path: &Path,
         bytes: impl Deref<Target = [u8]> + Send + Sync + 'static,
     ) -> io::Result<Self> {

@@ -1,0 +1,196 @@
+//! Weighs what was reached: which extensions a file needs, which it may need, and which it chooses.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use fabtrace_record::x86_64::describe;
+use fabtrace_record::{Address, Instruction};
+use iced_x86::Mnemonic;
+
+use super::answers::Answers;
+use super::code::Code;
+use super::cpus::LEVELS;
+use super::reach::{Reach, Referrers, Use, Walk};
+use super::variants::{self, Variants};
+use super::{Extensions, declared};
+use crate::check::elf::{Elf, ExportKind};
+
+/// The exported functions that the rest of a process calls, and how surely.
+pub type Called = HashMap<String, Reach>;
+
+/// What a compiler puts in ordinary code. The other extensions are used only where a programmer asks.
+static COMPILED: LazyLock<Extensions> = LazyLock::new(|| {
+    let beyond_levels = "sse4a xop fma4 tbm avx512ifma avx512vbmi avx512_vbmi2 avx512_vnni avx512_bitalg \
+                         avx512_vpopcntdq avx512er avx512_fp16 avx_vnni";
+    (LEVELS[3] - Extensions::named(["xsave"])) | Extensions::named(beyond_levels.split(' '))
+});
+
+#[derive(Debug, Default)]
+pub struct Needs {
+    pub needed: Extensions,
+    /// Those of `needed` without which the file does not even start.
+    pub at_startup: Extensions,
+    pub possible: Extensions,
+    /// In the file, but behind a test of the CPU.
+    pub chosen: Extensions,
+    /// Whether the compiler had the use of AVX throughout.
+    pub is_built_for_avx: bool,
+    /// What the file says about itself.
+    pub declarations: Vec<declared::Declaration>,
+    /// For each extension in `needed` or `possible`, the instruction that is surest to run.
+    pub sites: Vec<Site>,
+}
+
+#[derive(Debug)]
+pub struct Site {
+    pub extension: Extensions,
+    pub instruction: Instruction,
+    pub address: u64,
+    /// The names of the functions from an entry point to here. Those without a symbol are `None`.
+    pub path: Vec<Option<String>>,
+}
+
+/// Without `called`, the file stands alone and any of its exports may be called.
+pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
+    let code = Code::new(elf.layout());
+    let mut needs = Needs { declarations: declared::by_note(elf).into_iter().collect(), ..Needs::default() };
+    needs.at_startup = needs.declarations.iter().map(|note| note.extensions).collect();
+    needs.needed = needs.at_startup;
+    if code.regions.iter().all(|region| region.uses.is_empty()) {
+        return needs;
+    }
+    let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
+    let file = File::new(elf, &code, &answers);
+    let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
+    let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
+
+    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
+    weighed.sort_by_key(|&(reach, found)| std::cmp::Reverse((reach, found.is_unavoidable)));
+    let from = |least: Reach| -> Extensions {
+        let sure = weighed.iter().filter(|(reach, _)| *reach >= least);
+        sure.map(|(_, found)| Extensions::of(&found.instruction)).collect()
+    };
+    needs.at_startup |= from(Reach::Startup);
+    needs.needed |= from(Reach::Entry);
+    if !(from(Reach::Pointer) - needs.needed).is_empty() {
+        needs.declarations.extend(declared::by_flags(elf));
+    }
+    let declared: Extensions = needs.declarations.iter().map(|declaration| declaration.extensions).collect();
+    needs.needed |= from(Reach::Pointer) & declared;
+    needs.needed |= from(Reach::Conditional) & file.taken_for_granted(needs.needed);
+    needs.is_built_for_avx = file.vex_functions > 10 * file.legacy_functions;
+    if !answers.can_ask && file.vex_functions > file.legacy_functions {
+        needs.needed |= from(Reach::Pointer) & *COMPILED;
+    }
+
+    let present: Extensions = code.functions().map(|function| function.uses).collect();
+    // Transactions abort at will, so their every user has another way.
+    let optional = Extensions::named(answers.can_ask.then_some("rtm"));
+    needs.possible = from(Reach::Pointer) - optional - needs.needed;
+    needs.chosen = present - needs.needed - needs.possible;
+    for extension in (needs.needed | needs.possible).each() {
+        let first = weighed.iter().find(|(_, found)| Extensions::of(&found.instruction).meets(extension));
+        needs.sites.extend(first.map(|(_, found)| file.site(extension, found, &walk)));
+    }
+    needs
+}
+
+/// Which of the imports that are `wanted` the file calls without a test of the CPU.
+pub fn calls(elf: &Elf, called: Option<&Called>, wanted: impl Fn(&str) -> bool) -> Called {
+    let code = Code::new(elf.layout());
+    let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
+    let roots = File::new(elf, &code, &answers).roots(&referrers, called);
+    let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &answers);
+    walk.imports.into_iter().filter(|(name, _)| wanted(name)).map(|(name, reach)| (name.to_owned(), reach)).collect()
+}
+
+struct File<'a> {
+    elf: &'a Elf,
+    code: &'a Code<'a>,
+    can_ask: bool,
+    variants: Variants,
+    vex_functions: usize,
+    legacy_functions: usize,
+}
+
+impl<'a> File<'a> {
+    fn new(elf: &'a Elf, code: &'a Code<'a>, answers: &Answers) -> Self {
+        Self {
+            elf,
+            code,
+            can_ask: answers.can_ask,
+            variants: Variants::new(&code.layout),
+            vex_functions: code.functions().filter(|function| function.has_vex_vectors).count(),
+            legacy_functions: code.functions().filter(|function| function.has_legacy_sse).count(),
+        }
+    }
+
+    fn roots(&self, referrers: &Referrers, called: Option<&Called>) -> Vec<(u64, Reach)> {
+        let layout = &self.code.layout;
+        let program = self.elf.is_program().then(|| [layout.entry].into_iter().chain(self.code.main()));
+        let starts = layout.constructors.iter().copied().chain(program.into_iter().flatten());
+        let exports = self.elf.links.exports.iter().filter_map(|export| {
+            // A file that can ask the CPU often exports its every version of a function. It calls them itself.
+            let is_internal = || {
+                self.can_ask && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
+            };
+            let reach = match (export.kind, called) {
+                (ExportKind::Resolver, _) => return None,
+                (ExportKind::Function, _) if export.name == "fi_prov_ini" => Reach::Startup,
+                (ExportKind::Function, Some(called)) => *called.get(&export.name)?,
+                (_, Some(called)) => called.get(&export.name).map(|_| Reach::Pointer)?,
+                _ if is_internal() => return None,
+                (ExportKind::Function, None) if !self.elf.is_program() => Reach::Entry,
+                _ => Reach::Pointer,
+            };
+            Some((export.address, reach))
+        });
+        starts.map(|address| (address, Reach::Startup)).chain(exports).collect()
+    }
+
+    /// How surely the instruction runs, allowing for tests of the CPU that were not recognised.
+    fn weigh(&self, found: &Use, walk: &Walk, called: Option<&Called>) -> Reach {
+        let is_compiled = Extensions::of(&found.instruction).meets(*COMPILED);
+        let is_variant = |address: &u64| {
+            self.code.layout.symbols.get(address).is_some_and(|symbol| self.variants.has_sibling(symbol.name))
+        };
+        if found.reach == Reach::Startup && found.is_unavoidable {
+            return Reach::Startup;
+        }
+        let is_surely_called = found.reach == Reach::Entry && found.is_unavoidable && called.is_some();
+        if !is_surely_called && (!is_compiled || walk.path_to(found.function).iter().any(is_variant)) {
+            // Such an export is often a mere wrapper for its instruction, like glibc's `pkey_get`.
+            return found.reach.min(if self.can_ask || is_compiled { Reach::Pointer } else { Reach::Conditional });
+        }
+        // A test can't sit inside a function that was compiled for AVX: the function itself would fail.
+        let is_built_for_it = self.code.region_at(found.function).is_some_and(|function| {
+            function.is_function && function.has_vex_vectors && !function.has_legacy_sse
+        }) && found.instruction.mnemonic() != Mnemonic::Vzeroupper;
+        found.reach.min(if found.is_unavoidable || !self.can_ask || is_built_for_it { Reach::Entry } else { Reach::Conditional })
+    }
+
+    /// The extensions for which a condition on the way is no reason for doubt.
+    fn taken_for_granted(&self, needed: Extensions) -> Extensions {
+        // Whoever needs part of a level is not going to test for the rest of it.
+        let steps = LEVELS.windows(2).filter(|pair| needed.meets((pair[1] - pair[0]) & *COMPILED));
+        let by_level: Extensions = steps.map(|pair| pair[1]).collect();
+        let is_mixed = self.legacy_functions >= self.vex_functions.max(1);
+        match (self.can_ask, is_mixed) {
+            (true, _) => by_level,
+            // Someone built a part of it for another CPU, and may leave the choice to its caller.
+            (false, true) => by_level | LEVELS[1],
+            (false, false) => Extensions::ALL,
+        }
+    }
+
+    fn site(&self, extension: Extensions, found: &Use, walk: &Walk) -> Site {
+        let (layout, address) = (&self.code.layout, found.instruction.ip());
+        let name = |address| layout.symbol_at(address).map(|(_, symbol)| symbol.name.to_owned());
+        Site {
+            extension,
+            instruction: describe(&layout.bytes_at(address)[..found.instruction.len()], Address(address)),
+            address,
+            path: walk.path_to(found.function).into_iter().map(name).collect(),
+        }
+    }
+}
