@@ -7,6 +7,7 @@
 mod address;
 mod format;
 pub mod image;
+pub mod launch;
 mod memory;
 pub mod owner;
 mod signal;
