@@ -1,1 +1,22 @@
-//! Placeholder.
+//! `libfabtrace.so`: watches a process from inside, and says why it died.
+//!
+//! `hooks` are the exported functions, `signals` stands between the kernel and the program's handlers,
+//! and `crash` writes down what happened. `docs/architecture.md` has the rules that they keep.
+//!
+//! Rust's `thread_local!` and `std::env` must not be used here: the first can call `malloc`, and the
+//! second doesn't work before the C library has started.
+
+mod crash;
+mod environment;
+mod errno;
+mod hooks;
+mod next;
+mod process;
+mod settings;
+mod signals;
+mod start;
+mod thread;
+mod workspace;
+mod x86_64;
+
+use x86_64 as arch;

@@ -1,0 +1,68 @@
+//! Which rank of which job this process is.
+
+use std::ffi::CStr;
+use std::fs;
+
+use fabtrace_record::Process;
+use fabtrace_record::launch::{self, Environment};
+
+use super::output::with_a_descriptor;
+use crate::{process, thread};
+
+/// How many wrapper scripts may stand between a launcher and its rank.
+const ANCESTOR_LIMIT: usize = 16;
+
+pub fn of_this_process(environment: &Environment) -> Process {
+    let launched = launch::identify(environment);
+    let is_rank = !process::is_fork();
+    let host = host();
+    let pid = std::process::id();
+    Process {
+        job: launched.job.or_else(hydra_job).or_else(|| job_of_its_own(host.as_deref()?)),
+        rank: launched.rank.filter(|_| is_rank),
+        size: launched.size.filter(|_| is_rank),
+        host,
+        pid: Some(pid),
+        thread: thread::id().try_into().ok(),
+        executable: fs::read_link("/proc/self/exe").ok().map(|path| path.to_string_lossy().into_owned()),
+        phase: Some(process::phase()),
+        ..launched
+    }
+}
+
+fn host() -> Option<String> {
+    let mut name = [0_u8; 256];
+    // SAFETY: the call writes at most the length given.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len()) };
+    Some(CStr::from_bytes_until_nul(&name).ok()?.to_string_lossy().into_owned())
+}
+
+fn proc_file(process: &str, name: &str) -> Option<String> {
+    let bytes = with_a_descriptor(|| fs::read(format!("/proc/{process}/{name}"))).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A field of proc_pid_stat(5), by its number there.
+fn stat_field(process: &str, number: usize) -> Option<String> {
+    Some(proc_file(process, "stat")?.rsplit_once(") ")?.1.split(' ').nth(number - 3)?.to_owned())
+}
+
+/// MPICH's Hydra names the job in no variable, but tells each node's proxy where `mpiexec` listens.
+fn hydra_job() -> Option<String> {
+    const PARENT: usize = 4;
+    let parent = std::os::unix::process::parent_id().to_string();
+    std::iter::successors(Some(parent), |child| stat_field(child, PARENT)).take(ANCESTOR_LIMIT).find_map(
+        |ancestor| {
+            let arguments = proc_file(&ancestor, "cmdline")?;
+            let address =
+                arguments.split('\0').skip_while(|&argument| argument != "--control-port").nth(1)?;
+            Some(format!("hydra-{}", launch::digest(address)))
+        },
+    )
+}
+
+fn job_of_its_own(host: &str) -> Option<String> {
+    const START_TIME: usize = 22;
+    let started = stat_field("self", START_TIME).unwrap_or_default();
+    Some(format!("process-{}", launch::digest(&format!("{host} {} {started}", std::process::id()))))
+}

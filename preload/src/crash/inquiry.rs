@@ -1,0 +1,78 @@
+//! Questions about a fault that may yet prove harmless.
+
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use fabtrace_record::Address;
+use fabtrace_record::unwind::{self, FRAME_LIMIT, has_unwind_info, image_at};
+
+use super::maps::AddressSpace;
+use crate::arch::ContextView;
+use crate::signals::Incident;
+use crate::workspace;
+
+/// Libraries whose handlers print a backtrace and end the process.
+const CRASH_REPORTERS: [&str; 7] = [
+    "libgfortran",
+    "libucs.",
+    "libopen-pal.",
+    "libinfinipath.",
+    "libpsm_infinipath.",
+    "libpsm2.",
+    "libpetsc",
+];
+
+/// Whether the handler at this address never recovers.
+pub fn only_reports(handler: usize) -> bool {
+    // A virtual machine faults all the time, so its handler is looked up once.
+    static OTHERS: [AtomicUsize; 8] = [const { AtomicUsize::new(0) }; 8];
+    if OTHERS.iter().any(|other| other.load(Relaxed) == handler) {
+        return false;
+    }
+    let is_reporter = workspace::enter(|memory| {
+        image_at(&AddressSpace::read(memory).images, Address(handler as u64))
+            .is_some_and(|image| CRASH_REPORTERS.iter().any(|name| image.module.name.starts_with(name)))
+    });
+    if is_reporter == Some(false) {
+        OTHERS.iter().find(|other| other.load(Relaxed) == 0).unwrap_or(&OTHERS[0]).store(handler, Relaxed);
+    }
+    is_reporter == Some(true)
+}
+
+/// Whether `abort` raised the signal. After a mere `raise`, a program may go on.
+pub fn is_abort(incident: Incident) -> bool {
+    const RAISE_DEPTH: usize = 5;
+    let under_abort = || {
+        workspace::enter(|memory| {
+            let images = AddressSpace::read(memory).images;
+            let mut steps =
+                unwind::walk(memory, &images, &ContextView::read(memory, incident.context)?.registers);
+            steps.truncate(RAISE_DEPTH);
+            Some(
+                unwind::frames(memory, &images, &steps)
+                    .iter()
+                    .any(|frame| frame.function.as_deref() == Some("abort")),
+            )
+        })
+    };
+    incident.signal == libc::SIGABRT && incident.sender().is_none() && under_abort() == Some(Some(true))
+}
+
+/// False if the whole stack can be followed, and the incident's signal frame is not on it.
+#[inline(never)]
+pub fn may_be_handling(incident: Incident) -> bool {
+    let mut here = MaybeUninit::<libc::ucontext_t>::zeroed();
+    // SAFETY: the context is only read afterwards, never resumed.
+    unsafe { libc::getcontext(here.as_mut_ptr()) };
+    let has_left = workspace::enter(|memory| {
+        let images = AddressSpace::read(memory).images;
+        let steps = unwind::walk(
+            memory,
+            &images,
+            &ContextView::read(memory, Address(here.as_ptr() as u64))?.registers,
+        );
+        let is_whole = steps.len() < FRAME_LIMIT && has_unwind_info(memory, &images, steps.last()?.pc);
+        Some(is_whole && steps.iter().all(|step| step.stack_pointer() != Some(incident.context)))
+    });
+    has_left != Some(Some(true))
+}

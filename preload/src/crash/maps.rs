@@ -1,0 +1,60 @@
+//! The address space, from `/proc/self/maps`.
+
+use std::fs::File;
+use std::io::Read;
+
+use fabtrace_record::image::Image;
+use fabtrace_record::{Access, Address, Mapping};
+
+use super::output::with_a_descriptor;
+use crate::workspace::LiveMemory;
+
+pub struct AddressSpace {
+    pub mappings: Vec<Mapping>,
+    /// Not from the loader's list, whose lock the program may hold.
+    pub images: Vec<Image>,
+}
+
+impl AddressSpace {
+    pub fn read(memory: &LiveMemory) -> Self {
+        let mut text = Vec::new();
+        // Without /proc there is still the fault itself to report.
+        with_a_descriptor(|| File::open("/proc/self/maps")?.read_to_end(&mut text)).ok();
+        let (offsets, mappings): (Vec<_>, Vec<_>) =
+            String::from_utf8_lossy(&text).lines().filter_map(parse).unzip();
+        let images = (0..mappings.len())
+            .filter(|&index| offsets[index] == Address(0) && holds_code(&mappings[index..]))
+            .filter_map(|index| Image::at(memory, mappings[index].start, mappings[index].path.as_ref()?));
+        let mut images: Vec<Image> = images.collect();
+        // A small library has several segments that start in its first page.
+        images.dedup_by(|later, first| first.module.contains(later.module.start));
+        Self { mappings, images }
+    }
+}
+
+/// Only such files are looked into: reading a device's memory can have effects.
+fn holds_code(from: &[Mapping]) -> bool {
+    let mut of_file =
+        from.iter().take_while(|mapping| mapping.path == from[0].path || mapping.path.is_none());
+    from[0].path.is_some() && of_file.any(|mapping| mapping.path.is_some() && mapping.allows(Access::Execute))
+}
+
+/// Gives the offset in the file, too.
+fn parse(line: &str) -> Option<(Address, Mapping)> {
+    let mut fields = line.splitn(6, ' ');
+    let (start, end) = fields.next()?.split_once('-')?;
+    let (permissions, offset) = (fields.next()?.to_owned(), fields.next()?.parse().ok()?);
+    let path = fields
+        .nth(2)
+        .map(|path| path.trim_start().trim_end_matches(" (deleted)"))
+        .filter(|path| !path.is_empty());
+    Some((
+        offset,
+        Mapping {
+            start: start.parse().ok()?,
+            end: end.parse().ok()?,
+            permissions,
+            path: path.map(str::to_owned),
+        },
+    ))
+}

@@ -1,0 +1,95 @@
+//! Writes down how the process ended. Everything here may be called from a signal handler.
+
+mod capture;
+mod identity;
+mod inquiry;
+mod maps;
+mod output;
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
+
+use fabtrace_record::{Ending, Signal, summary};
+
+pub use self::inquiry::{is_abort, may_be_handling, only_reports};
+use crate::signals::Incident;
+use crate::{process, settings, thread, workspace};
+
+/// A launcher kills all ranks when one dies. This gives those that fail the same way time to say so.
+const GRACE_FOR_OTHER_RANKS: Duration = Duration::from_millis(200);
+
+/// Set once for each process: it holds the process's id, so that a fork starts afresh.
+struct Flag(AtomicU32);
+
+impl Flag {
+    /// Returns whether it was set already.
+    fn set(&self) -> bool {
+        self.0.swap(std::process::id(), SeqCst) == std::process::id()
+    }
+
+    fn is_set(&self) -> bool {
+        let holder = self.0.load(SeqCst);
+        holder != 0 && holder == std::process::id()
+    }
+}
+
+static REPORTED: Flag = Flag(AtomicU32::new(0));
+static NOTED_STOP: Flag = Flag(AtomicU32::new(0));
+static DYING: Flag = Flag(AtomicU32::new(0));
+
+/// Prints and records the process's first crash. Other threads that crash wait here until that is done.
+pub fn report(incident: Incident) {
+    workspace::enter(|memory| {
+        if REPORTED.set() {
+            return;
+        }
+        let record = capture::record(memory, Ending::Crashed, incident.context, Some(incident));
+        summary::lines(&record).iter().for_each(|line| output::print(line));
+        let whereabouts = match output::store(&record) {
+            Ok(path) => format!("`fabtrace triage` gives the cause and remedies, from {}", path.display()),
+            Err(error) => format!("no record was written ({error}): give these lines to `fabtrace triage`"),
+        };
+        output::say(&record.process, &whereabouts);
+        if record.process.size.is_some_and(|size| size > 1) {
+            std::thread::sleep(
+                settings::get()
+                    .deadline
+                    .map_or(GRACE_FOR_OTHER_RANKS, |deadline| GRACE_FOR_OTHER_RANKS.min(deadline / 4)),
+            );
+        }
+    });
+}
+
+pub fn report_deadline() {
+    workspace::enter(|memory| {
+        let seconds = settings::get().deadline.unwrap_or_default().as_secs_f64();
+        let text = format!(
+            "its crash handler has not finished in {seconds} s (FABTRACE_DEADLINE), so the process is ended"
+        );
+        output::say(&identity::of_this_process(&capture::environment(memory)), &text);
+    });
+}
+
+/// Records where a rank was when it was told to stop. It prints nothing: after any failure, a launcher
+/// tells all the other ranks so.
+pub fn note_stop(incident: Incident) {
+    if !process::is_fork() && !REPORTED.is_set() && !NOTED_STOP.is_set() {
+        workspace::enter(|memory| {
+            let ending = Ending::Stopped { signal: Signal(incident.signal) };
+            !NOTED_STOP.set()
+                && output::store(&capture::record(memory, ending, incident.context, None)).is_ok()
+        });
+    }
+}
+
+/// From now on the process is sure to die of a signal.
+pub fn announce_death() {
+    DYING.set();
+}
+
+/// Without us the process would be dead by now, so no other thread may give it another exit status.
+pub fn wait_for_dying_thread() {
+    if DYING.is_set() && !thread::current().in_workspace.get() {
+        std::thread::sleep(settings::get().deadline.unwrap_or(Duration::from_secs(60)));
+    }
+}

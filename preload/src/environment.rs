@@ -1,0 +1,33 @@
+//! The process's variables, also before the C library has set `environ`.
+
+use std::ffi::{CStr, c_char};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+static INITIAL: AtomicPtr<*const c_char> = AtomicPtr::new(std::ptr::null_mut());
+
+unsafe extern "C" {
+    static environ: *const *const c_char;
+}
+
+pub fn remember_initial(variables: *const *const c_char) {
+    INITIAL.store(variables.cast_mut(), Relaxed);
+}
+
+/// The null-terminated array of `NAME=value` strings. It may itself be null.
+pub fn array() -> *const *const c_char {
+    // SAFETY: a plain read of a pointer that the C library defines.
+    let current = unsafe { environ };
+    if current.is_null() { INITIAL.load(Relaxed) } else { current }
+}
+
+/// An empty value counts as none. Copy the value before the program can change its environment.
+pub fn get(name: &str) -> Option<&'static [u8]> {
+    let array = Some(array()).filter(|array| !array.is_null())?;
+    // SAFETY: the array ends with a null pointer, where `take_while` stops.
+    let entries = (0..).map(|index| unsafe { *array.add(index) }).take_while(|entry| !entry.is_null());
+    entries
+        // SAFETY: each entry is a C string, as `getenv` assumes too.
+        .map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes())
+        .find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
+        .filter(|value| !value.is_empty())
+}

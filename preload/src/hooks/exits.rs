@@ -1,0 +1,61 @@
+//! The ways out of a signal handler and out of the process, and the way into `main`.
+
+use std::ffi::{c_int, c_void};
+
+use crate::arch::export_with_prelude;
+use crate::next::Next;
+use crate::{errno, signals};
+
+unsafe extern "C" {
+    fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+}
+
+/// Exports functions that call `$before` with their first argument, and then are the C library's.
+macro_rules! hooks {
+    ($($name:ident: $next:ident = $symbol:literal after $before:ident;)*) => {
+        $(
+            static $next: Next = Next::new($symbol);
+
+            const _: () = {
+                extern "C" fn prelude(first: c_int) -> *mut c_void {
+                    let _errno = errno::Saved::new();
+                    $before(first);
+                    $next.address()
+                }
+                export_with_prelude!($name => prelude);
+            };
+        )*
+
+        pub const ALL: [&Next; [$($symbol),*].len()] = [$(&$next),*];
+    };
+}
+
+hooks! {
+    __libc_start_main: START_MAIN = c"__libc_start_main" after starting;
+    exit: EXIT = c"exit" after ending;
+    _exit: POSIX_EXIT = c"_exit" after ending;
+    _Exit: C_EXIT = c"_Exit" after ending;
+    longjmp: LONGJMP = c"longjmp" after jumping;
+    _longjmp: BSD_LONGJMP = c"_longjmp" after jumping;
+    siglongjmp: SIGLONGJMP = c"siglongjmp" after jumping;
+    __longjmp_chk: CHECKED_LONGJMP = c"__longjmp_chk" after jumping;
+}
+
+/// The libraries' constructors have all run.
+fn starting(_: c_int) {
+    extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+        ending(status);
+    }
+    signals::watch_faults();
+    // SAFETY: the library is never unloaded. This is how we learn of a return from `main`.
+    unsafe { on_exit(at_exit, std::ptr::null_mut()) };
+}
+
+/// May be called more than once, and in a child of `vfork`.
+fn ending(status: c_int) {
+    signals::process_is_ending(status);
+}
+
+fn jumping(_: c_int) {
+    signals::leaving_handler();
+}

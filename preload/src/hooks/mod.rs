@@ -1,0 +1,14 @@
+//! The functions that the library exports. Each stands in front of another library's.
+
+mod exits;
+mod mpi;
+mod sanitizer;
+mod signals;
+mod threads;
+
+/// Finds the functions that signal handlers call, while it is safe to ask the loader.
+pub fn resolve_early() {
+    for next in signals::ALL.into_iter().chain(exits::ALL) {
+        next.address();
+    }
+}

@@ -1,0 +1,97 @@
+//! Finds the function that a hook stands in front of.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use crate::errno;
+
+/// The next definition of a function of the C library.
+pub struct Next {
+    name: &'static CStr,
+    found: AtomicPtr<c_void>,
+}
+
+impl Next {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self { name, found: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// The first use takes the loader's lock, so it must not be in a signal handler.
+    pub fn address(&self) -> *mut c_void {
+        let mut found = self.found.load(Relaxed);
+        if found.is_null() {
+            let _errno = errno::Saved::new();
+            found = lookup(libc::RTLD_NEXT, self.name).map_or(ptr::null_mut(), NonNull::as_ptr);
+            self.found.store(found, Relaxed);
+        }
+        found
+    }
+
+    /// # Safety
+    /// `F` must be the function's own pointer type, and the C library must define it.
+    pub unsafe fn function<F: Copy>(&self) -> F {
+        // SAFETY: the caller's promise.
+        unsafe { std::mem::transmute_copy(&self.address()) }
+    }
+}
+
+/// The definition that the code at `caller` would have reached without us.
+///
+/// Python and plug-in loaders open libraries privately, where `RTLD_NEXT` doesn't look. After a tail call
+/// `caller` is in some other module, so any loaded definition is the last resort.
+pub fn for_caller(name: &CStr, caller: *const c_void) -> Option<NonNull<c_void>> {
+    let _errno = errno::Saved::new();
+    let within = |module: &CStr| lookup_in(module, name).filter(|found| !is_ours(found.as_ptr()));
+    lookup(libc::RTLD_NEXT, name)
+        // SAFETY: the loader keeps a module's name while code in it is running.
+        .or_else(|| within(unsafe { CStr::from_ptr(module_of(caller)?.dli_fname) }))
+        .or_else(|| loaded_modules().iter().find_map(|module| within(module)))
+}
+
+fn lookup(handle: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the handle is open or a pseudo-handle, and the name is a C string.
+    NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).or_else(forget_loader_error)
+}
+
+/// Looks in a loaded module and in all that it depends on.
+fn lookup_in(module: &CStr, name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
+    let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    let handle = NonNull::new(handle).or_else(forget_loader_error)?;
+    let found = lookup(handle.as_ptr(), name);
+    // SAFETY: this gives back only the reference taken above.
+    unsafe { libc::dlclose(handle.as_ptr()) };
+    found
+}
+
+/// The program's next `dlerror` must not report our search.
+fn forget_loader_error() -> Option<NonNull<c_void>> {
+    // SAFETY: the message is not used.
+    unsafe { libc::dlerror() };
+    None
+}
+
+fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
+    let mut info = MaybeUninit::uninit();
+    // SAFETY: dladdr only compares the address, and fills in `info` when it succeeds.
+    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
+}
+
+fn is_ours(address: *const c_void) -> bool {
+    let base = |address| module_of(address).map(|module| module.dli_fbase);
+    base(address) == base(is_ours as *const c_void)
+}
+
+fn loaded_modules() -> Vec<CString> {
+    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _size: usize, names: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `names` is the vector below.
+        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).to_owned()) };
+        0
+    }
+    let mut names = Vec::new();
+    // SAFETY: `add` treats its last argument as this vector, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut names).cast()) };
+    names
+}

@@ -1,0 +1,35 @@
+//! What the library knows about the process as a whole.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+
+use fabtrace_record::Phase;
+
+static FIRST_PID: AtomicU32 = AtomicU32::new(0);
+static HAD_STDERR: AtomicBool = AtomicBool::new(true);
+static PHASE: AtomicU8 = AtomicU8::new(Phase::BeforeInit as u8);
+
+pub fn start() {
+    FIRST_PID.store(std::process::id(), Relaxed);
+    // SAFETY: F_GETFD only asks whether the descriptor is open.
+    HAD_STDERR.store(unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) } >= 0, Relaxed);
+}
+
+/// Whether this is a copy made by `fork`. It has its parent's variables, but is no rank.
+pub fn is_fork() -> bool {
+    ![0, std::process::id()].contains(&FIRST_PID.load(Relaxed))
+}
+
+/// If the process started without one, descriptor 2 is now one of its own files.
+pub fn has_stderr() -> bool {
+    HAD_STDERR.load(Relaxed)
+}
+
+pub fn phase() -> Phase {
+    let phases = [Phase::Initializing, Phase::Running, Phase::Finalized];
+    phases.into_iter().find(|&phase| phase as u8 == PHASE.load(Relaxed)).unwrap_or(Phase::BeforeInit)
+}
+
+pub fn advance_to(phase: Phase) {
+    PHASE.fetch_max(phase as u8, Relaxed);
+}

@@ -1,0 +1,60 @@
+//! The `FABTRACE_` variables, read once as the process starts.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use fabtrace_record::DEFAULT_DIR;
+
+use crate::environment;
+
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(5);
+const PATH_LIMIT: usize = libc::PATH_MAX as usize;
+
+pub struct Settings {
+    /// For a crash to run its course. `None` waits for ever.
+    pub deadline: Option<Duration>,
+    dir: [u8; PATH_LIMIT],
+}
+
+pub fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| Settings { deadline: deadline(), dir: dir().unwrap_or([0; PATH_LIMIT]) })
+}
+
+impl Settings {
+    /// Where records go. It is absolute, so the program may change its directory.
+    pub fn dir(&self) -> Option<&Path> {
+        let bytes = CStr::from_bytes_until_nul(&self.dir).ok()?.to_bytes();
+        (!bytes.is_empty()).then(|| Path::new(OsStr::from_bytes(bytes)))
+    }
+}
+
+fn text(name: &str) -> Option<&'static str> {
+    str::from_utf8(environment::get(name)?).ok().map(str::trim)
+}
+
+fn deadline() -> Option<Duration> {
+    let given =
+        text("FABTRACE_DEADLINE").and_then(|seconds| Duration::try_from_secs_f64(seconds.parse().ok()?).ok());
+    // With these, the user has asked UCX to hold a crashed process for a debugger.
+    let held =
+        || text("UCX_HANDLE_ERRORS").is_some_and(|how| how.contains("freeze") || how.contains("debug"));
+    given.or_else(|| (!held()).then_some(DEFAULT_DEADLINE)).filter(|deadline| !deadline.is_zero())
+}
+
+fn dir() -> Option<[u8; PATH_LIMIT]> {
+    let given = environment::get("FABTRACE_DIR").unwrap_or(DEFAULT_DIR.as_bytes());
+    let mut path = [0; PATH_LIMIT];
+    let mut length = 0;
+    if !given.starts_with(b"/") {
+        // SAFETY: the kernel writes at most the buffer's length. The C library's wrapper may allocate.
+        let written = unsafe { libc::syscall(libc::SYS_getcwd, path.as_mut_ptr(), path.len()) };
+        length = usize::try_from(written).ok().filter(|_| path[0] == b'/')?;
+        path[length - 1] = b'/';
+    }
+    path[..PATH_LIMIT - 1].get_mut(length..length + given.len())?.copy_from_slice(given);
+    Some(path)
+}

@@ -1,0 +1,128 @@
+//! Decides what a signal means, and ends the process as the kernel would have.
+
+use std::ffi::c_int;
+
+use libc::{SIG_DFL, siginfo_t, ucontext_t};
+
+use super::deadline::{self, Timer};
+use super::disposition::{self, Disposition};
+use super::{Incident, altstack, chain, mask};
+use crate::arch::{self, Context, SignalFrame};
+use crate::{crash, errno, thread};
+
+/// The least room that is worth running a handler in.
+const HANDLER_ROOM: u64 = 4096;
+
+/// Every entry point leads here.
+///
+/// # Safety
+/// The first three arguments must be those of a signal handler with `SA_SIGINFO`.
+pub unsafe extern "C-unwind" fn handle(
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut ucontext_t,
+    entry: usize,
+    entry_stack: u64,
+) {
+    // SAFETY: the caller's promise.
+    let (details, context) = unsafe { (&*info, Context::new(context)) };
+    let incident = Incident::new(signal, details, context);
+    if incident.recurs() && arch::resume_failed_copy(context) {
+        return;
+    }
+    if deadline::is_warning(details) {
+        return on_deadline();
+    }
+    if thread::current().in_workspace.get() {
+        // Our own code has faulted. The process was dying anyway, and should do so of its own signal.
+        die_now(thread::current().signals.fault_in_hand().unwrap_or(incident).signal);
+    }
+    let program = Disposition::behind(entry);
+    if program.handler == SIG_DFL {
+        return die(incident, details);
+    }
+    if let Some(frame) = SignalFrame::on_alternate_stack(context, entry_stack)
+        && (!program.has(libc::SA_ONSTACK) || altstack::is_ours(&context.alternate_stack()))
+    {
+        if !has_room(&frame) {
+            // Without us the kernel would have found no room either, and killed the process.
+            return die(incident, details);
+        }
+        // SAFETY: the place was just written to, and this function holds nothing to drop.
+        unsafe { frame.deliver_on_interrupted_stack(arch::entry_address(entry), signal, info) }
+    }
+    if signal == libc::SIGTERM {
+        crash::note_stop(incident);
+        chain::call(program, signal, info, context);
+    } else {
+        chain::call_and_watch(program, incident, info, context);
+    }
+}
+
+/// Whether the interrupted stack can take the handler that the program meant to run there.
+fn has_room(frame: &SignalFrame) -> bool {
+    let _errno = errno::Saved::new();
+    let place = frame.place_on_interrupted_stack();
+    let Some(lowest) = place.start.checked_sub(HANDLER_ROOM).filter(|_| !place.is_empty()) else {
+        return false;
+    };
+    // SAFETY: all these words are below what the interrupted code uses.
+    (lowest..=place.end - 8).rev().step_by(2048).all(|address| unsafe { mask::can_write(address) })
+}
+
+/// Takes the default action. The signal comes again once the handler returns, so the exit status, the core
+/// dump and the kernel's log are those of the original.
+fn die(incident: Incident, details: &siginfo_t) {
+    let state = &thread::current().signals;
+    let first = state.fault_in_hand().unwrap_or(incident.traced_to(state.returned.get()));
+    state.begin(first, [Timer::warning(incident.signal), Timer::kill()]);
+    crash::announce_death();
+    if first.signal == libc::SIGTERM {
+        crash::note_stop(first);
+    } else {
+        crash::report(first);
+    }
+    state.finish();
+    disposition::surrender(incident.signal);
+    if !incident.recurs() {
+        // SAFETY: a thread may queue any signal for itself, and `details` is a whole `siginfo_t`.
+        let queued = unsafe {
+            libc::syscall(
+                libc::SYS_rt_tgsigqueueinfo,
+                std::process::id(),
+                thread::id(),
+                incident.signal,
+                details,
+            )
+        };
+        if queued != 0 {
+            die_now(incident.signal);
+        }
+    }
+}
+
+fn on_deadline() {
+    let state = &thread::current().signals;
+    if let Some(incident) = state.fault_in_hand()
+        && state.warned.replace(true)
+    {
+        state.begin(incident, [Timer::default(), Timer::kill()]);
+        crash::report(incident);
+        crash::report_deadline();
+        die_now(incident.signal);
+    }
+}
+
+fn die_now(signal: c_int) -> ! {
+    loop {
+        disposition::surrender(signal);
+        mask::unblock(signal);
+        // SAFETY: these calls take numbers. The first process of a container ignores its own signals.
+        unsafe {
+            libc::syscall(libc::SYS_tgkill, std::process::id(), thread::id(), signal);
+            if std::process::id() == 1 {
+                libc::syscall(libc::SYS_exit_group, 128 + signal);
+            }
+        }
+    }
+}

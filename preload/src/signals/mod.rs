@@ -1,0 +1,38 @@
+//! Stands between the kernel and the program's signal handlers.
+
+pub mod altstack;
+mod chain;
+mod deadline;
+pub mod disposition;
+mod handler;
+mod incident;
+pub mod mask;
+
+use std::ffi::c_int;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub use self::chain::{ThreadSignals, leaving_handler, process_is_ending};
+pub use self::handler::handle;
+pub use self::incident::Incident;
+
+const FAULTS: [c_int; 5] = [libc::SIGILL, libc::SIGFPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT];
+
+static WATCHES_TERMINATION: AtomicBool = AtomicBool::new(false);
+
+pub fn is_watched(signal: c_int) -> bool {
+    FAULTS.contains(&signal) || signal == libc::SIGTERM && WATCHES_TERMINATION.load(Relaxed)
+}
+
+/// Puts our handler in front of whatever is installed now.
+///
+/// It is repeated at likely moments, since some libraries, UCX among them, reach the C library's
+/// `sigaction` without passing our hook.
+pub fn watch_faults() {
+    FAULTS.into_iter().for_each(disposition::wrap);
+}
+
+/// For ranks only: a shell or a launcher that is told to stop has not failed.
+pub fn watch_termination() {
+    WATCHES_TERMINATION.store(true, Relaxed);
+    disposition::wrap(libc::SIGTERM);
+}

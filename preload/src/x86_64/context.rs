@@ -1,0 +1,81 @@
+//! A thread's saved registers: a `ucontext_t`.
+
+use std::mem::offset_of;
+
+use fabtrace_record::x86_64::{FpState, Registers};
+use fabtrace_record::{Address, Memory};
+use libc::{mcontext_t, ucontext_t};
+
+use super::thread_pointer;
+
+/// The context of a signal whose handler is running.
+#[derive(Clone, Copy)]
+pub struct Context(*mut ucontext_t);
+
+impl Context {
+    /// # Safety
+    /// `context` must be a handler's third argument, and the result must not outlive that handler.
+    pub unsafe fn new(context: *mut ucontext_t) -> Self {
+        Self(context)
+    }
+
+    pub fn as_ptr(self) -> *mut ucontext_t {
+        self.0
+    }
+
+    pub fn address(self) -> Address {
+        Address(self.0 as u64)
+    }
+
+    pub fn pc(self) -> Address {
+        self.register(libc::REG_RIP)
+    }
+
+    pub fn stack_pointer(self) -> Address {
+        self.register(libc::REG_RSP)
+    }
+
+    pub fn set_pc(self, pc: Address) {
+        // SAFETY: the context is live, by `new`.
+        unsafe { (*self.0).uc_mcontext.gregs[libc::REG_RIP as usize] = pc.0.cast_signed() }
+    }
+
+    /// The alternate stack that the thread had when the signal came.
+    pub fn alternate_stack(self) -> libc::stack_t {
+        // SAFETY: the context is live, by `new`.
+        unsafe { (*self.0).uc_stack }
+    }
+
+    fn register(self, index: i32) -> Address {
+        // SAFETY: the context is live, by `new`.
+        Address(unsafe { (*self.0).uc_mcontext.gregs[index as usize] }.cast_unsigned())
+    }
+}
+
+/// A context's contents, read without trusting that it is still there.
+pub struct ContextView {
+    pub registers: Registers,
+    pub page_fault_error: Option<u64>,
+    fp_area: Address,
+}
+
+impl ContextView {
+    pub fn read(memory: &impl Memory, context: Address) -> Option<Self> {
+        const PAGE_FAULT: u64 = 14;
+        let machine = context.plus(offset_of!(ucontext_t, uc_mcontext) as u64);
+        let mut gregs = [0; 23];
+        for (index, register) in (0..).zip(&mut gregs) {
+            *register = memory.u64(machine.plus(8 * index))?;
+        }
+        Some(Self {
+            registers: Registers::from_signal_context(&gregs, thread_pointer()),
+            page_fault_error: (gregs[libc::REG_TRAPNO as usize] == PAGE_FAULT)
+                .then_some(gregs[libc::REG_ERR as usize]),
+            fp_area: Address(memory.u64(machine.plus(offset_of!(mcontext_t, fpregs) as u64))?),
+        })
+    }
+
+    pub fn fp_state(&self, memory: &impl Memory) -> Option<FpState> {
+        FpState::from_signal_frame(memory, self.fp_area)
+    }
+}

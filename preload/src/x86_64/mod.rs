@@ -1,0 +1,16 @@
+//! What is particular to x86-64. A port is a folder beside this one, with the same files.
+
+mod context;
+mod cpu;
+mod probe;
+mod stacks;
+mod storage;
+mod trampolines;
+
+pub use self::context::{Context, ContextView};
+pub use self::cpu::this_cpu;
+pub use self::probe::{copy_if_readable, resume_failed_copy};
+pub use self::stacks::{SignalFrame, call_on_stack};
+pub use self::storage::{thread_pointer, thread_storage};
+pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
+pub(crate) use self::trampolines::{export_with_caller, export_with_prelude};

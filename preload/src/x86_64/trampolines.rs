@@ -1,0 +1,87 @@
+//! Entry points that need to see, or must not disturb, their caller's stack.
+
+use std::arch::naked_asm;
+
+/// How many distinct signal dispositions a process can have watched.
+pub const ENTRY_COUNT: usize = 128;
+const ENTRY_SIZE: usize = 16;
+
+/// A row of signal handlers. Each adds its number and its stack pointer to the three usual arguments.
+#[unsafe(naked)]
+extern "C" fn entries() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".set .Lfabtrace_entry, 0",
+        ".rept {count}",
+        "2:",
+        "mov ecx, offset .Lfabtrace_entry",
+        "mov r8, rsp",
+        // Spelt out, since its length must be known here: jmp, with a 32-bit displacement.
+        ".byte 0xe9",
+        ".long 3f - . - 4",
+        ".fill {size} - (. - 2b), 1, 0xcc",
+        ".set .Lfabtrace_entry, .Lfabtrace_entry + 1",
+        ".endr",
+        "3:",
+        "jmp {handler}",
+        ".cfi_endproc",
+        count = const ENTRY_COUNT,
+        size = const ENTRY_SIZE,
+        handler = sym crate::signals::handle,
+    )
+}
+
+pub fn entry_address(number: usize) -> usize {
+    entries as *const () as usize + number * ENTRY_SIZE
+}
+
+pub fn entry_number(handler: usize) -> Option<usize> {
+    Some(handler.checked_sub(entry_address(0))? / ENTRY_SIZE).filter(|&number| number < ENTRY_COUNT)
+}
+
+/// Exports `$name`, which runs `$hook` with its own arguments and then its return address. `$register` is
+/// where that further argument goes: rdi, rsi, rdx, rcx, r8 or r9.
+macro_rules! export_with_caller {
+    ($name:ident => $hook:path, $register:literal) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                concat!("mov ", $register, ", [rsp]"),
+                "jmp {hook}",
+                ".cfi_endproc",
+                hook = sym $hook,
+            )
+        }
+    };
+}
+pub(crate) use export_with_caller;
+
+/// Exports `$name`, which calls `$prelude` with its own integer arguments and then jumps to the address that
+/// it returns. No frame of ours stays on the stack.
+macro_rules! export_with_prelude {
+    ($name:ident => $prelude:path) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                ".irp saved, rax, rdi, rsi, rdx, rcx, r8, r9",
+                "push \\saved",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+                "call {prelude}",
+                "mov r11, rax",
+                ".irp saved, r9, r8, rcx, rdx, rsi, rdi, rax",
+                "pop \\saved",
+                ".cfi_adjust_cfa_offset -8",
+                ".endr",
+                "jmp r11",
+                ".cfi_endproc",
+                prelude = sym $prelude,
+            )
+        }
+    };
+}
+pub(crate) use export_with_prelude;
