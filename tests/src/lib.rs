@@ -1,1 +1,37 @@
-//! Placeholder.
+//! The harness of the end-to-end tests: real programs, real MPIs, and the built `fabtrace`.
+//!
+//! Nothing here skips. A missing prerequisite fails the test, and `make test` installs them all.
+
+mod job;
+mod lab;
+mod stack;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+pub use job::{Job, Outcome};
+pub use lab::Lab;
+pub use stack::Stack;
+
+/// A path in the repository.
+pub fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
+
+/// A product of `cargo build`: from `$FABTRACE_TEST_BUILD`, or else of the test's own profile.
+pub fn built(name: &str) -> PathBuf {
+    let beside_the_test = || env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    let path = env::var_os("FABTRACE_TEST_BUILD").map_or_else(beside_the_test, PathBuf::from).join(name);
+    assert!(path.exists(), "{} is missing: run `cargo build` first, or `make test`", path.display());
+    path
+}
+
+pub fn library() -> PathBuf {
+    built("libfabtrace.so")
+}
+
+/// The words that run a program on an emulated CPU, such as `SandyBridge`, with the library in the guest.
+pub fn on_cpu(model: &str) -> Vec<String> {
+    let preload = format!("LD_PRELOAD={}", library().display());
+    ["qemu-x86_64", "-cpu", model, "-E", &preload].map(str::to_owned).into()
+}

@@ -80,9 +80,11 @@ impl<'a> Layout<'a> {
         layout.read_slots(file);
         let arrays = [elf::SHT_INIT_ARRAY, elf::SHT_PREINIT_ARRAY];
         for array in layout.sections.iter().filter(|section| arrays.contains(&section.kind)) {
-            layout.constructors.extend(layout.slots.range(array.addresses.clone()).filter_map(|(_, slot)| {
-                if let Slot::Local(address) = slot { Some(address) } else { None }
-            }));
+            layout.constructors.extend(layout.slots.range(array.addresses.clone()).filter_map(
+                |(_, slot)| {
+                    if let Slot::Local(address) = slot { Some(address) } else { None }
+                },
+            ));
         }
         layout
     }
@@ -168,7 +170,8 @@ impl<'a> Layout<'a> {
         if self.is_fixed {
             // Nothing marks the pointers of such a file, so any word that looks like one counts.
             let holds_pointers = |section: &&Section| {
-                !section.is_code() && !matches!(section.kind, elf::SHT_DYNSYM | elf::SHT_DYNAMIC | elf::SHT_RELA)
+                !section.is_code()
+                    && !matches!(section.kind, elf::SHT_DYNSYM | elf::SHT_DYNAMIC | elf::SHT_RELA)
             };
             let words = self.sections.iter().filter(holds_pointers).flat_map(Section::words);
             let pointers = words.filter(|&(_, word)| self.section_at(word).is_some());
@@ -183,7 +186,9 @@ impl<'a> Layout<'a> {
             if let Ok(Some((relocations, _))) = header.rela(LE, file.data())
                 && header.sh_flags(LE) & u64::from(elf::SHF_ALLOC) != 0
             {
-                slots.extend(relocations.iter().filter_map(|entry| Some((entry.r_offset.get(LE), slot(file, entry)?))));
+                slots.extend(
+                    relocations.iter().filter_map(|entry| Some((entry.r_offset.get(LE), slot(file, entry)?))),
+                );
             }
         }
         // Of two values for one address the later, the relocation's, stays.

@@ -76,10 +76,15 @@ impl Elf {
 
     /// The compilers that built it, with their flags where those were recorded.
     pub fn producers(&self) -> Vec<String> {
-        let debug = ElfFile::open(self.path()).map(|file| ModuleFiles::of(&Search::default(), file).producers());
+        let debug =
+            ElfFile::open(self.path()).map(|file| ModuleFiles::of(&Search::default(), file).producers());
         let switches = self.file.section(".GCC.command.line").unwrap_or_default();
         let switches = String::from_utf8_lossy(&switches);
-        debug.unwrap_or_default().into_iter().chain(switches.split_terminator('\0').map(str::to_owned)).collect()
+        debug
+            .unwrap_or_default()
+            .into_iter()
+            .chain(switches.split_terminator('\0').map(str::to_owned))
+            .collect()
     }
 
     /// A word of the `.note.gnu.property` note.
@@ -132,7 +137,8 @@ fn vet(bytes: &[u8]) -> Result<(), Unusable> {
         elf::ET_CORE => return refuse("is a core dump: give it to `fabtrace triage`"),
         _ => return refuse("is an object file: check the program or library that it is linked into"),
     }
-    let table_end = |start: u64, count: u16, size: u16| start.saturating_add(u64::from(count) * u64::from(size));
+    let table_end =
+        |start: u64, count: u16, size: u16| start.saturating_add(u64::from(count) * u64::from(size));
     let segments = header.program_headers(LE, bytes).unwrap_or_default().iter();
     let size = segments
         .map(|segment| segment.p_offset(LE).saturating_add(segment.p_filesz(LE)))

@@ -17,9 +17,26 @@ const LARGEST_ACCESSOR: u64 = 400;
 
 /// Parts of the names, in lower case and without `_`, under which libraries offer their knowledge.
 const ORACLES: &[&str] = &[
-    "cpuid", "cpufeature", "cpuflag", "cpumodel", "cpucap", "cpuinfo", "cpudetect", "cpusupport", "cpuindicator",
-    "cpuhas", "checkcpu", "hostcpu", "hwcap", "ia32cap", "rtldglobalro", "supportedtargets", "chosentarget",
-    "hardwaresupport", "hasavx", "hassse",
+    "cpuid",
+    "cpufeature",
+    "cpuflag",
+    "cpumodel",
+    "cpucap",
+    "cpuinfo",
+    "cpudetect",
+    "cpusupport",
+    "cpuindicator",
+    "cpuhas",
+    "checkcpu",
+    "hostcpu",
+    "hwcap",
+    "ia32cap",
+    "rtldglobalro",
+    "supportedtargets",
+    "chosentarget",
+    "hardwaresupport",
+    "hasavx",
+    "hassse",
 ];
 
 #[derive(Default)]

@@ -10,8 +10,21 @@ use crate::check::elf::{Layout, Slot};
 
 /// Functions of the C and C++ runtimes that don't return.
 const ENDINGS: &[&str] = &[
-    "abort", "exit", "_exit", "_Exit", "__assert_fail", "__stack_chk_fail", "__cxa_throw", "__cxa_rethrow",
-    "_Unwind_Resume", "_ZSt9terminatev", "longjmp", "__longjmp_chk", "pthread_exit", "err", "errx",
+    "abort",
+    "exit",
+    "_exit",
+    "_Exit",
+    "__assert_fail",
+    "__stack_chk_fail",
+    "__cxa_throw",
+    "__cxa_rethrow",
+    "_Unwind_Resume",
+    "_ZSt9terminatev",
+    "longjmp",
+    "__longjmp_chk",
+    "pthread_exit",
+    "err",
+    "errx",
 ];
 const ENDING_PREFIXES: &[&str] = &["_gfortran_runtime_error", "_gfortran_os_error", "_gfortran_error_stop"];
 
@@ -26,7 +39,8 @@ impl<'a> Code<'a> {
     pub fn new(layout: Layout<'a>) -> Self {
         let mut code = Self { regions: sweep(&layout), layout, called: BTreeSet::new() };
         let calls = code.regions.iter().flat_map(|region| &region.calls).copied();
-        code.called = calls.filter(|&to| code.region_at(to).is_some_and(|region| !region.is_function)).collect();
+        code.called =
+            calls.filter(|&to| code.region_at(to).is_some_and(|region| !region.is_function)).collect();
         code
     }
 
@@ -72,7 +86,8 @@ impl<'a> Code<'a> {
         if instruction.op0_kind() == OpKind::NearBranch64 {
             return Some(self.resolve(instruction.near_branch64()));
         }
-        let indirect = matches!(instruction.flow_control(), FlowControl::IndirectCall | FlowControl::IndirectBranch);
+        let indirect =
+            matches!(instruction.flow_control(), FlowControl::IndirectCall | FlowControl::IndirectBranch);
         let slot = address_in(instruction, &self.layout).filter(|_| indirect)?;
         self.layout.section_at(slot)?.is_offset_table().then(|| self.resolve(slot))
     }
@@ -84,7 +99,9 @@ impl<'a> Code<'a> {
                     || ENDING_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
                     || name.starts_with("_ZSt") && name.contains("__throw_")
             }
-            Slot::Local(address) => self.region_at(address).is_some_and(|region| region.is_function && !region.leaves),
+            Slot::Local(address) => {
+                self.region_at(address).is_some_and(|region| region.is_function && !region.leaves)
+            }
             Slot::Resolved => false,
         }
     }
@@ -94,9 +111,10 @@ impl<'a> Code<'a> {
         let by_name = self.layout.symbols.iter().find(|(_, symbol)| symbol.name == "main");
         by_name.map(|(&address, _)| address).or_else(|| {
             let start = self.region_at(self.layout.entry)?.decoder(&self.layout, self.layout.entry);
-            let mut start = start.into_iter().take_while(|instruction| instruction.mnemonic() != Mnemonic::Call);
-            let first_argument =
-                start.find(|instruction| instruction.op0_register().full_register() == iced_x86::Register::RDI)?;
+            let mut start =
+                start.into_iter().take_while(|instruction| instruction.mnemonic() != Mnemonic::Call);
+            let first_argument = start
+                .find(|instruction| instruction.op0_register().full_register() == iced_x86::Register::RDI)?;
             match self.resolve(address_in(&first_argument, &self.layout)?) {
                 Slot::Local(address) => Some(address),
                 _ => None,

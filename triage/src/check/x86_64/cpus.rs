@@ -110,7 +110,10 @@ mod tests {
     fn each_cpu_has_the_parts_of_the_abi_levels_that_gcc_uses_for_it() {
         let mut compared = 0;
         for name in names() {
-            let gcc = Command::new("gcc").arg(format!("-march={name}")).args(["-dM", "-E", "-xc", "/dev/null"]).output();
+            let gcc = Command::new("gcc")
+                .arg(format!("-march={name}"))
+                .args(["-dM", "-E", "-xc", "/dev/null"])
+                .output();
             let macros = String::from_utf8(gcc.expect("this test needs gcc").stdout).unwrap();
             if macros.is_empty() {
                 continue;
@@ -127,7 +130,11 @@ mod tests {
             }));
             // GCC credits Bobcat with XSAVE, which it lacks.
             let ignored = Extensions::named((name == "btver1").then_some("xsave"));
-            assert_eq!((extensions(name).unwrap() & LEVELS[3]).to_string(), (by_gcc - ignored).to_string(), "{name}");
+            assert_eq!(
+                (extensions(name).unwrap() & LEVELS[3]).to_string(),
+                (by_gcc - ignored).to_string(),
+                "{name}"
+            );
             compared += 1;
         }
         assert!(compared >= 30);

@@ -37,12 +37,20 @@ impl Onward {
     fn of(instruction: &Instruction, code: &Code, region: &Region) -> Self {
         let flow = instruction.flow_control();
         match flow {
-            FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch | FlowControl::XbeginXabortXend => {
+            FlowControl::UnconditionalBranch
+            | FlowControl::ConditionalBranch
+            | FlowControl::XbeginXabortXend => {
                 let jumps = instruction.near_branch_target() != 0;
-                let jumps_to = Some(instruction.near_branch_target()).filter(|to| region.addresses.contains(to));
+                let jumps_to =
+                    Some(instruction.near_branch_target()).filter(|to| region.addresses.contains(to));
                 let leaves = jumps && jumps_to.is_none();
                 let exits = leaves && !code.target_of(instruction).is_some_and(|to| code.never_returns(to));
-                Self { falls_through: flow != FlowControl::UnconditionalBranch, jumps_to, exits, switches: false }
+                Self {
+                    falls_through: flow != FlowControl::UnconditionalBranch,
+                    jumps_to,
+                    exits,
+                    switches: false,
+                }
             }
             FlowControl::Call | FlowControl::IndirectCall => {
                 let ends = code.target_of(instruction).is_some_and(|target| code.never_returns(target));
@@ -53,7 +61,9 @@ impl Onward {
                 Self { exits: true, switches: !instruction.is_ip_rel_memory_operand(), ..Self::default() }
             }
             FlowControl::Return => Self { exits: true, ..Self::default() },
-            FlowControl::Next => Self { falls_through: instruction.mnemonic() != Mnemonic::Hlt, ..Self::default() },
+            FlowControl::Next => {
+                Self { falls_through: instruction.mnemonic() != Mnemonic::Hlt, ..Self::default() }
+            }
             FlowControl::Interrupt | FlowControl::Exception => Self::default(),
         }
     }
@@ -82,12 +92,14 @@ impl Flow {
                 || instructions[index - 1].next_ip() != instructions[index].ip()
         };
         let firsts: Vec<usize> = (0..instructions.len()).filter(starts_block).collect();
-        let block_at = |address| firsts.binary_search_by_key(&address, |&first| instructions[first].ip()).ok();
+        let block_at =
+            |address| firsts.binary_search_by_key(&address, |&first| instructions[first].ip()).ok();
         let ends = firsts.iter().skip(1).copied().chain([instructions.len()]);
         let block = |(&first, end): (&usize, usize)| {
             let (next, onward) = (instructions[end - 1].next_ip(), &onward[end - 1]);
             let cases = cases.iter().copied().take(if onward.switches { usize::MAX } else { 0 });
-            let targets = onward.falls_through.then_some(next).into_iter().chain(onward.jumps_to).chain(cases);
+            let targets =
+                onward.falls_through.then_some(next).into_iter().chain(onward.jumps_to).chain(cases);
             let runs_off = onward.falls_through && !region.addresses.contains(&next);
             let successors = targets.filter_map(block_at).collect();
             Block { instructions: first..end, successors, exits: onward.exits || runs_off }
@@ -161,7 +173,8 @@ impl Found<'_> {
         let mut address = self.region.addresses.start;
         while address < self.region.addresses.end {
             let known = self.instructions.get(&address).map(|(instruction, _)| *instruction);
-            let instruction = known.unwrap_or_else(|| self.region.decoder(&self.code.layout, address).decode());
+            let instruction =
+                known.unwrap_or_else(|| self.region.decoder(&self.code.layout, address).decode());
             if known.is_none() && !matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) {
                 cases.push(address);
                 self.follow(address);
@@ -175,7 +188,8 @@ impl Found<'_> {
 /// The algorithm of Cooper, Harvey and Kennedy, on the reversed graph with one exit added.
 fn post_dominators(blocks: &[Block]) -> Vec<Option<usize>> {
     let exit = blocks.len();
-    let after = |block: usize| blocks[block].successors.iter().copied().chain(blocks[block].exits.then_some(exit));
+    let after =
+        |block: usize| blocks[block].successors.iter().copied().chain(blocks[block].exits.then_some(exit));
     let mut before = vec![Vec::new(); exit + 1];
     for block in 0..exit {
         after(block).for_each(|successor| before[successor].push(block));

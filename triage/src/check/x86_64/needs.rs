@@ -64,7 +64,8 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
     let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
 
-    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
+    let mut weighed: Vec<_> =
+        walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
     weighed.sort_by_key(|&(reach, found)| std::cmp::Reverse((reach, found.is_unavoidable)));
     let from = |least: Reach| -> Extensions {
         let sure = weighed.iter().filter(|(reach, _)| *reach >= least);
@@ -101,7 +102,11 @@ pub fn calls(elf: &Elf, called: Option<&Called>, wanted: impl Fn(&str) -> bool) 
     let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
     let roots = File::new(elf, &code, &answers).roots(&referrers, called);
     let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &answers);
-    walk.imports.into_iter().filter(|(name, _)| wanted(name)).map(|(name, reach)| (name.to_owned(), reach)).collect()
+    walk.imports
+        .into_iter()
+        .filter(|(name, _)| wanted(name))
+        .map(|(name, reach)| (name.to_owned(), reach))
+        .collect()
 }
 
 struct File<'a> {
@@ -132,7 +137,8 @@ impl<'a> File<'a> {
         let exports = self.elf.links.exports.iter().filter_map(|export| {
             // A file that can ask the CPU often exports its every version of a function. It calls them itself.
             let is_internal = || {
-                self.can_ask && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
+                self.can_ask
+                    && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
             };
             let reach = match (export.kind, called) {
                 (ExportKind::Resolver, _) => return None,
@@ -160,13 +166,21 @@ impl<'a> File<'a> {
         let is_surely_called = found.reach == Reach::Entry && found.is_unavoidable && called.is_some();
         if !is_surely_called && (!is_compiled || walk.path_to(found.function).iter().any(is_variant)) {
             // Such an export is often a mere wrapper for its instruction, like glibc's `pkey_get`.
-            return found.reach.min(if self.can_ask || is_compiled { Reach::Pointer } else { Reach::Conditional });
+            return found.reach.min(if self.can_ask || is_compiled {
+                Reach::Pointer
+            } else {
+                Reach::Conditional
+            });
         }
         // A test can't sit inside a function that was compiled for AVX: the function itself would fail.
         let is_built_for_it = self.code.region_at(found.function).is_some_and(|function| {
             function.is_function && function.has_vex_vectors && !function.has_legacy_sse
         }) && found.instruction.mnemonic() != Mnemonic::Vzeroupper;
-        found.reach.min(if found.is_unavoidable || !self.can_ask || is_built_for_it { Reach::Entry } else { Reach::Conditional })
+        found.reach.min(if found.is_unavoidable || !self.can_ask || is_built_for_it {
+            Reach::Entry
+        } else {
+            Reach::Conditional
+        })
     }
 
     /// The extensions for which a condition on the way is no reason for doubt.

@@ -53,7 +53,8 @@ pub struct Referrers<'a> {
 
 impl<'a> Referrers<'a> {
     pub fn new(code: &'a Code<'a>) -> Self {
-        let mut referrers = Self { code, tables: Tables::new(code), of_local: HashMap::new(), of_import: HashMap::new() };
+        let mut referrers =
+            Self { code, tables: Tables::new(code), of_local: HashMap::new(), of_import: HashMap::new() };
         for region in &code.regions {
             for &address in &region.references {
                 referrers.add(region.addresses.start, code.resolve(address));
@@ -91,8 +92,13 @@ impl<'a> Referrers<'a> {
     }
 
     /// Everything from which some path leads to one of `regions` or `imports`. No walk needs the rest.
-    pub fn leading_to(&self, regions: impl Fn(&Region) -> bool, imports: impl Fn(&str) -> bool) -> HashSet<u64> {
-        let own = self.code.regions.iter().filter(|region| regions(region)).map(|region| &region.addresses.start);
+    pub fn leading_to(
+        &self,
+        regions: impl Fn(&Region) -> bool,
+        imports: impl Fn(&str) -> bool,
+    ) -> HashSet<u64> {
+        let own =
+            self.code.regions.iter().filter(|region| regions(region)).map(|region| &region.addresses.start);
         let importing = self.of_import.iter().filter(|(name, _)| imports(name)).flat_map(|(_, units)| units);
         let mut pending: Vec<u64> = own.chain(importing).copied().collect();
         let mut found = HashSet::new();
@@ -107,14 +113,21 @@ impl<'a> Referrers<'a> {
 
 impl<'a> Walk<'a> {
     /// Visits what `roots` lead to among `within`, each function once, by its surest path.
-    pub fn new(roots: &[(u64, Reach)], within: &HashSet<u64>, referrers: &Referrers<'a>, answers: &Answers) -> Self {
+    pub fn new(
+        roots: &[(u64, Reach)],
+        within: &HashSet<u64>,
+        referrers: &Referrers<'a>,
+        answers: &Answers,
+    ) -> Self {
         let code = referrers.code;
         let mut walk = Self::default();
         walk.pending.extend(roots.iter().map(|&(address, reach)| (reach, address, None)));
         // Entries into the middle of one another make the same code count many times. This bounds the work.
         let mut budget = 4 * code.regions.iter().map(Region::size).sum::<u64>() as usize;
         while let Some((reach, address, from)) = walk.pending.pop() {
-            let Some(unit) = referrers.unit_at(address).filter(|unit| within.contains(unit)) else { continue };
+            let Some(unit) = referrers.unit_at(address).filter(|unit| within.contains(unit)) else {
+                continue;
+            };
             let table = referrers.tables.around(&code.layout, address);
             let address = if table.is_some() { unit } else { address };
             if walk.came_from.contains_key(&address) {
@@ -122,7 +135,10 @@ impl<'a> Walk<'a> {
             }
             walk.came_from.insert(address, from);
             if let Some(table) = table {
-                code.layout.slots.range(table).for_each(|(_, &slot)| walk.note(address, slot, Reach::Pointer));
+                code.layout
+                    .slots
+                    .range(table)
+                    .for_each(|(_, &slot)| walk.note(address, slot, Reach::Pointer));
             } else if let Some(flow) = Flow::new(code, address) {
                 let Some(left) = budget.checked_sub(flow.size()) else { break };
                 budget = left;
@@ -134,7 +150,8 @@ impl<'a> Walk<'a> {
 
     /// The functions and tables from an entry point to `function`.
     pub fn path_to(&self, function: u64) -> Vec<u64> {
-        let mut path: Vec<_> = std::iter::successors(Some(function), |step| *self.came_from.get(step)?).collect();
+        let mut path: Vec<_> =
+            std::iter::successors(Some(function), |step| *self.came_from.get(step)?).collect();
         path.reverse();
         path
     }
@@ -152,12 +169,15 @@ impl<'a> Walk<'a> {
 
     fn visit(&mut self, code: &Code<'a>, answers: &Answers, function: u64, flow: &Flow, reach: Reach) {
         let Some(region) = code.region_at(function) else { return };
-        let taint = (answers.can_ask && answers.informs(code, region)).then(|| Taint::trace(code, flow, answers));
+        let taint =
+            (answers.can_ask && answers.informs(code, region)).then(|| Taint::trace(code, flow, answers));
         let unavoidable = flow.unavoidable();
         let chooses = taint.as_ref().is_some_and(|taint| taint.chooses);
         // What has been noted for the blocks that can be avoided, and for those that can't.
         let mut noted = [Extensions::NONE; 2];
-        for block in (0..flow.blocks.len()).filter(|&block| taint.as_ref().is_none_or(|taint| taint.unguarded[block])) {
+        for block in
+            (0..flow.blocks.len()).filter(|&block| taint.as_ref().is_none_or(|taint| taint.unguarded[block]))
+        {
             let is_unavoidable = unavoidable[block];
             for instruction in flow.instructions(block) {
                 let needs = Extensions::of(instruction);
@@ -167,9 +187,14 @@ impl<'a> Walk<'a> {
                 }
                 let kind = instruction.flow_control();
                 match code.target_of(instruction) {
-                    Some(Slot::Local(to)) if kind != FlowControl::Call && is_jump_within(code, region, to) => {}
-                    Some(_) if kind == FlowControl::ConditionalBranch && taint.as_ref().is_some_and(|taint| taint.is_test[block]) => {}
-                    Some(target) if is_unavoidable && kind != FlowControl::ConditionalBranch => self.note(function, target, reach),
+                    Some(Slot::Local(to))
+                        if kind != FlowControl::Call && is_jump_within(code, region, to) => {}
+                    Some(_)
+                        if kind == FlowControl::ConditionalBranch
+                            && taint.as_ref().is_some_and(|taint| taint.is_test[block]) => {}
+                    Some(target) if is_unavoidable && kind != FlowControl::ConditionalBranch => {
+                        self.note(function, target, reach)
+                    }
                     Some(target) => self.note(function, target, reach.min(Reach::Conditional)),
                     // A function that selects on the CPU has the address of every candidate at hand.
                     None if chooses => {}
@@ -187,7 +212,8 @@ impl<'a> Walk<'a> {
 /// Whether a jump stays in its function, or returns from a part that the compiler moved out of line.
 fn is_jump_within(code: &Code, region: &Region, target: u64) -> bool {
     let is_parent = |other: &Region| {
-        other.addresses.start != target && other.references.iter().any(|address| region.addresses.contains(address))
+        other.addresses.start != target
+            && other.references.iter().any(|address| region.addresses.contains(address))
     };
     region.addresses.contains(&target) || code.region_at(target).is_some_and(is_parent)
 }

@@ -1,7 +1,8 @@
 //! Follows what CPUID answered through one function, to the branches that test it.
 
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, Register, UsedMemory,
+    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, Register,
+    UsedMemory,
 };
 
 use super::answers::Answers;
@@ -49,7 +50,8 @@ impl Taint {
                 let mut places = on_entry[block];
                 let is_guarded = !tracer.taint.unguarded[block];
                 for instruction in flow.instructions(block) {
-                    is_test[block] |= tracer.step(instruction, factory.info(instruction), is_guarded, &mut places);
+                    is_test[block] |=
+                        tracer.step(instruction, factory.info(instruction), is_guarded, &mut places);
                 }
                 for &next in &flow.blocks[block].successors {
                     if on_entry[next] | places != on_entry[next] {
@@ -85,7 +87,13 @@ struct Tracer<'a> {
 
 impl Tracer<'_> {
     /// Returns whether the instruction branches on an answer.
-    fn step(&mut self, instruction: &Instruction, info: &InstructionInfo, is_guarded: bool, places: &mut Places) -> bool {
+    fn step(
+        &mut self,
+        instruction: &Instruction,
+        info: &InstructionInfo,
+        is_guarded: bool,
+        places: &mut Places,
+    ) -> bool {
         let named = address_in(instruction, &self.code.layout);
         let target = self.code.target_of(instruction).or(named.map(|address| self.code.resolve(address)));
         let is_told = is_cpuid(instruction) || target.is_some_and(|target| self.answers.tells(target));
@@ -108,7 +116,8 @@ impl Tracer<'_> {
             }
         }
         // A constant that is assigned under a test records the test's outcome.
-        let carries = is_answer || is_guarded && read & !frame_registers() == 0 && info.used_memory().iter().all(is_store);
+        let carries = is_answer
+            || is_guarded && read & !frame_registers() == 0 && info.used_memory().iter().all(is_store);
         *places = if carries { *places | written } else { *places & !written };
         self.taint.chooses |= is_answer && instruction.rflags_read() != 0;
 
@@ -116,10 +125,14 @@ impl Tracer<'_> {
             Some(Slot::Local(address)) => Some(address),
             _ => None,
         };
-        let variable = variable.filter(|&at| self.code.layout.section_at(at).is_some_and(|section| section.is_variable()));
+        let variable = variable
+            .filter(|&at| self.code.layout.section_at(at).is_some_and(|section| section.is_variable()));
         match info.used_memory().iter().find(|memory| is_store(memory)) {
             Some(store) if carries && stack_slot(store) == 0 => match variable {
-                Some(address) => self.taint.stores.extend((address..address + store.memory_size().size() as u64).step_by(4)),
+                Some(address) => self
+                    .taint
+                    .stores
+                    .extend((address..address + store.memory_size().size() as u64).step_by(4)),
                 None => self.stores_indirectly = true,
             },
             None if info.used_memory().is_empty() || variable != named => self.taken.extend(variable),
@@ -148,7 +161,9 @@ fn accesses(instruction: &Instruction, info: &InstructionInfo) -> (Places, Place
     let flags = |bits: u32| if bits == 0 { 0 } else { FLAGS };
     let (mut read, mut written) = (flags(instruction.rflags_read()), flags(instruction.rflags_modified()));
     let registers = info.used_registers().iter().map(|used| (place_of(used.register()), used.access()));
-    for (place, access) in registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access()))) {
+    for (place, access) in
+        registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access())))
+    {
         match access {
             OpAccess::Read | OpAccess::CondRead => read |= place,
             OpAccess::Write => written |= place,
@@ -159,7 +174,8 @@ fn accesses(instruction: &Instruction, info: &InstructionInfo) -> (Places, Place
             _ => {}
         }
     }
-    let is_stack_operation = matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
+    let is_stack_operation =
+        matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
     let ignored = place_of(Register::RSP) | if is_stack_operation { STACK } else { 0 };
     (read & !ignored, written & !ignored)
 }
@@ -177,7 +193,11 @@ fn place_of(register: Register) -> Places {
 }
 
 fn stack_slot(memory: &UsedMemory) -> Places {
-    if place_of(memory.base()) & frame_registers() == 0 { 0 } else { 1 << (64 + memory.displacement() / 4 % 64) }
+    if place_of(memory.base()) & frame_registers() == 0 {
+        0
+    } else {
+        1 << (64 + memory.displacement() / 4 % 64)
+    }
 }
 
 fn is_store(memory: &UsedMemory) -> bool {

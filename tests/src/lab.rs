@@ -1,0 +1,126 @@
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::{Job, Stack, built, project};
+
+/// The folder that one test works in.
+pub struct Lab {
+    dir: TempDir,
+}
+
+impl Default for Lab {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let lab = Self { dir: TempDir::new().unwrap() };
+        fs::create_dir(lab.path("tmp")).unwrap();
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// Builds a C, C++ or Fortran file of the repository, with debug information.
+    pub fn compile(&self, source: &str, flags: &[&str]) -> PathBuf {
+        self.build(compiler_for(Path::new(source)), source, "", flags.iter().copied())
+    }
+
+    pub fn compile_mpi(&self, stack: Stack, source: &str, flags: &[&str]) -> PathBuf {
+        let (compiler, mpi_flags) = stack.compiler(Path::new(source));
+        let flags = flags.iter().copied().chain(mpi_flags.iter().map(String::as_str));
+        self.build(&compiler, source, &format!("-{stack:?}").to_lowercase(), flags)
+    }
+
+    fn build<'a>(
+        &self,
+        compiler: &str,
+        source: &str,
+        suffix: &str,
+        flags: impl Iterator<Item = &'a str>,
+    ) -> PathBuf {
+        let program = self.path(&format!("{}{suffix}", Path::new(source).file_stem().unwrap().display()));
+        self.command(compiler)
+            .args(["-g", "-o"])
+            .arg(&program)
+            .arg(project(source))
+            .args(flags)
+            .arg("-lm")
+            .succeeds();
+        program
+    }
+
+    /// For a program that uses no network.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Job {
+        let mut command = Command::new(program);
+        command.current_dir(self.dir.path()).env("TMPDIR", self.path("tmp"));
+        // Cargo sets the first; the others would make a test depend on who runs it.
+        command.env_remove("LD_LIBRARY_PATH").env_remove("DEBUGINFOD_URLS").env_remove("FABTRACE_DIR");
+        Job::new(command)
+    }
+
+    /// Runs `program` under `scripts/isolated`. A death by signal N shows as status 128 + N.
+    pub fn isolated(&self, program: impl AsRef<OsStr>) -> Job {
+        self.command(project("scripts/isolated")).arg(program)
+    }
+
+    /// The launcher, isolated. Its other options and the program come next.
+    pub fn mpirun(&self, stack: Stack, ranks: u32) -> Job {
+        self.isolated(stack.launcher()).envs(stack.variables()).args(["-n", &ranks.to_string()])
+    }
+
+    /// As [`Self::mpirun`], under `fabtrace run` with these options.
+    pub fn fabtrace_run(&self, options: &[&str], stack: Stack, ranks: u32) -> Job {
+        let run = self.isolated(built("fabtrace")).envs(stack.variables()).arg("run").args(options);
+        run.arg("--").arg(stack.launcher()).args(["-n", &ranks.to_string()])
+    }
+
+    pub fn fabtrace(&self) -> Job {
+        self.command(built("fabtrace"))
+    }
+
+    /// The JSON report on the records that jobs have left here.
+    pub fn triage(&self) -> Value {
+        self.fabtrace().args(["triage", "--format", "json"]).succeeds().json()
+    }
+
+    /// The JSON report on `text` alone.
+    pub fn triage_text(&self, text: &str) -> Value {
+        self.fabtrace().args(["triage", "--format", "json", "-"]).stdin(text).succeeds().json()
+    }
+
+    pub fn record_files(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.path("fabtrace-records")).into_iter().flatten();
+        entries
+            .map(|entry| entry.unwrap().path())
+            .filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
+            .collect()
+    }
+
+    pub fn records(&self) -> Vec<Value> {
+        let text: String = self.record_files().iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// Clears the way for another job.
+    pub fn forget_records(&self) {
+        fs::remove_dir_all(self.path("fabtrace-records")).ok();
+    }
+}
+
+pub(crate) fn compiler_for(source: &Path) -> &'static str {
+    match source.extension().and_then(OsStr::to_str) {
+        Some("f90" | "F90") => "gfortran",
+        Some("cpp") => "g++",
+        _ => "gcc",
+    }
+}
