@@ -10,5 +10,6 @@ pub mod commands;
 pub mod evidence;
 pub mod finding;
 pub mod readers;
+pub mod rules;
 pub mod symbols;
 pub mod verdict;

@@ -1,0 +1,34 @@
+//! Checks the built-in rules and extracts their anchors, so that the command starts without parsing any.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+#[path = "src/cause.rs"]
+#[allow(dead_code, reason = "only the names are needed here")]
+mod cause;
+
+#[path = "src/rules"]
+#[allow(dead_code, reason = "the command uses the rest of these modules")]
+mod rules {
+    pub mod anchor;
+    pub mod file;
+    mod pattern;
+    mod rule;
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=rules");
+    let checked = rules::file::read_folder(Path::new("rules"), 0).map_err(|error| error.to_string())?;
+    let (mut anchors, mut json, mut offsets) = (Vec::new(), String::new(), vec![0]);
+    for rule in checked {
+        anchors.extend(rule.anchors);
+        json += &serde_json::to_string(&rule.rule)?;
+        offsets.push(json.len());
+    }
+    let code = format!(
+        "pub static ANCHORS: &[Anchor] = &{anchors:?};\n\
+         pub static RULES: &str = {json:?};\n\
+         pub static OFFSETS: &[usize] = &{offsets:?};\n"
+    );
+    Ok(std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("rules.rs"), code)?)
+}

@@ -1,0 +1,134 @@
+//! Finds thousands of anchors in raw text at gigabytes a second, with tables that take microseconds to fill.
+//!
+//! An automaton over this many texts takes milliseconds to build and visits every byte. This hashes five bytes
+//! at every fourth position instead: wherever an anchor's window of eight lies, one sample falls wholly inside it.
+
+use std::ops::ControlFlow;
+
+use super::anchor::{Anchor, WINDOW};
+
+const STRIDE: usize = 4;
+const SAMPLE: usize = WINDOW - STRIDE + 1;
+/// Drops the bit that tells upper case from lower, and the bytes beyond the sample.
+const SAMPLE_MASK: u64 = 0xDFDF_DFDF_DFDF_DFDF >> (8 * (WINDOW - SAMPLE));
+/// Samples tested before one branch is taken on them all.
+const BATCH: usize = 8;
+const FILTER_BITS: u32 = 18;
+const BUCKET_BITS: u32 = 12;
+const END: u32 = u32::MAX;
+
+pub struct Prefilter {
+    anchors: Vec<Anchor>,
+    /// One bit for each hash that some anchor has. It fits the first-level cache.
+    filter: Box<[u64; 1 << (FILTER_BITS - 6)]>,
+    /// Chains of entries. Entry `n` is the sample at offset `n % STRIDE` in the window of anchor `n / STRIDE`.
+    heads: Vec<u32>,
+    next: Vec<u32>,
+}
+
+fn load(bytes: &[u8]) -> u64 {
+    let mut word = [0; WINDOW];
+    match bytes.first_chunk() {
+        Some(whole) => word = *whole,
+        None => word[..bytes.len()].copy_from_slice(bytes),
+    }
+    u64::from_le_bytes(word)
+}
+
+fn hash(word: u64) -> usize {
+    ((word & SAMPLE_MASK).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - FILTER_BITS)) as usize
+}
+
+fn bucket(hash: usize) -> usize {
+    hash >> (FILTER_BITS - BUCKET_BITS)
+}
+
+impl Prefilter {
+    pub(super) fn new(anchors: Vec<Anchor>) -> Self {
+        let mut filter = Box::new([0; _]);
+        let mut heads = vec![END; 1 << BUCKET_BITS];
+        let mut next = Vec::with_capacity(anchors.len() * STRIDE);
+        for anchor in &anchors {
+            let window = load(&anchor.text[usize::from(anchor.window)..]);
+            for offset in 0..STRIDE {
+                let hash = hash(window >> (8 * offset));
+                filter[hash / 64] |= 1 << (hash % 64);
+                let entry = next.len() as u32;
+                next.push(std::mem::replace(&mut heads[bucket(hash)], entry));
+            }
+        }
+        Self { anchors, filter, heads, next }
+    }
+
+    pub(super) fn anchors(&self) -> &[Anchor] {
+        &self.anchors
+    }
+
+    /// An offset inside the first anchor in `text`, whatever its case. A line without one matches no rule alone.
+    pub fn find(&self, text: &[u8]) -> Option<usize> {
+        self.each(text, |at, _| ControlFlow::Break(at)).break_value()
+    }
+
+    pub(super) fn each<B>(
+        &self,
+        text: &[u8],
+        mut found: impl FnMut(usize, &Anchor) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let mut at = 0;
+        while let Some(batch) = text[at..].first_chunk::<{ (BATCH - 1) * STRIDE + WINDOW }>() {
+            let mut passed =
+                (0..BATCH).fold(0, |bits, n| bits | self.passes(load(&batch[n * STRIDE..])) << n);
+            while passed != 0 {
+                self.confirm(text, at + passed.trailing_zeros() as usize * STRIDE, &mut found)?;
+                passed &= passed - 1;
+            }
+            at += BATCH * STRIDE;
+        }
+        (at..text.len()).step_by(STRIDE).try_for_each(|at| self.confirm(text, at, &mut found))
+    }
+
+    fn passes(&self, word: u64) -> u64 {
+        let hash = hash(word);
+        self.filter[hash / 64] >> (hash % 64) & 1
+    }
+
+    fn confirm<B>(
+        &self,
+        text: &[u8],
+        at: usize,
+        found: &mut impl FnMut(usize, &Anchor) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let mut entry = self.heads[bucket(hash(load(&text[at..])))];
+        while entry != END {
+            let anchor = &self.anchors[entry as usize / STRIDE];
+            if at.checked_sub(entry as usize % STRIDE).is_some_and(|window| lies_at(anchor, text, window)) {
+                found(at, anchor)?;
+            }
+            entry = self.next[entry as usize];
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn lies_at(anchor: &Anchor, text: &[u8], window: usize) -> bool {
+    let (before, from_window) = anchor.text().split_at(usize::from(anchor.window));
+    let (wanted, after) = from_window.split_at(WINDOW);
+    text.get(window..window + WINDOW).is_some_and(|bytes| bytes.eq_ignore_ascii_case(wanted))
+        && continues(after.iter(), text[window + WINDOW..].iter())
+        && continues(before.iter().rev(), text[..window].iter().rev())
+}
+
+/// Whether raw text goes on as an anchor does. Where a wrap, padding or an escape interrupts it, it may.
+fn continues<'a>(wanted: impl Iterator<Item = &'a u8>, mut text: impl Iterator<Item = &'a u8>) -> bool {
+    let mut previous = 0;
+    for &want in wanted {
+        let Some(&byte) = text.next() else { return false };
+        if byte.to_ascii_lowercase() != want {
+            return byte.is_ascii_control()
+                || matches!(byte, b'\\' | b'&')
+                || previous == b' ' && byte == b' ';
+        }
+        previous = byte;
+    }
+    true
+}
