@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use fabtrace_triage::commands::Command;
+use fabtrace_triage::commands::{Command, complain};
 
 fn main() -> ExitCode {
     Command::parse().run().unwrap_or_else(|error| {
-        eprintln!("fabtrace: {error:#}");
+        complain(format_args!("{error:#}"));
         ExitCode::from(2)
     })
 }

@@ -1,5 +1,10 @@
 //! The command line. One file for each command.
 
+mod analysis;
+mod explain;
+mod library;
+mod output;
+mod run;
 mod triage;
 
 use std::process::ExitCode;
@@ -7,17 +12,25 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
+pub use self::output::complain;
+
 /// Names the cause of a failed MPI job.
 #[derive(Parser)]
 #[command(name = "fabtrace", version)]
 pub enum Command {
+    Run(run::Run),
     Triage(triage::Triage),
+    Explain(explain::Explain),
+    Lib(library::Lib),
 }
 
 impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Run(command) => command.run(),
             Self::Triage(command) => command.run(),
+            Self::Explain(command) => command.run(),
+            Self::Lib(command) => command.run(),
         }
     }
 }

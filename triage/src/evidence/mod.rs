@@ -24,13 +24,27 @@ pub struct Witness {
     pub origin: Origin,
     /// The lines that show it.
     pub quotes: Vec<Quote>,
+    /// In a large job, the further processes whose records say the same.
+    pub twins: Vec<Twin>,
 }
 
 impl Witness {
+    /// Every process that it speaks for.
+    pub fn processes(&self) -> impl Iterator<Item = &fabtrace_record::Process> {
+        std::iter::once(&self.record.process).chain(self.twins.iter().map(|twin| &twin.process))
+    }
+
     /// Whether its fault was decoded from the machine's state, rather than guessed at from a backtrace.
     pub fn is_decoded(&self) -> bool {
         self.origin <= Origin::Summary
     }
+}
+
+/// What is kept of a record that repeats another.
+#[derive(Clone, Debug)]
+pub struct Twin {
+    pub process: fabtrace_record::Process,
+    pub ended_ns: Option<u64>,
 }
 
 /// The better informed first.

@@ -22,7 +22,12 @@ pub fn read(source: &str, input: impl BufRead, evidence: &mut Evidence) -> Resul
                     Some(Quote { source: source.to_owned(), line: Some(number), text })
                 };
                 let quotes = summary::lines(&record).iter().filter_map(quote).collect();
-                evidence.witnesses.push(Witness { record, origin: Origin::Record, quotes });
+                evidence.witnesses.push(Witness {
+                    record,
+                    origin: Origin::Record,
+                    quotes,
+                    twins: Vec::new(),
+                });
             }
             Err(ReadError::NotARecord) if line.trim().is_empty() => {}
             Err(error @ ReadError::NotARecord) => {

@@ -18,7 +18,12 @@ pub fn read(source: &str, input: impl Read, evidence: &mut Evidence) -> Result<(
         let Some(line) = summary::parse(&text) else { continue };
         let index = *known.entry((line.process.host.clone(), line.process.pid)).or_insert_with(|| {
             let record = Record { process: line.process.clone(), ..Record::default() };
-            evidence.witnesses.push(Witness { record, origin: Origin::Summary, quotes: Vec::new() });
+            evidence.witnesses.push(Witness {
+                record,
+                origin: Origin::Summary,
+                quotes: Vec::new(),
+                twins: Vec::new(),
+            });
             evidence.witnesses.len() - 1
         });
         let witness = &mut evidence.witnesses[index];

@@ -1,0 +1,48 @@
+//! From inputs to a report: the steps that `triage` and `run` share.
+
+use crate::evidence::Evidence;
+use crate::readers::{self, Input, Options};
+use crate::report::Report;
+use crate::{symbols, verdict};
+
+pub struct Analysis<'a> {
+    options: &'a Options,
+    evidence: Evidence,
+    /// The inputs that could not be read, each with the reason.
+    pub problems: Vec<String>,
+    inputs_read: usize,
+}
+
+impl<'a> Analysis<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, evidence: Evidence::default(), problems: Vec::new(), inputs_read: 0 }
+    }
+
+    pub fn read(&mut self, input: &Input) {
+        let result = readers::read(input, self.options, &mut self.evidence);
+        self.count(&input.name(), result);
+    }
+
+    pub fn read_text(&mut self, source: &str, text: &[u8]) {
+        let result = readers::read_text(source, text, self.options, &mut self.evidence);
+        self.count(source, result);
+    }
+
+    fn count(&mut self, source: &str, result: anyhow::Result<()>) {
+        match result {
+            Ok(()) => self.inputs_read += 1,
+            Err(error) => self.problems.push(format!("{source}: {error:#}")),
+        }
+    }
+
+    /// `None` if nothing could be read.
+    pub fn report(mut self, warnings: Vec<String>) -> Option<Report> {
+        if self.inputs_read == 0 && self.evidence.witnesses.is_empty() {
+            return None;
+        }
+        self.evidence.warnings.splice(0..0, warnings.into_iter().chain(self.problems));
+        symbols::name_frames(&mut self.evidence, &self.options.search);
+        let diagnosis = verdict::diagnose(&self.evidence);
+        Some(Report::new(diagnosis, &self.evidence))
+    }
+}
