@@ -16,3 +16,4 @@ pub mod report;
 pub mod rules;
 pub mod symbols;
 pub mod verdict;
+pub mod versions;
