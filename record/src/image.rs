@@ -7,17 +7,21 @@ use object::pod::{self, Pod};
 use object::read::elf::NoteIterator;
 use object::{LittleEndian as LE, U32};
 
+use crate::unwind::FrameTable;
 use crate::{Address, Memory, Module, file_name};
 
 const PAGE: u64 = 4096;
 /// Damaged headers must not make us read more than this for one table.
 const TABLE_LIMIT: u64 = 16 << 20;
 const NAME_LIMIT: usize = 512;
+pub const ABORT_MESSAGE: &str = "__abort_msg";
 
 #[derive(Clone, Debug)]
 pub struct Image {
     pub module: Module,
     pub eh_frame_hdr: Option<Address>,
+    /// Call frame information that memory doesn't lead to. Whoever has the file can add it.
+    pub frame_tables: Vec<FrameTable>,
     dynamic: Dynamic,
 }
 
@@ -28,6 +32,7 @@ struct Dynamic {
     hash: Option<Address>,
     gnu_hash: Option<Address>,
     soname: Option<u64>,
+    debug: Option<Address>,
 }
 
 impl Image {
@@ -53,7 +58,18 @@ impl Image {
             .soname
             .and_then(|offset| dynamic.string(memory, offset))
             .unwrap_or_else(|| file_name(path).to_owned());
-        Some(Self { module, eh_frame_hdr: of_type(elf::PT_GNU_EH_FRAME).next().map(place), dynamic })
+        let eh_frame_hdr = of_type(elf::PT_GNU_EH_FRAME).next().map(place);
+        Some(Self { module, eh_frame_hdr, frame_tables: Vec::new(), dynamic })
+    }
+
+    /// Stands for a module whose headers can't be read.
+    pub fn opaque(module: Module) -> Self {
+        Self { module, eh_frame_hdr: None, frame_tables: Vec::new(), dynamic: Dynamic::default() }
+    }
+
+    /// In an executable, the loader's `r_debug`, which heads its list of libraries.
+    pub fn loader_state(&self) -> Option<Address> {
+        self.dynamic.debug
     }
 
     /// The symbols that the image defines for others.
@@ -101,8 +117,12 @@ impl Exports<'_> {
 /// What glibc printed before it called `abort`. It keeps a copy for debuggers: a size, then the text.
 pub fn abort_message(memory: &impl Memory, images: &[Image]) -> Option<String> {
     let libc = images.iter().find(|image| image.module.name.starts_with("libc.so"))?;
-    let message =
-        memory.u64(libc.exports(memory).address_of(memory, "__abort_msg")?).filter(|&at| at != 0)?;
+    abort_message_in(memory, libc.exports(memory).address_of(memory, ABORT_MESSAGE)?)
+}
+
+/// Takes the address of the variable [`ABORT_MESSAGE`].
+pub fn abort_message_in(memory: &impl Memory, variable: Address) -> Option<String> {
+    let message = memory.u64(variable).filter(|&at| at != 0)?;
     Some(memory.string(Address(message).plus(4), 1024)?.trim().to_owned())
 }
 
@@ -121,6 +141,7 @@ impl Dynamic {
                 Ok(elf::DT_HASH) => dynamic.hash = pointer,
                 Ok(elf::DT_GNU_HASH) => dynamic.gnu_hash = pointer,
                 Ok(elf::DT_SONAME) => dynamic.soname = Some(value),
+                Ok(elf::DT_DEBUG) => dynamic.debug = Some(Address(value)),
                 _ => {}
             }
         }

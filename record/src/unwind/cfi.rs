@@ -1,7 +1,7 @@
 //! Finds a function's entry in `.eh_frame` and applies it.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, Encoding, EndianSlice, EvaluationResult,
+    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult,
     FrameDescriptionEntry, LittleEndian, Location, Register, RegisterRule, UnwindContext, UnwindExpression,
     UnwindSection, Value,
 };
@@ -11,7 +11,7 @@ use crate::image::Image;
 use crate::x86_64::{CALLEE_SAVED, STACK_POINTER};
 use crate::{Address, FoundBy, Memory};
 
-type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Version 1, with a sorted table of 32-bit offsets from the header: what every linker writes.
 const SEARCHABLE_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
@@ -19,7 +19,7 @@ const ENTRY_LIMIT: u32 = 1 << 20;
 const EXPRESSION_STEP_LIMIT: u32 = 1000;
 
 /// A section of just one function's CIE and FDE, copied out so that bad memory fails a read, not a parse.
-pub(super) struct Entry {
+struct Entry {
     section: Vec<u8>,
     fde_offset: usize,
     bases: BaseAddresses,
@@ -27,10 +27,22 @@ pub(super) struct Entry {
 
 /// Whether a compiler described `address` as part of a function.
 pub fn has_unwind_info(memory: &impl Memory, images: &[Image], address: Address) -> bool {
-    image_at(images, address).and_then(|image| find(memory, image, address)).is_some()
+    image_at(images, address).is_some_and(|image| {
+        find(memory, image, address).is_some()
+            || image.frame_tables.iter().any(|table| table.covers(image.module.offset_of(address)))
+    })
 }
 
-pub(super) fn find(memory: &impl Memory, image: &Image, site: Address) -> Option<Entry> {
+/// `None` if nothing describes the function, and `Some(None)` if it has no caller that can be found.
+pub(super) fn caller(memory: &impl Memory, image: &Image, step: &Step) -> Option<Option<Step>> {
+    if let Some(entry) = find(memory, image, step.site()) {
+        return Some(entry.caller(memory, step));
+    }
+    let site = image.module.offset_of(step.site());
+    image.frame_tables.iter().find(|table| table.covers(site)).map(|table| table.caller(site, memory, step))
+}
+
+fn find(memory: &impl Memory, image: &Image, site: Address) -> Option<Entry> {
     let fde_address = search(memory, image.eh_frame_hdr?, site)?;
     let copy = |at: Address| {
         let length = memory.u32(at).filter(|length| (4..ENTRY_LIMIT).contains(length))?;
@@ -76,70 +88,78 @@ impl Entry {
             .ok()
     }
 
-    pub(super) fn caller(&self, memory: &impl Memory, step: &Step) -> Option<Step> {
-        let (eh_frame, fde) = (self.eh_frame(), self.fde()?);
-        let mut context = Box::new(UnwindContext::new());
-        let row = fde.unwind_info_for_address(&eh_frame, &self.bases, &mut context, step.site().0).ok()?;
-        let evaluate = |expression: &UnwindExpression<usize>, cfa| {
-            self.evaluate(memory, step, expression, fde.cie().encoding(), cfa)
-        };
-        let cfa = match row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => {
-                value(step, *register)?.wrapping_add_signed(*offset)
-            }
-            CfaRule::Expression(expression) => evaluate(expression, None)?,
-        };
-        let recover = |register: Register| match row.register(register) {
-            RegisterRule::Undefined if CALLEE_SAVED.contains(&register.0.into()) => value(step, register),
-            RegisterRule::SameValue => value(step, register),
-            RegisterRule::Offset(offset) => memory.u64(Address(cfa).plus_signed(offset)),
-            RegisterRule::ValOffset(offset) => Some(cfa.wrapping_add_signed(offset)),
-            RegisterRule::Register(other) => value(step, other),
-            RegisterRule::Expression(expression) => memory.u64(Address(evaluate(&expression, Some(cfa))?)),
-            RegisterRule::ValExpression(expression) => evaluate(&expression, Some(cfa)),
-            _ => None,
-        };
-        let mut registers = std::array::from_fn(|number| recover(Register(number as u16)));
-        registers[STACK_POINTER].get_or_insert(cfa);
-        Some(Step {
-            pc: Address(recover(fde.cie().return_address_register())?),
-            found_by: if fde.is_signal_trampoline() { FoundBy::SignalFrame } else { FoundBy::Cfi },
-            registers,
-        })
+    fn caller(&self, memory: &impl Memory, step: &Step) -> Option<Step> {
+        apply(&self.eh_frame(), &self.bases, &self.fde()?, step.site().0, memory, step)
     }
+}
 
-    fn evaluate(
-        &self,
-        memory: &impl Memory,
-        step: &Step,
-        expression: &UnwindExpression<usize>,
-        encoding: Encoding,
-        cfa: Option<u64>,
-    ) -> Option<u64> {
-        let mut evaluation = expression.get(&self.eh_frame()).ok()?.evaluation(encoding);
-        evaluation.set_max_iterations(EXPRESSION_STEP_LIMIT);
-        if let Some(cfa) = cfa {
-            evaluation.set_initial_value(cfa);
+/// Finds the caller of `step` by the rules for `site`, which is numbered as the addresses in `section` are.
+pub(super) fn apply<'a>(
+    section: &impl UnwindSection<Bytes<'a>>,
+    bases: &BaseAddresses,
+    fde: &FrameDescriptionEntry<Bytes<'a>>,
+    site: u64,
+    memory: &impl Memory,
+    step: &Step,
+) -> Option<Step> {
+    let mut context = Box::new(UnwindContext::new());
+    let row = fde.unwind_info_for_address(section, bases, &mut context, site).ok()?;
+    let evaluate = |expression: &UnwindExpression<usize>, cfa| {
+        evaluate(expression.get(section).ok()?.evaluation(fde.cie().encoding()), memory, step, cfa)
+    };
+    let cfa = match row.cfa() {
+        CfaRule::RegisterAndOffset { register, offset } => {
+            value(step, *register)?.wrapping_add_signed(*offset)
         }
-        let mut state = evaluation.evaluate();
-        loop {
-            state = match state.ok()? {
-                EvaluationResult::Complete => break,
-                EvaluationResult::RequiresRegister { register, .. } => {
-                    evaluation.resume_with_register(Value::Generic(value(step, register)?))
-                }
-                EvaluationResult::RequiresMemory { address, size, .. } => {
-                    let mut bytes = [0; 8];
-                    memory.read(Address(address), bytes.get_mut(..size.into())?)?;
-                    evaluation.resume_with_memory(Value::Generic(u64::from_le_bytes(bytes)))
-                }
-                _ => return None,
-            };
-        }
-        match evaluation.result().first()?.location {
-            Location::Address { address } => Some(address),
-            _ => None,
-        }
+        CfaRule::Expression(expression) => evaluate(expression, None)?,
+    };
+    let recover = |register: Register| match row.register(register) {
+        RegisterRule::Undefined if CALLEE_SAVED.contains(&register.0.into()) => value(step, register),
+        RegisterRule::SameValue => value(step, register),
+        RegisterRule::Offset(offset) => memory.u64(Address(cfa).plus_signed(offset)),
+        RegisterRule::ValOffset(offset) => Some(cfa.wrapping_add_signed(offset)),
+        RegisterRule::Register(other) => value(step, other),
+        RegisterRule::Expression(expression) => memory.u64(Address(evaluate(&expression, Some(cfa))?)),
+        RegisterRule::ValExpression(expression) => evaluate(&expression, Some(cfa)),
+        _ => None,
+    };
+    let mut registers = std::array::from_fn(|number| recover(Register(number as u16)));
+    registers[STACK_POINTER].get_or_insert(cfa);
+    Some(Step {
+        pc: Address(recover(fde.cie().return_address_register())?),
+        found_by: if fde.is_signal_trampoline() { FoundBy::SignalFrame } else { FoundBy::Cfi },
+        registers,
+    })
+}
+
+fn evaluate(
+    mut evaluation: Evaluation<Bytes>,
+    memory: &impl Memory,
+    step: &Step,
+    cfa: Option<u64>,
+) -> Option<u64> {
+    evaluation.set_max_iterations(EXPRESSION_STEP_LIMIT);
+    if let Some(cfa) = cfa {
+        evaluation.set_initial_value(cfa);
+    }
+    let mut state = evaluation.evaluate();
+    loop {
+        state = match state.ok()? {
+            EvaluationResult::Complete => break,
+            EvaluationResult::RequiresRegister { register, .. } => {
+                evaluation.resume_with_register(Value::Generic(value(step, register)?))
+            }
+            EvaluationResult::RequiresMemory { address, size, .. } => {
+                let mut bytes = [0; 8];
+                memory.read(Address(address), bytes.get_mut(..size.into())?)?;
+                evaluation.resume_with_memory(Value::Generic(u64::from_le_bytes(bytes)))
+            }
+            _ => return None,
+        };
+    }
+    match evaluation.result().first()?.location {
+        Location::Address { address } => Some(address),
+        _ => None,
     }
 }
 

@@ -1,10 +1,12 @@
 //! Walks a stack, through signal frames, by the call frame information in memory.
 
 mod cfi;
+mod table;
 
 use std::collections::BTreeMap;
 
 pub use self::cfi::has_unwind_info;
+pub use self::table::FrameTable;
 use crate::image::Image;
 use crate::x86_64::{FRAME_POINTER, Registers, STACK_POINTER};
 use crate::{Address, FoundBy, Frame, Memory};
@@ -28,16 +30,13 @@ impl Step {
     }
 
     /// An address inside the current instruction. A return address may already be in the next function.
-    fn site(&self) -> Address {
+    pub fn site(&self) -> Address {
         self.pc.plus_signed(if self.found_by.is_exact() { 0 } else { -1 })
     }
 
     fn caller(&self, memory: &impl Memory, images: &[Image]) -> Option<Self> {
-        let caller =
-            match image_at(images, self.site()).and_then(|image| cfi::find(memory, image, self.site())) {
-                Some(entry) => entry.caller(memory, self),
-                None => self.guess_caller(memory, images),
-            }?;
+        let described = image_at(images, self.site()).and_then(|image| cfi::caller(memory, image, self));
+        let caller = described.unwrap_or_else(|| self.guess_caller(memory, images))?;
         // Only a signal frame may lead to another stack.
         let rises = caller.stack_pointer()? > self.stack_pointer()?;
         (caller.found_by == FoundBy::SignalFrame || rises && caller.pc.0 != 0).then_some(caller)

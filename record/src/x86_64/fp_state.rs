@@ -59,6 +59,11 @@ impl FpState {
         Self::from_bytes(memory.bytes(fpregs, size.min(INTEL_SIZE))?)
     }
 
+    /// Whether an exception has occurred that is set to trap.
+    pub fn has_trapped(&self) -> bool {
+        !self.sse_status().suspects().is_empty() || !self.x87_status().suspects().is_empty()
+    }
+
     pub(super) fn sse_status(&self) -> Status {
         let mxcsr = u32::from_le_bytes(self.field(24));
         Status { raised: mxcsr, unmasked: !mxcsr >> 7 }

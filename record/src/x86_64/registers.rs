@@ -60,7 +60,7 @@ impl Registers {
     }
 
     /// The value of a general register of any width, or the base of a segment.
-    pub(super) fn value(&self, register: Register) -> Option<u64> {
+    pub fn value(&self, register: Register) -> Option<u64> {
         match register {
             Register::FS => return Some(self.thread_pointer.0),
             Register::CS | Register::DS | Register::ES | Register::SS => return Some(0),

@@ -42,6 +42,7 @@ impl<'a> Analysis<'a> {
         }
         self.evidence.warnings.splice(0..0, warnings.into_iter().chain(self.problems));
         symbols::name_frames(&mut self.evidence, &self.options.search);
+        readers::core::complete(&mut self.evidence);
         let diagnosis = verdict::diagnose(&self.evidence);
         Some(Report::new(diagnosis, &self.evidence))
     }

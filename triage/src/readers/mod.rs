@@ -1,5 +1,7 @@
 //! Readers turn inputs into evidence. They know formats, and no causes.
 
+mod compression;
+pub mod core;
 pub mod inputs;
 pub mod record;
 pub mod text;
@@ -10,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
-use flate2::read::MultiGzDecoder;
 
+use self::compression::Compression;
 use crate::evidence::Evidence;
 use crate::symbols::Search;
 
@@ -46,14 +48,14 @@ impl Input {
         }
     }
 
-    /// Its content, with gzip undone.
+    /// Its content, with any compression undone.
     fn open(&self) -> io::Result<Content> {
         let content = Content::of(match self {
             Self::Stdin => Box::new(io::stdin()),
             Self::File(path) => Box::new(File::open(path)?),
         })?;
-        if content.head.starts_with(b"\x1f\x8b") {
-            return Content::of(Box::new(MultiGzDecoder::new(content.into_reader())));
+        if let Some(compression) = Compression::of(&content.head) {
+            return Content::of(compression.undo(content.into_reader()));
         }
         Ok(content)
     }
@@ -110,9 +112,13 @@ pub fn read(input: &Input, options: &Options, evidence: &mut Evidence) -> Result
     let content = input.open()?;
     match content.format() {
         Format::Empty => bail!("it is empty"),
-        Format::Program => bail!("it is a program or library, which `fabtrace check` examines"),
+        Format::Program => bail!(
+            "it is a program or library, which `fabtrace check` examines; with a core, give it as --exe"
+        ),
         Format::Records => record::read(&input.name(), content.into_reader(), evidence),
-        Format::Core => bail!("no reader for cores"),
+        Format::Core => {
+            core::read(&input.name(), input.path(), content.into_reader(), &options.search, evidence)
+        }
         Format::Text => read_text(&input.name(), content.into_reader(), options, evidence),
     }
 }

@@ -55,34 +55,35 @@ impl Debuginfod {
         }
     }
 
+    pub fn cached(&self, build_id: &str, artifact: Artifact) -> Option<ElfFile> {
+        let file = ElfFile::open(&self.cache.join(self.key(build_id, artifact)?)).ok()?;
+        (file.build_id()? == build_id).then_some(file)
+    }
+
     pub fn fetch(&self, build_id: &str, artifact: Artifact) -> Option<ElfFile> {
-        // The id came from outside, and goes into a path and a URL.
-        if self.servers.is_empty() || build_id.is_empty() || hex::decode(build_id).is_err() {
-            return None;
-        }
+        let key = self.key(build_id, artifact)?;
+        let ask = |server: &Server| {
+            if let Err(error) =
+                self.download(&format!("{}/buildid/{key}", server.url), &self.cache.join(&key))
+                && !server.has_failed.swap(true, Ordering::Relaxed)
+                && let Ok(mut warnings) = self.warnings.lock()
+            {
+                warnings.push(format!("gave up on the debuginfod server {}: {error}", server.public_name()));
+            }
+            self.cached(build_id, artifact)
+        };
+        let mut servers = self.servers.iter().filter(|server| !server.has_failed.load(Ordering::Relaxed));
+        self.cached(build_id, artifact).or_else(|| servers.find_map(ask))
+    }
+
+    /// How both the file's URL and its path end. The id came from outside, so it may be anything.
+    fn key(&self, build_id: &str, artifact: Artifact) -> Option<String> {
         let name = match artifact {
             Artifact::Executable => "executable",
             Artifact::DebugInfo => "debuginfo",
         };
-        let path = self.cache.join(build_id).join(name);
-        let cached = || ElfFile::open(&path).ok().filter(|file| file.build_id().as_deref() == Some(build_id));
-        cached().or_else(|| {
-            self.servers.iter().filter(|server| !server.has_failed.load(Ordering::Relaxed)).find_map(
-                |server| {
-                    if let Err(error) =
-                        self.download(&format!("{}/buildid/{build_id}/{name}", server.url), &path)
-                        && !server.has_failed.swap(true, Ordering::Relaxed)
-                        && let Ok(mut warnings) = self.warnings.lock()
-                    {
-                        warnings.push(format!(
-                            "debuginfod server {} was given up: {error}",
-                            server.public_name()
-                        ));
-                    }
-                    cached()
-                },
-            )
-        })
+        let is_id = hex::decode(build_id).is_ok_and(|id| !id.is_empty());
+        (is_id && !self.servers.is_empty()).then(|| format!("{build_id}/{name}"))
     }
 
     pub fn take_warnings(&self) -> Vec<String> {

@@ -87,7 +87,8 @@ impl ModuleFiles {
         places
     }
 
-    fn files(&self) -> impl Iterator<Item = &ElfFile> {
+    /// The binary and the debug file, as far as they were found.
+    pub fn files(&self) -> impl Iterator<Item = &ElfFile> {
         self.binary.iter().chain(&self.debug)
     }
 

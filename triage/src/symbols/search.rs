@@ -38,14 +38,13 @@ pub struct Wanted<'a> {
 }
 
 impl<'a> Wanted<'a> {
+    pub fn new(module: &'a Module, is_executable: bool, in_use_at_ns: Option<u64>) -> Self {
+        let size = Some(module.end.0.wrapping_sub(module.start.0));
+        Self { path: &module.path, build_id: module.build_id.as_deref(), is_executable, size, in_use_at_ns }
+    }
+
     pub fn of(module: &'a Module, record: &Record) -> Self {
-        Self {
-            path: &module.path,
-            build_id: module.build_id.as_deref(),
-            is_executable: record.process.executable.as_ref() == Some(&module.path),
-            size: Some(module.end.0.wrapping_sub(module.start.0)),
-            in_use_at_ns: record.ended_ns,
-        }
+        Self::new(module, record.process.executable.as_ref() == Some(&module.path), record.ended_ns)
     }
 
     /// Without a build id, a file must have the right size, and be either the user's choice or old enough.
@@ -106,10 +105,11 @@ impl Search {
         }
         let by_id =
             |id| self.by_build_id("/usr/lib", id, "").or_else(|| self.by_build_id(DEBUG_FOLDER, id, ""));
-        wanted.build_id.and_then(by_id).ok_or(absence)
+        let downloaded = |id| self.debuginfod.cached(id, Artifact::Executable);
+        wanted.build_id.and_then(|id| by_id(id).or_else(|| downloaded(id))).ok_or(absence)
     }
 
-    /// Asks the user's debuginfod servers, if any.
+    /// Asks the user's debuginfod servers, if any. Afterwards, [`Self::binary`] finds the file too.
     pub fn download_binary(&self, build_id: &str) -> Option<ElfFile> {
         self.debuginfod.fetch(build_id, Artifact::Executable)
     }

@@ -1,6 +1,6 @@
 //! Names the frames of all witnesses, reading each module once and resolving each address once.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use fabtrace_record::owner::Owner;
@@ -9,14 +9,19 @@ use rayon::prelude::*;
 
 use super::dwarf::Place;
 use super::{Absence, ModuleFiles, Search, Wanted, absence_warnings, demangle};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Origin};
 
 /// Gives every frame its function, file and line, and puts the functions inlined there before it.
 pub fn name_frames(evidence: &mut Evidence, search: &Search) {
     let mut requests = Requests::new(evidence, search);
     let answers: Vec<Vec<_>> =
         evidence.witnesses.iter().map(|witness| requests.add(&witness.record)).collect();
-    let (places, absences) = requests.resolve(search);
+    let (places, mut absences) = requests.resolve(search);
+    // The reader of cores has warned of its own modules.
+    let cores = evidence.witnesses.iter().filter(|witness| witness.origin == Origin::Core);
+    let in_cores: HashSet<_> =
+        cores.flat_map(|core| &core.record.modules).map(|module| &module.path).collect();
+    absences.retain(|(path, _)| !in_cores.contains(path));
     let warnings = absence_warnings(&absences, "names and lines");
 
     let mut demangled = HashMap::new();

@@ -20,7 +20,8 @@ pub(super) struct Function<'a> {
 impl Function<'_> {
     /// Of several aliases, the one that a caller would write ranks lowest: `MPI_Init`, not `PMPI_Init`.
     fn rank(&self) -> impl Ord {
-        (self.is_local, self.symbol.starts_with('_'), self.symbol.len(), self.symbol)
+        let is_in_capitals = !self.symbol.contains(char::is_lowercase);
+        (self.is_local, self.symbol.starts_with('_'), is_in_capitals, self.symbol.len(), self.symbol)
     }
 }
 

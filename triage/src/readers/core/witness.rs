@@ -1,0 +1,149 @@
+//! From a dump to a witness.
+
+use fabtrace_record::unwind::{self, Step};
+use fabtrace_record::{
+    Cpu, Ending, Fault, FaultKind, Frame, Mapping, Process, Record, Signal, Thread, launch,
+};
+
+use super::dump::Dump;
+use super::environment;
+use super::first_fault::{self, FirstFault};
+use super::modules::Modules;
+use super::x86_64::{self, Clues};
+use crate::evidence::{Origin, Quote, Witness};
+use crate::symbols::Search;
+
+const THREAD_LIMIT: usize = 1024;
+/// These dump core too, but are a user's or a scheduler's way to end a job.
+const STOPS: [Signal; 2] = [Signal(libc::SIGQUIT), Signal(libc::SIGXCPU)];
+
+/// The witness, and what limits it.
+pub(super) fn of(
+    source: &str,
+    dump: &Dump,
+    search: &Search,
+    dumped_ns: Option<u64>,
+) -> (Witness, Vec<String>) {
+    let variables = environment::variables(dump);
+    let mut modules = Modules::load(dump, &variables, search, dumped_ns);
+    let threads = &dump.notes.threads[..dump.notes.threads.len().min(THREAD_LIMIT)];
+    let mut stacks: Vec<_> = threads.iter().map(|thread| modules.walk(&thread.registers)).collect();
+    let (mappings, pid) = (modules.space.mappings(), dump.notes.pid);
+    let first =
+        first_fault::find(&Clues { memory: &modules.space, mappings: &mappings, pid }, &dump.notes, &stacks);
+
+    let main_thread = || threads.iter().position(|thread| Some(thread.id) == pid).unwrap_or_default();
+    let stop = first.as_ref().map(|first| first.moment.signal).filter(|signal| STOPS.contains(signal));
+    let first = first.filter(|_| stop.is_none());
+    let chosen = first.as_ref().map_or_else(main_thread, |first| first.thread);
+    let registers = first.as_ref().map_or(threads[chosen].registers, |first| first.moment.registers);
+    if registers != threads[chosen].registers {
+        stacks[chosen] = modules.walk(&registers);
+    }
+    let mut other_threads: Vec<_> = threads
+        .iter()
+        .zip(frames(&modules, &stacks))
+        .map(|(thread, frames)| Thread { id: thread.id, frames })
+        .collect();
+    let own = other_threads.remove(chosen);
+
+    let xcr0 = xcr0(dump);
+    let cpu = modules.loader_data().find_map(|data| x86_64::cpu_in(data, xcr0));
+    let record = Record {
+        process: Process {
+            host: environment::host(&variables),
+            pid,
+            thread: Some(own.id),
+            executable: modules.executable().map(|module| module.path.clone()),
+            ..launch::identify(&variables)
+        },
+        ending: Some(match (stop, &first) {
+            (Some(signal), _) => Ending::Stopped { signal },
+            (None, Some(_)) => Ending::Crashed,
+            (None, None) => Ending::Running,
+        }),
+        fault: first.as_ref().map(|first| fault(first, &modules, &mappings, cpu.as_ref(), xcr0)),
+        stack: own.frames,
+        cpu,
+        modules: modules.images.iter().map(|image| image.module.clone()).collect(),
+        environment: launch::relevant(variables),
+        registers: registers.by_name(),
+        other_threads,
+        ..Record::default()
+    };
+    let quotes =
+        vec![Quote { source: source.to_owned(), line: None, text: provenance(dump, first.as_ref()) }];
+    let mut warnings: Vec<_> =
+        gaps(dump, &record).into_iter().map(|gap| format!("{source}: {gap}")).collect();
+    warnings.extend(modules.warnings());
+    (Witness { record, origin: Origin::Core, quotes, twins: Vec::new() }, warnings)
+}
+
+/// Names all stacks in one go, so that each module's exports are read once.
+fn frames(modules: &Modules, stacks: &[Vec<Step>]) -> Vec<Vec<Frame>> {
+    let mut frames = unwind::frames(&modules.space, &modules.images, &stacks.concat()).into_iter();
+    stacks.iter().map(|stack| frames.by_ref().take(stack.len()).collect()).collect()
+}
+
+/// A CPU without XSAVE leaves the older note alone. qemu leaves neither.
+fn xcr0(dump: &Dump) -> Option<u64> {
+    let thread = &dump.notes.threads[0];
+    let is_cut_off = dump.sizes.0 < dump.sizes.1;
+    thread.xsave.map_or(thread.fxsave.filter(|_| !is_cut_off).map(|_| 0), x86_64::saved_xcr0)
+}
+
+fn fault(
+    first: &FirstFault,
+    modules: &Modules,
+    mappings: &[Mapping],
+    cpu: Option<&Cpu>,
+    xcr0: Option<u64>,
+) -> Fault {
+    let clues = Clues { memory: &modules.space, mappings, pid: modules.space.dump.notes.pid };
+    let mut fault = first.moment.fault(&clues, &modules.images, cpu);
+    if let (None, Some(xcr0), Some(isa)) = (cpu, xcr0, &mut fault.isa) {
+        isa.missing = x86_64::lacking_state(&isa.needs, xcr0);
+        fault.kind = (!isa.missing.is_empty()).then_some(FaultKind::MissingIsa);
+    }
+    if fault.signal == Signal::ABRT && fault.sender.is_none() && fault.message.is_none() {
+        fault.message = modules.static_abort_message();
+    }
+    fault
+}
+
+fn provenance(dump: &Dump, first: Option<&FirstFault>) -> String {
+    let kind = if dump.notes.is_snapshot { "a debugger's core" } else { "the core" };
+    let process = dump.notes.pid.map_or("a process".to_owned(), |pid| format!("process {pid}"));
+    let circumstance = match (first, dump.notes.threads[0].signal) {
+        (Some(first), _) if first.was_handled => {
+            format!("; its first signal, {}, was recovered from under a signal handler", first.moment.signal)
+        }
+        (None, _) if dump.notes.is_snapshot => ", which was still running".to_owned(),
+        (None, Some(signal)) => format!(", which {signal} ended"),
+        _ => String::new(),
+    };
+    format!("{kind} of {process}{circumstance}")
+}
+
+fn gaps(dump: &Dump, record: &Record) -> Vec<String> {
+    let mut gaps = Vec::new();
+    let (size, whole) = dump.sizes;
+    if size < whole {
+        let lost = |address: Option<_>| address.is_some_and(|address| dump.bytes_at(address).is_none());
+        let loss =
+            match (lost(record.registers.get("rsp").copied()), lost(dump.notes.auxiliary(libc::AT_EXECFN))) {
+                (true, true) => ", without the stack or the variables that give the rank",
+                (true, false) => ", without the stack",
+                (false, true) => ", without the variables that give the rank",
+                (false, false) => "",
+            };
+        gaps.push(format!(
+            "the core is cut at {size} of its {whole} bytes{loss}; check `ulimit -c` and the disk quota"
+        ));
+    }
+    let count = dump.notes.threads.len();
+    if count > THREAD_LIMIT {
+        gaps.push(format!("only the first {THREAD_LIMIT} of its {count} threads were read"));
+    }
+    gaps
+}
