@@ -1,0 +1,148 @@
+//! The sender's side of a link.
+
+use fabtrace_transport_system::Source;
+
+use super::Link;
+use super::credit::{INJECT_RESERVE, cost};
+use crate::frame::{Extent, Frame};
+use crate::operation::{Completion, Confirm, Label, Send};
+use crate::wire::Wire;
+
+/// The longest message that can be sent with no completion to wait for.
+pub const INJECT_LIMIT: usize = 2048;
+/// Bounds the announcements that a peer must keep.
+const MAX_PENDING: usize = 1 << 18;
+/// Bounds the time that a long message takes from other links.
+const BYTES_PER_ADVANCE: usize = 4 << 20;
+
+impl Link {
+    /// Sends at once, or not at all. `waiter` completes as its `confirm` asks, and its buffer is unused.
+    #[inline]
+    pub fn inject(
+        &mut self,
+        label: Label,
+        source: &Source,
+        waiter: Option<Send>,
+        done: &mut Vec<Completion>,
+    ) -> bool {
+        let wants_ack = waiter.as_ref().is_some_and(|send| send.confirm != Confirm::Released);
+        let sent = self.state.backlog.is_empty()
+            && self.state.credit >= cost(source.size())
+            && self.write_eager(label, wants_ack, source, done);
+        if sent && let Some(send) = waiter {
+            self.await_confirmation(send, done);
+        }
+        sent
+    }
+
+    /// False if too many sends are under way.
+    #[inline]
+    pub fn send(&mut self, send: Send, done: &mut Vec<Completion>) -> bool {
+        if self.state.backlog.len() + self.state.announced.len() >= MAX_PENDING {
+            return false;
+        }
+        let waiting = if self.state.backlog.is_empty() { self.start(send, done) } else { Some(send) };
+        if let Some(send) = waiting {
+            self.state.backlog.push_back(send);
+            self.state.has_work = true;
+        }
+        true
+    }
+
+    /// Takes over the sends that waited for this link to be made.
+    pub fn adopt(&mut self, sends: Vec<Send>) {
+        self.state.backlog.extend(sends);
+        self.state.has_work = true;
+    }
+
+    /// Gives the send back if the wire has no room.
+    #[inline]
+    fn start(&mut self, send: Send, done: &mut Vec<Completion>) -> Option<Send> {
+        let len = send.source.size();
+        let eager = len <= self.wire.eager_limit()
+            && self.state.credit >= cost(len) + INJECT_RESERVE
+            && send.confirm != Confirm::Matched;
+        if !eager {
+            return self.announce(send);
+        }
+        if !self.write_eager(send.label, send.confirm != Confirm::Released, &send.source, done) {
+            return Some(send);
+        }
+        self.await_confirmation(send, done);
+        None
+    }
+
+    #[inline]
+    fn write_eager(
+        &mut self,
+        label: Label,
+        wants_ack: bool,
+        source: &Source,
+        done: &mut Vec<Completion>,
+    ) -> bool {
+        if !self.wire.write(Frame::Eager { label, wants_ack }, source) {
+            return false;
+        }
+        self.state.credit -= cost(source.size());
+        if let Wire::Stream(_) = self.wire {
+            // The wire takes a frame only when the one before it is out.
+            done.extend(self.state.unflushed.take().map(|send| send.finish(None)));
+            self.state.has_work |= !self.wire.flush();
+        }
+        true
+    }
+
+    #[inline]
+    fn await_confirmation(&mut self, send: Send, done: &mut Vec<Completion>) {
+        if send.confirm != Confirm::Released {
+            self.state.unacked.push_back(send);
+        } else if self.wire.flush() {
+            done.push(send.finish(None));
+        } else {
+            self.state.unflushed = Some(send);
+        }
+    }
+
+    fn announce(&mut self, send: Send) -> Option<Send> {
+        let regions =
+            if let Wire::Shared(_) = self.wire { send.source.regions().collect() } else { Vec::new() };
+        let extent = Extent { id: self.state.announcements, range: 0..send.source.size(), regions };
+        if !self.write_extent(Frame::Announce { label: send.label }, &extent) {
+            return Some(send);
+        }
+        self.state.announcements += 1;
+        self.state.announced.insert(extent.id, send);
+        self.state.has_work |= !self.wire.flush();
+        None
+    }
+
+    pub(super) fn write_backlog(&mut self, done: &mut Vec<Completion>) -> bool {
+        let before = self.state.backlog.len();
+        while let Some(send) = self.state.backlog.pop_front() {
+            if let Some(send) = self.start(send, done) {
+                self.state.backlog.push_front(send);
+                break;
+            }
+        }
+        self.state.backlog.len() < before
+    }
+
+    pub(super) fn write_streams(&mut self) -> bool {
+        let mut total = 0;
+        while let Some((id, range)) = self.state.streams.front_mut()
+            && total < BYTES_PER_ADVANCE
+        {
+            if let Some(send) = self.state.announced.get(id).filter(|_| range.start < range.end) {
+                let taken = self.wire.write_chunk(*id, &send.source, range.clone());
+                (range.start, total) = (range.start + taken, total + taken);
+                if taken == 0 {
+                    break;
+                } else if range.start < range.end {
+                    continue;
+                }
+            }
+            self.state.streams.pop_front();
+        }
+        total > 0
+    }
+}

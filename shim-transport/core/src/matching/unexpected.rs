@@ -1,0 +1,94 @@
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::{Envelope, Key, Pattern, SHORT_LIST, Shape, remove};
+
+/// Bounds the work that each arrival costs, however many shapes are asked for.
+const MAX_INDEXES: usize = 8;
+
+/// Messages that wait for receives.
+pub struct Unexpected<T> {
+    /// Older than everything in `rest`.
+    oldest: VecDeque<(Envelope, T)>,
+    /// By age.
+    rest: BTreeMap<u64, (Envelope, T)>,
+    /// `rest` as seen through each shape that was asked for lately.
+    indexes: VecDeque<(Shape, BTreeSet<(Key, u64)>)>,
+    count: u64,
+}
+
+enum Place {
+    Listed(usize),
+    Mapped(u64),
+}
+
+impl<T> Default for Unexpected<T> {
+    fn default() -> Self {
+        Self { oldest: VecDeque::new(), rest: BTreeMap::new(), indexes: VecDeque::new(), count: 0 }
+    }
+}
+
+impl<T> Unexpected<T> {
+    pub fn push(&mut self, envelope: Envelope, message: T) {
+        if self.rest.is_empty() && self.oldest.len() < SHORT_LIST {
+            return self.oldest.push_back((envelope, message));
+        }
+        self.count += 1;
+        self.rest.insert(self.count, (envelope, message));
+        for (shape, index) in &mut self.indexes {
+            index.insert((shape.key(envelope), self.count));
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.oldest.is_empty() && self.rest.is_empty()
+    }
+
+    /// The oldest message that `pattern` accepts.
+    pub fn peek(&mut self, pattern: Pattern) -> Option<&T> {
+        match self.find(pattern)? {
+            Place::Listed(index) => self.oldest.get(index),
+            Place::Mapped(age) => self.rest.get(&age),
+        }
+        .map(|(_, message)| message)
+    }
+
+    pub fn take(&mut self, pattern: Pattern) -> Option<T> {
+        match self.find(pattern)? {
+            Place::Listed(index) => Some(remove(&mut self.oldest, index)?.1),
+            Place::Mapped(age) => {
+                let (envelope, message) = self.rest.remove(&age)?;
+                for (shape, index) in &mut self.indexes {
+                    index.remove(&(shape.key(envelope), age));
+                }
+                if self.rest.is_empty() {
+                    self.indexes.clear();
+                }
+                Some(message)
+            }
+        }
+    }
+
+    fn find(&mut self, pattern: Pattern) -> Option<Place> {
+        if let Some(index) = self.oldest.iter().position(|(envelope, _)| pattern.accepts(*envelope)) {
+            return Some(Place::Listed(index));
+        }
+        // Messages that are received in the order of their arrival never need an index.
+        let (&age, (envelope, _)) = self.rest.first_key_value()?;
+        if pattern.accepts(*envelope) {
+            return Some(Place::Mapped(age));
+        }
+        let &(key, age) = self.index(pattern.shape()).range((pattern.key(), 0)..).next()?;
+        (key == pattern.key()).then_some(Place::Mapped(age))
+    }
+
+    fn index(&mut self, shape: Shape) -> &BTreeSet<(Key, u64)> {
+        let position = self.indexes.iter().position(|(indexed, _)| *indexed == shape).unwrap_or_else(|| {
+            self.indexes.truncate(MAX_INDEXES - 1);
+            let index = self.rest.iter().map(|(&age, (envelope, _))| (shape.key(*envelope), age)).collect();
+            self.indexes.push_front((shape, index));
+            0
+        });
+        &self.indexes[position].1
+    }
+}

@@ -1,0 +1,164 @@
+//! What callers ask for, and what they get back.
+
+use std::io;
+use std::sync::Arc;
+
+use fabtrace_transport_system::{Source, Target};
+
+/// The caller's name for an operation, handed back in its completion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Token {
+    pub context: usize,
+    /// The caller counts a success, but wants no entry for it.
+    pub quiet: bool,
+}
+
+/// What a message carries besides its bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub tag: Option<u64>,
+    pub data: Option<u64>,
+}
+
+/// What must have happened before a send completes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Confirm {
+    /// The buffer may be used again.
+    Released,
+    /// The peer's endpoint has the message.
+    Arrived,
+    /// A receive has taken it.
+    Matched,
+}
+
+pub struct Send {
+    pub token: Token,
+    pub label: Label,
+    pub confirm: Confirm,
+    pub source: Source<'static>,
+}
+
+pub struct Receive {
+    pub(crate) token: Token,
+    pub(crate) tagged: bool,
+    pub(crate) target: Target,
+    /// Held by every part of a buffer for many messages, so that the last to complete can tell.
+    /// The number is the least room worth keeping.
+    pub(crate) shared: Option<Arc<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Sent,
+    Received,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// By this many bytes.
+    Truncated(usize),
+    Cancelled,
+    /// A peek found nothing.
+    NoMessage,
+    /// The peer died, or closed its endpoint too early.
+    PeerGone,
+    /// No address of the peer could be connected to.
+    Unreachable,
+    /// The peer's host stopped answering.
+    LinkCut,
+    /// The peer broke the protocol.
+    Garbled,
+    /// The kernel couldn't reach a buffer.
+    BadBuffer,
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::*;
+        match error.kind() {
+            TimedOut | HostUnreachable | NetworkUnreachable | NetworkDown => Self::LinkCut,
+            ConnectionReset | ConnectionAborted | BrokenPipe | NotConnected => Self::PeerGone,
+            _ => Self::BadBuffer,
+        }
+    }
+}
+
+/// Why an operation wasn't accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Make progress, then ask again.
+    Busy,
+    Failed(Failure),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Completion {
+    pub token: Token,
+    pub direction: Direction,
+    pub label: Label,
+    pub len: usize,
+    /// Where a received message begins.
+    pub address: usize,
+    /// This is the last use of a buffer for many messages.
+    pub releases_buffer: bool,
+    pub failure: Option<Failure>,
+}
+
+impl Completion {
+    #[inline]
+    pub(crate) fn new(token: Token, direction: Direction, label: Label, failure: Option<Failure>) -> Self {
+        Self { token, direction, label, len: 0, address: 0, releases_buffer: false, failure }
+    }
+}
+
+impl Send {
+    #[inline]
+    pub(crate) fn finish(self, failure: Option<Failure>) -> Completion {
+        Completion::new(self.token, Direction::Sent, Label { data: None, ..self.label }, failure)
+    }
+}
+
+impl Receive {
+    #[inline]
+    pub fn new(token: Token, tagged: bool, target: Target) -> Self {
+        Self { token, tagged, target, shared: None }
+    }
+
+    /// Takes one message after another, until less than `least_room` is left.
+    pub fn for_many(self, least_room: usize) -> Self {
+        Self { shared: Some(Arc::new(least_room.max(1))), ..self }
+    }
+
+    /// Splits off room for a message, if this receive takes more after it.
+    #[inline]
+    pub(crate) fn carve(&mut self, len: usize) -> Option<Self> {
+        let shared = self.shared.as_ref()?;
+        (self.target.size().saturating_sub(len) >= **shared).then(|| Self {
+            target: self.target.split_front(len),
+            shared: Some(shared.clone()),
+            ..*self
+        })
+    }
+
+    /// Completes with a message of `len` bytes, of which those that fit are in place.
+    #[inline]
+    pub(crate) fn finish(self, label: Label, len: usize) -> Completion {
+        let kept = len.min(self.target.size());
+        Completion {
+            len: kept,
+            address: self.target.address(),
+            releases_buffer: self.shared.and_then(Arc::into_inner).is_some(),
+            ..Completion::new(
+                self.token,
+                Direction::Received,
+                label,
+                (kept < len).then(|| Failure::Truncated(len - kept)),
+            )
+        }
+    }
+
+    pub(crate) fn fail(self, failure: Failure) -> Completion {
+        let label = Label { tag: self.tagged.then_some(0), data: None };
+        Completion { failure: Some(failure), ..self.finish(label, 0) }
+    }
+}

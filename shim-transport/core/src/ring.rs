@@ -1,0 +1,184 @@
+//! A queue from one process to another.
+//!
+//! Each record is a cell of one cache line: a header of three words, then a short payload. The reader
+//! polls the cell itself, so a small message moves one line. Longer payloads lie in a circle of bytes
+//! behind the cells. The ring hands out offsets, and its users copy the payloads.
+
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
+
+const LINE: usize = 64;
+const HEADER: usize = 24;
+/// The longest payload that shares its header's cell.
+pub const INLINE: usize = LINE - HEADER;
+/// The reader's two counts, on a pair of lines of their own, since CPUs fetch lines in pairs.
+const COUNTS: usize = 2 * LINE;
+
+/// Shared memory as atomic words at byte offsets, all zero at first.
+pub trait Words {
+    fn load(&self, offset: usize, order: Ordering) -> u64;
+    fn store(&self, offset: usize, value: u64, order: Ordering);
+}
+
+/// What precedes a payload, in a ring or on a socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Header {
+    pub kind: u16,
+    pub len: u32,
+    pub words: [u64; 2],
+}
+
+impl Header {
+    /// Bits 16 to 31 of the first word are zero.
+    #[inline]
+    pub(crate) fn pack(self) -> [u64; 3] {
+        [u64::from(self.kind) | u64::from(self.len) << 32, self.words[0], self.words[1]]
+    }
+
+    #[inline]
+    pub(crate) fn unpack([first, a, b]: [u64; 3]) -> Self {
+        Self { kind: first as u16, len: (first >> 32) as u32, words: [a, b] }
+    }
+}
+
+/// Where a ring lies. `cells` and `bytes` are powers of two.
+#[derive(Clone, Copy)]
+pub struct Geometry {
+    pub start: usize,
+    pub cells: usize,
+    pub bytes: usize,
+}
+
+impl Geometry {
+    pub const fn end(&self) -> usize {
+        self.circle() + self.bytes
+    }
+
+    /// Any payload up to this fits an empty ring, wherever the last one ended.
+    #[inline]
+    pub fn max_payload(&self) -> usize {
+        self.bytes / 2
+    }
+
+    #[inline]
+    const fn circle(&self) -> usize {
+        self.start + COUNTS + self.cells * LINE
+    }
+
+    #[inline]
+    fn cell(&self, at: Position) -> usize {
+        self.start + COUNTS + (at.cells & (self.cells - 1)) * LINE
+    }
+
+    /// Differs from lap to lap, and on the first lap from fresh memory.
+    #[inline]
+    fn stamp(&self, at: Position) -> u64 {
+        if at.cells & self.cells == 0 { 1 << 16 } else { 2 << 16 }
+    }
+
+    /// Where the payload of the record at `at` lies, and where the next record is. No payload wraps.
+    #[inline]
+    fn place(&self, at: Position, len: usize) -> Slot {
+        let cells = at.cells + 1;
+        if len <= INLINE {
+            return Slot { payload: self.cell(at) + HEADER, next: Position { cells, ..at } };
+        }
+        let to_end = self.bytes - (at.bytes & (self.bytes - 1));
+        let begin = if len > to_end { at.bytes + to_end } else { at.bytes };
+        let next = Position { cells, bytes: begin + len.next_multiple_of(LINE) };
+        Slot { payload: self.circle() + (begin & (self.bytes - 1)), next }
+    }
+}
+
+/// Totals since the ring was made.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    cells: usize,
+    bytes: usize,
+}
+
+/// One record's place, from `reserve` to `publish`, or from `peek` to `release`.
+pub struct Slot {
+    pub payload: usize,
+    next: Position,
+}
+
+pub struct Writer {
+    geometry: Geometry,
+    written: Position,
+    /// What the reader had released when we last looked, which we do only when we seem full.
+    released: Position,
+}
+
+impl Writer {
+    pub fn new(geometry: Geometry) -> Self {
+        Self { geometry, written: Position::default(), released: Position::default() }
+    }
+
+    pub fn max_payload(&self) -> usize {
+        self.geometry.max_payload()
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, memory: &impl Words, len: usize) -> Option<Slot> {
+        let Geometry { start, cells, bytes } = self.geometry;
+        let slot = self.geometry.place(self.written, len);
+        let fits = |released: Position| {
+            slot.next.cells.wrapping_sub(released.cells) <= cells
+                && slot.next.bytes.wrapping_sub(released.bytes) <= bytes
+        };
+        if !fits(self.released) {
+            // Acquire, each for its own area: the reader's copies end before we overwrite their source.
+            let count = |offset| memory.load(offset, Acquire) as usize;
+            self.released = Position { cells: count(start), bytes: count(start + 8) };
+        }
+        fits(self.released).then_some(slot)
+    }
+
+    #[inline]
+    pub fn publish(&mut self, memory: &impl Words, slot: Slot, header: Header) {
+        let (cell, [first, a, b]) = (self.geometry.cell(self.written), header.pack());
+        memory.store(cell + 8, a, Relaxed);
+        memory.store(cell + 16, b, Relaxed);
+        // Release: whoever sees the stamp sees the rest of the header, and the payload.
+        memory.store(cell, first | self.geometry.stamp(self.written), Release);
+        self.written = slot.next;
+    }
+}
+
+/// The writer claimed a payload that the ring can't hold.
+#[derive(Debug)]
+pub struct Corrupt;
+
+pub struct Reader {
+    geometry: Geometry,
+    read: Position,
+}
+
+impl Reader {
+    pub fn new(geometry: Geometry) -> Self {
+        Self { geometry, read: Position::default() }
+    }
+
+    #[inline]
+    pub fn peek(&self, memory: &impl Words) -> Result<Option<(Header, Slot)>, Corrupt> {
+        let cell = self.geometry.cell(self.read);
+        // Acquire: pairs with `publish`.
+        let first = memory.load(cell, Acquire);
+        if first & 0xffff_0000 != self.geometry.stamp(self.read) {
+            return Ok(None);
+        }
+        let header = Header::unpack([first, memory.load(cell + 8, Relaxed), memory.load(cell + 16, Relaxed)]);
+        if header.len as usize > self.geometry.max_payload() {
+            return Err(Corrupt);
+        }
+        Ok(Some((header, self.geometry.place(self.read, header.len as usize))))
+    }
+
+    #[inline]
+    pub fn release(&mut self, memory: &impl Words, slot: Slot) {
+        self.read = slot.next;
+        // Release: pairs with `reserve`.
+        memory.store(self.geometry.start + 8, self.read.bytes as u64, Release);
+        memory.store(self.geometry.start, self.read.cells as u64, Release);
+    }
+}

@@ -1,0 +1,84 @@
+//! Carries frames in order, both ways, between two endpoints.
+
+mod shared;
+mod stream;
+
+use std::ops::Range;
+
+use fabtrace_transport_system::{Socket, Source, Span, Target};
+pub use shared::SharedWire;
+pub use stream::{Scratch, StreamWire};
+
+use crate::frame::Frame;
+use crate::operation::Failure;
+
+/// Takes what a wire reads.
+pub trait Listener {
+    fn frame(&mut self, frame: Frame, payload: Span) -> Result<(), Failure>;
+
+    /// Lets `fill` put bytes of `range` straight into rendezvous `id`. Both give the count.
+    fn fill(
+        &mut self,
+        id: u64,
+        range: Range<usize>,
+        fill: impl FnOnce(&mut Target) -> Result<usize, Failure>,
+    ) -> Result<usize, Failure>;
+}
+
+pub enum Wire {
+    Shared(SharedWire),
+    Stream(StreamWire),
+}
+
+impl Wire {
+    pub fn socket(&self) -> &Socket {
+        match self {
+            Self::Shared(wire) => &wire.socket,
+            Self::Stream(wire) => &wire.socket,
+        }
+    }
+
+    /// The longest payload of any frame but a chunk.
+    #[inline]
+    pub fn eager_limit(&self) -> usize {
+        match self {
+            Self::Shared(wire) => wire.eager_limit,
+            Self::Stream(_) => stream::EAGER_LIMIT,
+        }
+    }
+
+    /// Takes the whole frame, or none of it.
+    #[inline]
+    pub fn write(&mut self, frame: Frame, payload: &Source) -> bool {
+        match self {
+            Self::Shared(wire) => wire.write(frame, payload, 0..payload.size()),
+            Self::Stream(wire) => wire.write(frame, payload),
+        }
+    }
+
+    /// Takes the start of `range`, and says how much. The next call must go on from there.
+    pub fn write_chunk(&mut self, id: u64, source: &Source, range: Range<usize>) -> usize {
+        match self {
+            Self::Shared(wire) => wire.write_chunk(id, source, range),
+            Self::Stream(wire) => wire.write_chunk(id, source, range),
+        }
+    }
+
+    /// Whether all that was taken will reach the peer with no more help from this process.
+    #[inline]
+    pub fn flush(&mut self) -> bool {
+        match self {
+            Self::Shared(_) => true,
+            Self::Stream(wire) => wire.flush(),
+        }
+    }
+
+    /// Reads a bounded amount, and says whether there was any.
+    #[inline]
+    pub fn read(&mut self, scratch: &mut Scratch, listener: &mut impl Listener) -> Result<bool, Failure> {
+        match self {
+            Self::Shared(wire) => wire.read(listener),
+            Self::Stream(wire) => wire.read(scratch, listener),
+        }
+    }
+}

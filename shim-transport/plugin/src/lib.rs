@@ -1,0 +1,6 @@
+//! The entry point that libfabric looks for in each `*fi.so` on `FI_PROVIDER_PATH`.
+
+#[unsafe(no_mangle)]
+pub extern "C" fn fi_prov_ini() -> *mut fabtrace_libfabric::fi_provider {
+    fabtrace_provider::plugin()
+}

@@ -1,0 +1,129 @@
+//! Turns libfabric's flags into the core's operations.
+
+use std::ffi::c_int;
+
+use fabtrace_libfabric::*;
+use fabtrace_transport_core::{Confirm, INJECT_LIMIT, Label, Pattern, Peek, Receive, Refusal, Send, Token};
+use fabtrace_transport_system::{Source, Target};
+
+use super::port::Side;
+use super::{SUCCEEDED, State, error_number};
+use crate::object::Outcome;
+
+/// An operation's context, with its own flags or else the endpoint's.
+#[derive(Clone, Copy)]
+pub enum Flags {
+    Default(Opaque),
+    Given(Opaque, u64),
+}
+
+impl Flags {
+    #[inline]
+    fn resolve(self, side: &Side) -> (Token, u64) {
+        let (context, flags) = match self {
+            Self::Default(context) => (context, side.flags),
+            Self::Given(context, flags) => (context, flags),
+        };
+        (side.token(context, flags), flags)
+    }
+}
+
+/// What a receive accepts: a source, and for a tagged one the tag and the bits to ignore.
+pub struct Wanted {
+    pub from: fi_addr_t,
+    pub tag: Option<(u64, u64)>,
+}
+
+fn refused(refusal: Refusal) -> c_int {
+    match refusal {
+        Refusal::Busy => FI_EAGAIN,
+        Refusal::Failed(failure) => error_number(failure),
+    }
+}
+
+impl State {
+    #[inline]
+    pub fn inject(&mut self, port: usize, source: &Source, to: fi_addr_t, label: Label) -> Outcome {
+        let port = &mut self.ports[port];
+        let peer = port.peer(to, &self.vectors)?;
+        if source.size() > INJECT_LIMIT {
+            return Err(FI_EMSGSIZE);
+        }
+        port.endpoint.inject(peer, label, source, None).map_err(refused)?;
+        if let Some(counter) = port.sending.counter {
+            let count = &mut self.counters[counter][SUCCEEDED];
+            *count = count.wrapping_add(1);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn send(
+        &mut self,
+        port: usize,
+        source: Source<'static>,
+        to: fi_addr_t,
+        label: Label,
+        flags: Flags,
+    ) -> Outcome {
+        let port = &mut self.ports[port];
+        let (peer, (token, flags)) = (port.peer(to, &self.vectors)?, flags.resolve(&port.sending));
+        let confirm = match flags {
+            _ if flags & FI_MATCH_COMPLETE != 0 => Confirm::Matched,
+            _ if flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE) != 0 => Confirm::Arrived,
+            _ => Confirm::Released,
+        };
+        if flags & FI_INJECT == 0 {
+            port.endpoint.send(peer, Send { token, label, confirm, source }).then_some(()).ok_or(FI_EAGAIN)
+        } else if source.size() > INJECT_LIMIT {
+            Err(FI_EMSGSIZE)
+        } else if confirm == Confirm::Matched {
+            Err(FI_EBADFLAGS)
+        } else {
+            port.endpoint.inject(peer, label, &source, Some((token, confirm))).map_err(refused)
+        }
+    }
+
+    #[inline]
+    pub fn receive(&mut self, port: usize, target: Target, wanted: Wanted, flags: Flags) -> Outcome {
+        let port = &mut self.ports[port];
+        if !port.enabled {
+            return Err(FI_EOPBADSTATE);
+        }
+        let (token, flags) = flags.resolve(&port.receiving);
+        let receive = Receive::new(token, wanted.tag.is_some(), target);
+        let special = if wanted.tag.is_some() {
+            flags & (FI_PEEK | FI_CLAIM | FI_DISCARD)
+        } else {
+            flags & FI_MULTI_RECV
+        };
+        if special & (FI_PEEK | FI_CLAIM) == FI_CLAIM {
+            let endpoint = &mut port.endpoint;
+            let found = if special == FI_CLAIM {
+                endpoint.receive_claimed(receive)
+            } else {
+                endpoint.discard_claimed(token)
+            };
+            return found.then_some(()).ok_or(FI_EINVAL);
+        }
+        let directed = port.directed && wanted.from != FI_ADDR_UNSPEC;
+        let source = if directed { Some(port.peer(wanted.from, &self.vectors)?) } else { None };
+        let (tag, ignore) = wanted.tag.unwrap_or_default();
+        let pattern = Pattern { source, tag, ignore };
+        // A peek is asked for the sake of its answer.
+        let mut peek = |peek| port.endpoint.peek(pattern, Token { quiet: false, ..token }, peek);
+        match special {
+            0 => port.endpoint.receive(pattern, receive),
+            FI_MULTI_RECV => port.endpoint.receive(pattern, receive.for_many(port.least_room)),
+            FI_PEEK => peek(Peek::Leave),
+            _ if special == FI_PEEK | FI_CLAIM => peek(Peek::Claim),
+            _ if special == FI_PEEK | FI_DISCARD => peek(Peek::Discard),
+            _ => return Err(FI_EBADFLAGS),
+        }
+        Ok(())
+    }
+
+    pub fn cancel(&mut self, port: usize, context: usize) {
+        self.ports[port].endpoint.cancel(context);
+    }
+}

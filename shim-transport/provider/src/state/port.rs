@@ -1,0 +1,147 @@
+//! An endpoint together with what is bound to it.
+
+use fabtrace_libfabric::*;
+use fabtrace_transport_core::{Direction, Endpoint, PeerId, Token};
+
+use super::{AddressVector, Counter, FAILED, Queue, SUCCEEDED, Table};
+use crate::object::Outcome;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    Vector(usize),
+    Queue(usize),
+    Counter(usize),
+}
+
+/// What applies to sends, or to receives.
+#[derive(Default)]
+pub(super) struct Side {
+    pub flags: u64,
+    queue: Option<usize>,
+    selective: bool,
+    pub counter: Option<usize>,
+}
+
+impl Side {
+    #[inline]
+    pub fn token(&self, context: Opaque, flags: u64) -> Token {
+        Token { context: context as usize, quiet: self.selective && flags & FI_COMPLETION == 0 }
+    }
+}
+
+pub struct Port {
+    pub endpoint: Endpoint,
+    /// `FI_OPT_MIN_MULTI_RECV`.
+    pub least_room: usize,
+    /// Without `FI_DIRECTED_RECV`, a receive's source is ignored.
+    pub(super) directed: bool,
+    pub(super) sending: Side,
+    pub(super) receiving: Side,
+    pub(super) enabled: bool,
+    vector: Option<usize>,
+    /// By number in the vector, for those that have been used.
+    peers: Vec<Option<PeerId>>,
+}
+
+impl Port {
+    pub fn new(endpoint: Endpoint, directed: bool, default_flags: [u64; 2]) -> Self {
+        let [sending, receiving] = default_flags.map(|flags| Side { flags, ..Side::default() });
+        Self {
+            endpoint,
+            least_room: 64,
+            directed,
+            sending,
+            receiving,
+            enabled: false,
+            vector: None,
+            peers: Vec::new(),
+        }
+    }
+
+    fn sides(&mut self, flags: u64) -> impl Iterator<Item = &mut Side> {
+        let sides = [(FI_SEND, &mut self.sending), (FI_RECV, &mut self.receiving)];
+        sides.into_iter().filter_map(move |(flag, side)| (flags & flag != 0).then_some(side))
+    }
+
+    pub fn bind(&mut self, binding: Binding, flags: u64) -> Outcome {
+        if self.enabled {
+            return Err(FI_EOPBADSTATE);
+        }
+        let fill = |slot: &mut Option<usize>, index| {
+            if *slot.get_or_insert(index) == index { Ok(()) } else { Err(FI_EINVAL) }
+        };
+        match binding {
+            Binding::Vector(index) => fill(&mut self.vector, index),
+            Binding::Counter(index) => self.sides(flags).try_for_each(|side| fill(&mut side.counter, index)),
+            Binding::Queue(index) => self.sides(flags).try_for_each(|side| {
+                fill(&mut side.queue, index).map(|()| side.selective = flags & FI_SELECTIVE_COMPLETION != 0)
+            }),
+        }
+    }
+
+    pub(super) fn uses(&self, binding: Binding) -> bool {
+        [&self.sending, &self.receiving].iter().any(|side| match binding {
+            Binding::Vector(index) => self.vector == Some(index),
+            Binding::Queue(index) => side.queue == Some(index),
+            Binding::Counter(index) => side.counter == Some(index),
+        })
+    }
+
+    pub fn enable(&mut self) -> Outcome {
+        self.vector.ok_or(FI_ENOAV)?;
+        let reports_to = |side: &Side| side.queue.or(side.counter);
+        reports_to(&self.sending).or(reports_to(&self.receiving)).ok_or(FI_ENOCQ)?;
+        self.enabled = true;
+        Ok(())
+    }
+
+    /// Those of the one side that `flags` names.
+    pub fn default_flags(&mut self, flags: u64) -> Outcome<&mut u64> {
+        let mut sides = self.sides(flags);
+        match (sides.next(), sides.next()) {
+            (Some(side), None) => Ok(&mut side.flags),
+            _ => Err(FI_EINVAL),
+        }
+    }
+
+    #[inline]
+    pub(super) fn peer(&mut self, number: fi_addr_t, vectors: &Table<AddressVector>) -> Outcome<PeerId> {
+        match self.peers.get(number as usize) {
+            Some(&Some(peer)) => Ok(peer),
+            _ => self.meet_peer(number, vectors),
+        }
+    }
+
+    /// Only an enabled port has peers, which spares each send that check.
+    #[cold]
+    fn meet_peer(&mut self, number: fi_addr_t, vectors: &Table<AddressVector>) -> Outcome<PeerId> {
+        let vector = self.vector.filter(|_| self.enabled).ok_or(FI_EOPBADSTATE)?;
+        let peer = self.endpoint.peer(vectors[vector].get(number).ok_or(FI_EINVAL)?);
+        self.peers.resize(self.peers.len().max(number as usize + 1), None);
+        self.peers[number as usize] = Some(peer);
+        Ok(peer)
+    }
+
+    pub(super) fn forget_peer(&mut self, number: fi_addr_t) {
+        self.peers.get_mut(number as usize).map(Option::take);
+    }
+
+    /// Passes the endpoint's completions on.
+    #[inline]
+    pub(super) fn report(&mut self, queues: &mut Table<Queue>, counters: &mut Table<Counter>) {
+        let completions = self.endpoint.completions();
+        for done in &*completions {
+            let side = if done.direction == Direction::Sent { &self.sending } else { &self.receiving };
+            if let Some(counter) = side.counter {
+                let count = &mut counters[counter][if done.failure.is_some() { FAILED } else { SUCCEEDED }];
+                *count = count.wrapping_add(1);
+            }
+            if let Some(queue) =
+                side.queue.filter(|_| !done.token.quiet || done.failure.is_some() || done.releases_buffer)
+            {
+                queues[queue].entries.push_back(*done);
+            }
+        }
+        completions.clear();
+    }
+}
