@@ -4,5 +4,9 @@ fn main() {
     // Handlers and hooks must outlive any `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libfabtrace.so");
+    // Rust passes a version script of its own, and GNU ld takes no second one.
+    println!("cargo::rustc-cdylib-link-arg=-fuse-ld=lld");
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}/versions.map", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::rerun-if-changed=versions.map");
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -10,6 +10,7 @@ mod crash;
 mod environment;
 mod errno;
 mod hooks;
+mod link;
 mod next;
 mod process;
 mod settings;

@@ -1,11 +1,15 @@
 //! Finds the function that a hook stands in front of.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use crate::errno;
+use crate::link::Symbol;
+
+pub static DLVSYM: Next = Next::new(c"dlvsym");
 
 /// The next definition of a function of the C library.
 pub struct Next {
@@ -23,7 +27,7 @@ impl Next {
         let mut found = self.found.load(Relaxed);
         if found.is_null() {
             let _errno = errno::Saved::new();
-            found = lookup(libc::RTLD_NEXT, self.name).map_or(ptr::null_mut(), NonNull::as_ptr);
+            found = lookup(libc::RTLD_NEXT, self.name, None).map_or(ptr::null_mut(), NonNull::as_ptr);
             self.found.store(found, Relaxed);
         }
         found
@@ -42,25 +46,79 @@ impl Next {
 /// Python and plug-in loaders open libraries privately, where `RTLD_NEXT` doesn't look. After a tail call
 /// `caller` is in some other module, so any loaded definition is the last resort.
 pub fn for_caller(name: &CStr, caller: *const c_void) -> Option<NonNull<c_void>> {
+    search(name, None, caller)
+}
+
+/// As [`for_caller`]. Answers are remembered until a library is unloaded.
+pub fn versioned_for_caller(symbol: &'static Symbol, caller: *const c_void) -> Option<NonNull<c_void>> {
+    const LIMIT: usize = 512;
+    /// The count of unloads, and for each symbol and caller the answer.
+    static KNOWN: Mutex<(u64, Vec<([usize; 2], usize)>)> = Mutex::new((0, Vec::new()));
+    let (key, unloads) = ([ptr::from_ref(symbol) as usize, caller as usize], unload_count());
+    // Never waited for: its holder may be gone after a fork.
+    let known = || KNOWN.try_lock().ok();
+    let answer = known()
+        .filter(|known| known.0 == unloads)
+        .and_then(|known| NonNull::new(known.1.iter().find(|(asked, _)| *asked == key)?.1 as *mut c_void));
+    answer.or_else(|| {
+        let _errno = errno::Saved::new();
+        let found = search(symbol.name, Some(symbol.version), caller)?;
+        if let Some(mut known) = known() {
+            if known.0 != unloads || known.1.len() == LIMIT {
+                *known = (unloads, Vec::new());
+            }
+            known.1.push((key, found.as_ptr() as usize));
+        }
+        Some(found)
+    })
+}
+
+fn unload_count() -> u64 {
+    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _size: usize, count: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid description, and `count` is the number below.
+        unsafe { *count.cast() = (*info).dlpi_subs };
+        1
+    }
+    let mut count = 0_u64;
+    // SAFETY: `first` treats its last argument as this number, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
+    count
+}
+
+/// # Safety
+/// The arguments must be valid for `dlvsym`.
+pub unsafe fn real_dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void {
+    type Dlvsym = unsafe extern "C" fn(*mut c_void, *const c_char, *const c_char) -> *mut c_void;
+    // SAFETY: that is its type, and the caller vouches for the arguments.
+    unsafe { DLVSYM.function::<Dlvsym>()(handle, name, version) }
+}
+
+fn search(name: &CStr, version: Option<&CStr>, caller: *const c_void) -> Option<NonNull<c_void>> {
     let _errno = errno::Saved::new();
-    let within = |module: &CStr| lookup_in(module, name).filter(|found| !is_ours(found.as_ptr()));
-    lookup(libc::RTLD_NEXT, name)
+    let within = |module: &CStr| lookup_in(module, name, version).filter(|found| !is_ours(found.as_ptr()));
+    lookup(libc::RTLD_NEXT, name, version)
         // SAFETY: the loader keeps a module's name while code in it is running.
         .or_else(|| within(unsafe { CStr::from_ptr(module_of(caller)?.dli_fname) }))
         .or_else(|| loaded_modules().iter().find_map(|module| within(module)))
 }
 
-fn lookup(handle: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
-    // SAFETY: the handle is open or a pseudo-handle, and the name is a C string.
-    NonNull::new(unsafe { libc::dlsym(handle, name.as_ptr()) }).or_else(forget_loader_error)
+fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
+    // SAFETY: the handle is open or a pseudo-handle, and the names are C strings.
+    let found = unsafe {
+        match version {
+            Some(version) => real_dlvsym(handle, name.as_ptr(), version.as_ptr()),
+            None => libc::dlsym(handle, name.as_ptr()),
+        }
+    };
+    NonNull::new(found).or_else(forget_loader_error)
 }
 
 /// Looks in a loaded module and in all that it depends on.
-fn lookup_in(module: &CStr, name: &CStr) -> Option<NonNull<c_void>> {
+fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
     let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let handle = NonNull::new(handle).or_else(forget_loader_error)?;
-    let found = lookup(handle.as_ptr(), name);
+    let found = lookup(handle.as_ptr(), name, version);
     // SAFETY: this gives back only the reference taken above.
     unsafe { libc::dlclose(handle.as_ptr()) };
     found

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use crate::arch;
+use crate::link::Arrival;
 use crate::signals::ThreadSignals;
 
 const CALL_DEPTH_LIMIT: usize = 8;
@@ -12,6 +13,7 @@ const CALL_DEPTH_LIMIT: usize = 8;
 pub struct Thread {
     depth: Cell<usize>,
     calls: [Cell<Option<&'static str>>; CALL_DEPTH_LIMIT],
+    pub arrival: Cell<Arrival>,
     pub in_workspace: Cell<bool>,
     pub signals: ThreadSignals,
 }

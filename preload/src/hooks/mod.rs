@@ -1,6 +1,8 @@
 //! The functions that the library exports. Each stands in front of another library's.
 
 mod exits;
+mod fabric;
+mod loader;
 mod mpi;
 mod sanitizer;
 mod signals;

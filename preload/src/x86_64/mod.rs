@@ -2,6 +2,7 @@
 
 mod context;
 mod cpu;
+mod links;
 mod probe;
 mod stacks;
 mod storage;
@@ -9,6 +10,8 @@ mod trampolines;
 
 pub use self::context::{Context, ContextView};
 pub use self::cpu::this_cpu;
+pub(crate) use self::links::export_versioned;
+pub use self::links::{enter_link, link_entry};
 pub use self::probe::{copy_if_readable, resume_failed_copy};
 pub use self::stacks::{SignalFrame, call_on_stack};
 pub use self::storage::{thread_pointer, thread_storage};

@@ -1,0 +1,82 @@
+//! libfabric's exported functions.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::ptr::null_mut;
+
+use fabtrace_libfabric::{FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
+
+use crate::link::{Arrival, versioned_exports};
+use crate::{signals, thread};
+
+versioned_exports! {
+    fi_getinfo => getinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+    fi_dupinfo => dupinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+    fi_freeinfo => freeinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+    fi_fabric => fabric at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1";
+}
+
+/// The function that answers a call to one of libfabric's exports. This is the one place that chooses it.
+///
+/// # Safety
+/// `F` must be the pointer type of the function that the hook stands for.
+unsafe fn answerer<F: Copy>(arrival: Arrival) -> Option<F> {
+    let address = arrival.real()?;
+    // SAFETY: the caller's promise.
+    Some(unsafe { std::mem::transmute_copy(&address) })
+}
+
+type GetInfo = unsafe extern "C-unwind" fn(
+    u32,
+    *const c_char,
+    *const c_char,
+    u64,
+    *const fi_info,
+    *mut *mut fi_info,
+) -> c_int;
+
+unsafe extern "C-unwind" fn getinfo(
+    version: u32,
+    node: *const c_char,
+    service: *const c_char,
+    flags: u64,
+    hints: *const fi_info,
+    offers: *mut *mut fi_info,
+) -> c_int {
+    // SAFETY: this is a link's hook, and that is the function's type.
+    let Some(real) = (unsafe { answerer::<GetInfo>(Arrival::take()) }) else { return -FI_ENOSYS };
+    let _inside = thread::current().enter("fi_getinfo");
+    signals::watch_faults();
+    // SAFETY: the caller's arguments are passed on.
+    let result = unsafe { real(version, node, service, flags, hints, offers) };
+    // The first call loads the providers, and some install handlers.
+    signals::watch_faults();
+    result
+}
+
+unsafe extern "C-unwind" fn dupinfo(info: *const fi_info) -> *mut fi_info {
+    type DupInfo = unsafe extern "C-unwind" fn(*const fi_info) -> *mut fi_info;
+    // SAFETY: this is a link's hook, that is the function's type, and the caller's argument is passed on.
+    unsafe { answerer::<DupInfo>(Arrival::take()).map_or(null_mut(), |real| real(info)) }
+}
+
+unsafe extern "C-unwind" fn freeinfo(info: *mut fi_info) {
+    // SAFETY: as in `dupinfo`.
+    unsafe { answerer::<unsafe extern "C-unwind" fn(*mut fi_info)>(Arrival::take()).map(|real| real(info)) };
+}
+
+unsafe extern "C-unwind" fn fabric(
+    attributes: *mut fi_fabric_attr,
+    opened: *mut *mut fid_fabric,
+    context: *mut c_void,
+) -> c_int {
+    type Fabric =
+        unsafe extern "C-unwind" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
+    // SAFETY: this is a link's hook, and that is the function's type.
+    let Some(real) = (unsafe { answerer::<Fabric>(Arrival::take()) }) else { return -FI_ENOSYS };
+    let _inside = thread::current().enter("fi_fabric");
+    // SAFETY: the caller's arguments are passed on.
+    unsafe { real(attributes, opened, context) }
+}
