@@ -80,6 +80,8 @@ pub struct Defect {
     pub cause: Cause,
     /// The defect shows only on a CPU without this extension, named as in `/proc/cpuinfo`.
     pub needs_isa: Option<String>,
+    /// The defect shows only with this `NAME=value` in the environment.
+    pub needs_setting: Option<String>,
     pub says: String,
     pub remedy: String,
 }
