@@ -14,6 +14,7 @@ mod link;
 mod next;
 mod process;
 mod settings;
+mod shim;
 mod signals;
 mod start;
 mod thread;

@@ -114,7 +114,7 @@ fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<No
 }
 
 /// Looks in a loaded module and in all that it depends on.
-fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
+pub fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
     let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let handle = NonNull::new(handle).or_else(forget_loader_error)?;
@@ -131,7 +131,7 @@ fn forget_loader_error() -> Option<NonNull<c_void>> {
     None
 }
 
-fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
+pub fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
     let mut info = MaybeUninit::uninit();
     // SAFETY: dladdr only compares the address, and fills in `info` when it succeeds.
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }

@@ -13,7 +13,16 @@ use crate::environment;
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(5);
 const PATH_LIMIT: usize = libc::PATH_MAX as usize;
 
+/// What `FABTRACE_TRANSPORT` asks for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    Own,
+    Shim,
+    Unknown,
+}
+
 pub struct Settings {
+    pub transport: Transport,
     /// For a crash to run its course. `None` waits for ever.
     pub deadline: Option<Duration>,
     dir: [u8; PATH_LIMIT],
@@ -21,7 +30,11 @@ pub struct Settings {
 
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
-    SETTINGS.get_or_init(|| Settings { deadline: deadline(), dir: dir().unwrap_or([0; PATH_LIMIT]) })
+    SETTINGS.get_or_init(|| Settings {
+        transport: transport(),
+        deadline: deadline(),
+        dir: dir().unwrap_or([0; PATH_LIMIT]),
+    })
 }
 
 impl Settings {
@@ -34,6 +47,14 @@ impl Settings {
 
 fn text(name: &str) -> Option<&'static str> {
     str::from_utf8(environment::get(name)?).ok().map(str::trim)
+}
+
+fn transport() -> Transport {
+    match text("FABTRACE_TRANSPORT") {
+        None => Transport::Own,
+        Some(name) if name.eq_ignore_ascii_case("shim") => Transport::Shim,
+        Some(_) => Transport::Unknown,
+    }
 }
 
 fn deadline() -> Option<Duration> {

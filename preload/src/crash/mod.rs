@@ -4,7 +4,7 @@ mod capture;
 mod identity;
 mod inquiry;
 mod maps;
-mod output;
+pub mod output;
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;

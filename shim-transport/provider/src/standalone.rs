@@ -62,17 +62,3 @@ pub unsafe extern "C" fn fabric<const ABI: u8>(
     // SAFETY: the contract. The first ABI has no `api_version`.
     unsafe { fabric::open_for(if ABI == 0 { version(1, 0) } else { (*attr).api_version }, out, context) }
 }
-
-/// `fi_fabric2`.
-///
-/// # Safety
-/// As for `fi_fabric2`.
-pub unsafe extern "C" fn fabric2(
-    info: *mut fi_info,
-    out: *mut *mut fid_fabric,
-    _flags: u64,
-    context: Opaque,
-) -> c_int {
-    // SAFETY: the contract.
-    unsafe { fabric::<1>(Info::read(Abi(1), info).info.fabric_attr, out, context) }
-}

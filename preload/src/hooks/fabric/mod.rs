@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 use fabtrace_libfabric::{FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
 
 use crate::link::{Arrival, versioned_exports};
-use crate::{signals, thread};
+use crate::{shim, signals, thread};
 
 versioned_exports! {
     fi_getinfo => getinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
@@ -23,7 +23,8 @@ versioned_exports! {
 /// # Safety
 /// `F` must be the pointer type of the function that the hook stands for.
 unsafe fn answerer<F: Copy>(arrival: Arrival) -> Option<F> {
-    let address = arrival.real()?;
+    let ours = arrival.link().symbol().filter(|_| shim::is_engaged()).and_then(shim::stand_in);
+    let address = ours.or_else(|| arrival.real())?;
     // SAFETY: the caller's promise.
     Some(unsafe { std::mem::transmute_copy(&address) })
 }
