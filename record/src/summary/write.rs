@@ -92,10 +92,10 @@ fn stack(frames: &[Frame]) -> String {
     let blamed = blame(frames).map_or(0, |(index, _)| index);
     let is_entry =
         |index: usize| frames.get(index + 1).is_none_or(|caller| caller.module != frames[index].module);
-    let start_up = frames.iter().rposition(|frame| {
-        Owner::of(frame) != Some(Owner::Runtime) && frame.function.as_deref() != Some("_start")
-    });
-    let kept = (0..=start_up.unwrap_or(frames.len() - 1)).filter(|&index| {
+    let is_start_up = |frame: &Frame| frame.function.as_deref() == Some("__libc_start_main");
+    let callers = &frames[..frames.iter().position(is_start_up).unwrap_or(frames.len())];
+    let outermost = callers.iter().rposition(|frame| Owner::of(frame) != Some(Owner::Runtime));
+    let kept = (0..=outermost.unwrap_or(frames.len() - 1)).filter(|&index| {
         let is_hook =
             frames[index].module.as_deref().is_some_and(|module| module.starts_with("libfabtrace."));
         !is_hook

@@ -1,0 +1,117 @@
+//! Healthy programs behave the same with the library, print nothing more, and leave no file.
+
+use fabtrace_tests::{Job, Lab, Stack, library, project};
+
+use crate::{only_record, verdict_of};
+
+/// Returns the output, which is the same both ways.
+#[track_caller]
+fn assert_unchanged(lab: &Lab, job: impl Fn() -> Job) -> String {
+    let (plain, watched) = (job().succeeds(), job().preloaded().succeeds());
+    assert_eq!((&watched.stdout, &watched.stderr), (&plain.stdout, &plain.stderr));
+    assert!(!lab.path("fabtrace-records").exists());
+    watched.stdout
+}
+
+#[test]
+fn a_healthy_job_under_each_mpi() {
+    for stack in Stack::ALL {
+        let lab = Lab::new();
+        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+        assert_eq!(
+            assert_unchanged(&lab, || lab.mpirun(stack, 2).arg(&program)),
+            "2 ranks, sum 1\n",
+            "{stack:?}"
+        );
+    }
+}
+
+#[test]
+fn a_shell_and_a_compiler() {
+    let lab = Lab::new();
+    let script = "gcc -O2 -S -o - \"$0\" | cksum; trap 'echo trapped' SEGV; kill -SEGV $$; false || (exit 3) || echo $?";
+    let output = assert_unchanged(&lab, || {
+        lab.command("bash").args(["-c", script]).arg(project("tests/programs/faults.c"))
+    });
+    assert!(output.ends_with("trapped\n3\n"), "{output}");
+}
+
+#[test]
+fn a_jvm() {
+    let lab = Lab::new();
+    let java = || lab.command("java").arg("-Xbatch").arg(project("tests/programs/Nulls.java"));
+    assert_eq!(assert_unchanged(&lab, java), "caught 11\n");
+}
+
+#[test]
+fn python_and_its_fault_handler() {
+    let lab = Lab::new();
+    let python = |code: &str| lab.command("/usr/bin/python3").args(["-X", "faulthandler", "-c", code]);
+    let healthy =
+        "import signal, subprocess; print(signal.getsignal(signal.SIGTERM), subprocess.call('true'))";
+    assert_unchanged(&lab, || python(healthy));
+
+    let outcome = python("import ctypes; ctypes.string_at(8)").preloaded().fails();
+    assert!(outcome.stderr.contains("Fatal Python error: Segmentation fault"), "{}", outcome.stderr);
+    assert_eq!(only_record(&lab)["fault"]["code"], "SEGV_MAPERR");
+    assert_eq!(verdict_of(&lab, &outcome)["cause"], "memory-fault");
+}
+
+#[test]
+fn address_sanitizer() {
+    let lab = Lab::new();
+    // Without randomisation: older sanitizers can't place their shadow memory under newer kernels.
+    let run =
+        |program: &std::path::Path, scenario| lab.command("setarch").arg("-R").arg(program).arg(scenario);
+    let handlers = lab.compile("tests/programs/handlers.c", &["-fsanitize=address", "-w"]);
+    for scenario in ["probe", "threads_leak_nothing"] {
+        assert_unchanged(&lab, || run(&handlers, scenario));
+    }
+    let faults = lab.compile("tests/programs/faults.c", &["-fsanitize=address"]);
+    for (scenario, finding) in
+        [("null_write", "SEGV on unknown address"), ("double_free", "attempting double-free")]
+    {
+        let outcome = run(&faults, scenario).preloaded().run();
+        assert_eq!(outcome.status.code(), Some(1));
+        assert!(outcome.stderr.contains(finding), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn another_profiling_tool_in_either_order() {
+    let lab = Lab::new();
+    let tool = lab.compile_mpi(Stack::Mpich4, "tests/programs/profiling_tool.c", &["-shared", "-fPIC"]);
+    let program = lab.compile_mpi(Stack::Mpich4, "samples/no-failure.c", &[]);
+    for order in [[&tool, &library()], [&library(), &tool]] {
+        let preload = std::env::join_paths(order).unwrap();
+        let outcome =
+            lab.mpirun(Stack::Mpich4, 1).args(["-genv", "LD_PRELOAD"]).arg(preload).arg(&program).succeeds();
+        assert_eq!(outcome.stdout, "the tool saw MPI_Init\n1 ranks, sum 0\n");
+    }
+}
+
+#[test]
+fn it_exports_only_hooks_and_needs_only_libc() {
+    let lab = Lab::new();
+    let list = |tool, flags: &[&str]| lab.command(tool).args(flags).arg(library()).succeeds().stdout;
+    let c_library = lab
+        .command("sh")
+        .args(["-c", "nm -Dj --defined-only $(gcc -print-file-name=libc.so.6)"])
+        .succeeds()
+        .stdout;
+    let exports = list("nm", &["-Dj", "--defined-only"]);
+    assert!(exports.contains("MPI_Init_thread"));
+    for name in exports.lines() {
+        let is_hook = ["MPI_", "PMPI_", "fi_", "ibv_", "__asan_default_options"]
+            .iter()
+            .any(|family| name.starts_with(family))
+            || c_library.lines().any(|known| known.split('@').next() == Some(name));
+        assert!(is_hook, "{name} is exported");
+    }
+    for line in list("readelf", &["-d"]).lines().filter(|line| line.contains("NEEDED")) {
+        assert!(
+            ["[libc.so", "[libgcc_s.so", "[ld-linux"].iter().any(|allowed| line.contains(allowed)),
+            "{line}"
+        );
+    }
+}

@@ -1,0 +1,120 @@
+//! The program's own handlers work as they do without the library.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+
+use fabtrace_tests::{Lab, Outcome};
+use serde_json::json;
+
+use crate::{assert_includes, only_record};
+
+fn setup() -> (Lab, std::path::PathBuf) {
+    let lab = Lab::new();
+    let program = lab.compile("tests/programs/handlers.c", &["-pthread", "-w"]);
+    (lab, program)
+}
+
+/// Runs a scenario with and without the library, and asserts that its output and status are the same.
+fn compare(lab: &Lab, program: &Path, scenario: &str, deadline: &str) -> Outcome {
+    let plain = lab.command(program).arg(scenario).run();
+    assert_ne!(plain.status.code(), Some(99), "no scenario {scenario}");
+    let watched = lab.command(program).arg(scenario).env("FABTRACE_DEADLINE", deadline).preloaded().run();
+    assert_eq!(
+        (&watched.stdout, watched.status),
+        (&plain.stdout, plain.status),
+        "{scenario}: {}",
+        watched.stderr
+    );
+    watched
+}
+
+fn assert_unnoticed(lab: &Lab, program: &Path, scenario: &str) {
+    let outcome = compare(lab, program, scenario, "0.2");
+    assert!(!outcome.stdout.is_empty(), "{scenario}");
+    assert_eq!(outcome.stderr, "", "{scenario}");
+    assert!(!lab.path("fabtrace-records").exists(), "{scenario}");
+}
+
+#[test]
+fn the_program_sees_its_own_dispositions_and_stacks() {
+    let (lab, program) = setup();
+    for scenario in [
+        "dispositions",
+        "alternate_stacks",
+        "ignoring_outlives_exec",
+        "vfork_child_resets_handlers",
+        "threads_leak_nothing",
+    ] {
+        assert_unnoticed(&lab, &program, scenario);
+    }
+}
+
+#[test]
+fn a_fault_that_is_recovered_from_is_no_crash() {
+    let (lab, program) = setup();
+    for scenario in [
+        "probe",
+        "probe_then_exit_3",
+        "probe_in_a_fork",
+        "leaves_by_setcontext",
+        "edits_its_context",
+        "waits_at_a_safepoint",
+        "survives_raised_abort",
+    ] {
+        assert_unnoticed(&lab, &program, scenario);
+    }
+    assert_unnoticed(
+        &lab,
+        &lab.compile("tests/programs/throwing_handler.cpp", &["-fnon-call-exceptions"]),
+        "",
+    );
+}
+
+#[test]
+fn the_first_fault_is_recorded_however_the_handler_ends() {
+    let (lab, program) = setup();
+    for scenario in [
+        "reraises",
+        "reraises_at_once",
+        "runs_once",
+        "aborts",
+        "exits",
+        "exits_at_once",
+        "faults_again",
+        "after_a_probe",
+        "on_a_small_stack",
+        "bypasses_the_hook",
+    ] {
+        compare(&lab, &program, scenario, "60");
+        let record = only_record(&lab);
+        assert_includes(
+            &record["fault"],
+            &json!({"code": "SEGV_MAPERR", "address": "0x0", "access": "write"}),
+            scenario,
+        );
+        assert_eq!(record["stack"][0]["module"], "handlers", "{scenario}");
+        lab.forget_records();
+    }
+}
+
+#[test]
+fn deaths_that_no_handler_could_stop_are_recorded() {
+    let (lab, program) = setup();
+    for (scenario, fault) in [
+        ("returns_into_abort", json!({"signal": "SIGABRT"})),
+        ("has_no_room", json!({"kind": "stack-overflow"})),
+    ] {
+        compare(&lab, &program, scenario, "60");
+        assert_includes(&only_record(&lab)["fault"], &fault, scenario);
+        lab.forget_records();
+    }
+}
+
+#[test]
+fn the_deadline_ends_a_handler_that_hangs() {
+    let (lab, program) = setup();
+    let outcome = lab.command(program).arg("hangs").env("FABTRACE_DEADLINE", "0.5").preloaded().run();
+    assert_eq!((outcome.stdout.as_str(), outcome.status.signal()), ("handler\n", Some(libc::SIGSEGV)));
+    assert!(outcome.stderr.contains("has not finished in 0.5 s"), "{}", outcome.stderr);
+    assert_eq!(only_record(&lab)["fault"]["address"], "0x0");
+}
