@@ -6,7 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW, COUNT = 1 << 18 };
+#ifndef TRAPS
+#define TRAPS (FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW)
+#endif
+
+enum { COUNT = 1 << 18 };
 static int message[COUNT];
 
 int main(int argc, char **argv) {

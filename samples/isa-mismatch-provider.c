@@ -9,7 +9,7 @@ void *fi_prov_ini(void) {
     psm2_uuid_t job = {1};
     psm2_ep_t endpoint;
     psm2_epid_t address;
-    if (psm2_init(&major, &minor) == PSM2_OK && psm2_ep_open(job, NULL, &endpoint, &address) == PSM2_OK)
-        psm2_ep_close(endpoint, PSM2_EP_CLOSE_FORCE, 0);
+    psm2_init(&major, &minor); /* It reports the lack of an adapter, but shared memory still works. */
+    if (psm2_ep_open(job, NULL, &endpoint, &address) == PSM2_OK) psm2_ep_close(endpoint, PSM2_EP_CLOSE_FORCE, 0);
     return NULL;
 }

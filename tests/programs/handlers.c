@@ -76,7 +76,15 @@ SCENARIO(leaves_by_setcontext) {
     static volatile int tried;
     handle(SIGSEGV, resume, 0), getcontext(&before_fault);
     if (!tried++) *nowhere = 1;
-    for (int nap = 0; nap < 40; nap++) usleep(10 * 1000);
+    carry_on();
+}
+
+static void *landing[5];
+static void jump_unseen(int signal) { __builtin_longjmp(landing, 1); }
+SCENARIO(leaves_unseen) {
+    handle(SIGSEGV, jump_unseen, 0);
+    if (__builtin_setjmp(landing) == 0) *nowhere = 1;
+    for (int nap = 0; nap < 60; nap++) usleep(10 * 1000);
     say("went on\n"), exit(3);
 }
 

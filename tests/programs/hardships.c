@@ -83,7 +83,7 @@ SCENARIO(with_a_wrecked_stack) { __asm__ volatile("movq $8, %rsp; movq $8, %rbp;
 SCENARIO(with_a_wrecked_environment) { environ[0] = (char *)8, *nowhere = 1; }
 SCENARIO(in_another_directory) { chdir("/"), *nowhere = 1; }
 SCENARIO(after_exec) { execl("/proc/self/exe", "again", "in_another_directory", NULL); }
-SCENARIO(inside_a_hook) { sigaction(SIGSEGV, (struct sigaction *)8, NULL); }
+SCENARIO(inside_a_hook) { sigaction(SIGILL, (struct sigaction *)8, NULL); }
 SCENARIO(at_the_file_size_limit) { limit(RLIMIT_FSIZE, 0, 0), *nowhere = 1; }
 
 SCENARIO(in_200_forks) {

@@ -43,7 +43,7 @@ pub fn record(memory: &LiveMemory, ending: Ending, context: Address, fault: Opti
                 code: incident.code,
                 address: incident.address(),
                 sender: incident.sender(),
-                page_fault_error: view.page_fault_error,
+                page_fault_error: Some(incident.page_fault_error).filter(|&error| error != 0),
                 registers: &view.registers,
                 fp_state: fp_state.as_ref(),
                 cpu: record.cpu.as_ref(),

@@ -3,8 +3,8 @@
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fabtrace_record::Address;
-use fabtrace_record::unwind::{self, FRAME_LIMIT, has_unwind_info, image_at};
+use fabtrace_record::unwind::{self, FRAME_LIMIT, Step, has_unwind_info, image_at};
+use fabtrace_record::{Address, FoundBy};
 
 use super::maps::AddressSpace;
 use crate::arch::ContextView;
@@ -64,6 +64,10 @@ pub fn may_be_handling(incident: Incident) -> bool {
     let mut here = MaybeUninit::<libc::ucontext_t>::zeroed();
     // SAFETY: the context is only read afterwards, never resumed.
     unsafe { libc::getcontext(here.as_mut_ptr()) };
+    let was_interrupted = |step: &Step| {
+        (step.found_by, step.pc, step.stack_pointer())
+            == (FoundBy::SignalFrame, incident.pc, Some(incident.stack_pointer))
+    };
     let has_left = workspace::enter(|memory| {
         let images = AddressSpace::read(memory).images;
         let steps = unwind::walk(
@@ -72,7 +76,7 @@ pub fn may_be_handling(incident: Incident) -> bool {
             &ContextView::read(memory, Address(here.as_ptr() as u64))?.registers,
         );
         let is_whole = steps.len() < FRAME_LIMIT && has_unwind_info(memory, &images, steps.last()?.pc);
-        Some(is_whole && steps.iter().all(|step| step.stack_pointer() != Some(incident.context)))
+        Some(is_whole && !steps.iter().any(was_interrupted))
     });
     has_left != Some(Some(true))
 }

@@ -38,6 +38,7 @@ hooks! {
     longjmp: LONGJMP = c"longjmp" after jumping;
     _longjmp: BSD_LONGJMP = c"_longjmp" after jumping;
     siglongjmp: SIGLONGJMP = c"siglongjmp" after jumping;
+    setcontext: SETCONTEXT = c"setcontext" after jumping;
     __longjmp_chk: CHECKED_LONGJMP = c"__longjmp_chk" after jumping;
 }
 

@@ -29,7 +29,7 @@ pub struct ThreadSignals {
 }
 
 impl ThreadSignals {
-    /// The fault whose handler this thread is in. A handler can leave unseen, as by `setcontext`, so the
+    /// The fault whose handler this thread is in. A handler can leave unseen, as by `swapcontext`, so the
     /// stack has the last word.
     pub(super) fn fault_in_hand(&self) -> Option<Incident> {
         let incident = self.handling.get().exists()?;

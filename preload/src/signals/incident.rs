@@ -14,8 +14,10 @@ pub struct Incident {
     /// The `si_addr` of a fault, or the `si_pid` of a signal that was sent.
     detail: u64,
     pub context: Address,
-    pc: Address,
-    stack_pointer: Address,
+    pub pc: Address,
+    pub stack_pointer: Address,
+    /// Zero if none. A context can't be asked later: the kernel fills it in from the thread's last fault.
+    pub page_fault_error: u64,
 }
 
 impl Incident {
@@ -26,6 +28,7 @@ impl Incident {
         context: Address(0),
         pc: Address(0),
         stack_pointer: Address(0),
+        page_fault_error: 0,
     };
 
     pub fn new(signal: c_int, info: &siginfo_t, context: Context) -> Self {
@@ -38,6 +41,7 @@ impl Incident {
             context: context.address(),
             pc: context.pc(),
             stack_pointer: context.stack_pointer(),
+            page_fault_error: context.page_fault_error(),
         }
     }
 

@@ -35,6 +35,12 @@ impl Context {
         self.register(libc::REG_RSP)
     }
 
+    /// The CPU's error code for the thread's last fault, or zero if that was no page fault.
+    pub fn page_fault_error(self) -> u64 {
+        const PAGE_FAULT: Address = Address(14);
+        if self.register(libc::REG_TRAPNO) == PAGE_FAULT { self.register(libc::REG_ERR).0 } else { 0 }
+    }
+
     pub fn set_pc(self, pc: Address) {
         // SAFETY: the context is live, by `new`.
         unsafe { (*self.0).uc_mcontext.gregs[libc::REG_RIP as usize] = pc.0.cast_signed() }
@@ -55,13 +61,11 @@ impl Context {
 /// A context's contents, read without trusting that it is still there.
 pub struct ContextView {
     pub registers: Registers,
-    pub page_fault_error: Option<u64>,
     fp_area: Address,
 }
 
 impl ContextView {
     pub fn read(memory: &impl Memory, context: Address) -> Option<Self> {
-        const PAGE_FAULT: u64 = 14;
         let machine = context.plus(offset_of!(ucontext_t, uc_mcontext) as u64);
         let mut gregs = [0; 23];
         for (index, register) in (0..).zip(&mut gregs) {
@@ -69,8 +73,6 @@ impl ContextView {
         }
         Some(Self {
             registers: Registers::from_signal_context(&gregs, thread_pointer()),
-            page_fault_error: (gregs[libc::REG_TRAPNO as usize] == PAGE_FAULT)
-                .then_some(gregs[libc::REG_ERR as usize]),
             fp_area: Address(memory.u64(machine.plus(offset_of!(mcontext_t, fpregs) as u64))?),
         })
     }

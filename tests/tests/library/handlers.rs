@@ -57,6 +57,7 @@ fn a_fault_that_is_recovered_from_is_no_crash() {
         "probe_then_exit_3",
         "probe_in_a_fork",
         "leaves_by_setcontext",
+        "leaves_unseen",
         "edits_its_context",
         "waits_at_a_safepoint",
         "survives_raised_abort",

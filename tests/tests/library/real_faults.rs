@@ -10,7 +10,7 @@ const TRAPS: &str = "-ffpe-trap=invalid,zero,overflow";
 #[test]
 fn ucx_trips_the_applications_traps_early_and_late() {
     let lab = Lab::new();
-    let program = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.c", &[]);
+    let program = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.c", &["-DTRAPS=FE_INVALID"]);
     for (when, call) in [("early", Some("MPI_Init")), ("late", None)] {
         let outcome = lab
             .mpirun(Stack::Mpich4, 2)
