@@ -2,6 +2,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -71,6 +72,14 @@ impl Lab {
     /// Runs `program` under `scripts/isolated`. A death by signal N shows as status 128 + N.
     pub fn isolated(&self, program: impl AsRef<OsStr>) -> Job {
         self.command(project("scripts/isolated")).arg(program)
+    }
+
+    /// Runs a bash script as root under `scripts/vm`, which has the verbs device `rxe0`, on a CPU model such
+    /// as `max`. A boot takes seconds, so let one script do much. It starts in this folder, and what it
+    /// writes there stays.
+    pub fn vm(&self, cpu: &str, script: &str) -> Job {
+        let job = self.command(project("scripts/vm")).args(["--cpu", cpu, "bash", "-c", script]);
+        job.timeout(Duration::from_secs(900))
     }
 
     /// The launcher, isolated. Its other options and the program come next.

@@ -48,6 +48,11 @@ unsafe extern "C-unwind" fn getinfo(
 ) -> c_int {
     // SAFETY: this is a link's hook, and that is the function's type.
     let Some(real) = (unsafe { answerer::<GetInfo>(Arrival::take()) }) else { return -FI_ENOSYS };
+    // libfabric calls itself: from an older version, and from a provider that builds on another.
+    if thread::current().active_calls().last() == Some("fi_getinfo") {
+        // SAFETY: the caller's arguments are passed on.
+        return unsafe { real(version, node, service, flags, hints, offers) };
+    }
     let _inside = thread::current().enter("fi_getinfo");
     signals::watch_faults();
     // SAFETY: the caller's arguments are passed on.
