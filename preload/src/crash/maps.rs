@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 
 use fabtrace_record::image::Image;
-use fabtrace_record::{Access, Address, Mapping};
+use fabtrace_record::{Address, Mapping};
 
 use super::output::with_a_descriptor;
 use crate::workspace::LiveMemory;
@@ -23,7 +23,7 @@ impl AddressSpace {
         let (offsets, mappings): (Vec<_>, Vec<_>) =
             String::from_utf8_lossy(&text).lines().filter_map(parse).unzip();
         let images = (0..mappings.len())
-            .filter(|&index| offsets[index] == Address(0) && holds_code(&mappings[index..]))
+            .filter(|&index| offsets[index] == Address(0) && is_loaded(&mappings[index..]))
             .filter_map(|index| Image::at(memory, mappings[index].start, mappings[index].path.as_ref()?));
         let mut images: Vec<Image> = images.collect();
         // A small library has several segments that start in its first page.
@@ -32,11 +32,14 @@ impl AddressSpace {
     }
 }
 
-/// Only such files are looked into: reading a device's memory can have effects.
-fn holds_code(from: &[Mapping]) -> bool {
-    let mut of_file =
-        from.iter().take_while(|mapping| mapping.path == from[0].path || mapping.path.is_none());
-    from[0].path.is_some() && of_file.any(|mapping| mapping.path.is_some() && mapping.allows(Access::Execute))
+/// Whether the loader may have mapped this file: privately, and in several parts. Reading a device's memory
+/// can have effects. The execute permission is no guide, since qemu-user 7 doesn't show it.
+fn is_loaded(from: &[Mapping]) -> bool {
+    let [first, rest @ ..] = from else { return false };
+    let Some(path) = first.path.as_deref() else { return false };
+    let is_device = path.starts_with("/dev/") && !path.starts_with("/dev/shm/") || path.starts_with("/sys/");
+    let has_more_parts = rest.iter().find_map(|mapping| mapping.path.as_deref()) == Some(path);
+    path == "[vdso]" || first.permissions.ends_with('p') && has_more_parts && !is_device
 }
 
 /// Gives the offset in the file, too.
