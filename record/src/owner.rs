@@ -117,6 +117,11 @@ const RUNTIME_LIBRARIES: &[&str] = &[
     "pgc",
     "pgmath",
     "flang*",
+    "gomp*",
+    "iomp5",
+    "omp",
+    "nvomp",
+    "system*",
     "asan",
     "ubsan",
     "tsan",
@@ -126,15 +131,64 @@ const RUNTIME_LIBRARIES: &[&str] = &[
 const COMMUNICATION_FUNCTIONS: &[&str] = &[
     "MPI_", "PMPI_", "MPIR_", "MPID", "MPII_", "MPIC_", "MPL_", "ompi_", "opal_", "orte_", "mca_", "pmix_",
     "PMIx_", "hwloc_", "ucp_", "uct_", "ucs_", "ucm_", "ofi_", "psm2_", "psm3_", "psmi_", "psmx", "ibv_",
-    "PAMI",
+    "PAMI", "_ZN4PAMI", "pmpi_", "prte_", "fi_", "rxm_", "vrb_", "smr_", "efa_", "cxip_", "ips_", "hfi_",
+    "mlx4_", "mlx5_", "mxm_", "hcoll_", "hmca_", "I_MPI_", "NBC_", "ADIO",
 ];
+/// Folders in the sources of communication libraries.
+const COMMUNICATION_SOURCES: &[&str] =
+    &["ompi/m", "opal/", "src/mpid/", "src/mpi/", "prov/", "src/uct/", "src/ucp/"];
+/// The same, for the C library and the runtimes of languages.
+const RUNTIME_FUNCTIONS: &[&str] = &[
+    "__GI_",
+    "__libc_",
+    "__pthread_",
+    "__mem",
+    "__str",
+    "__assert",
+    "__cxa_",
+    "__cxxabiv1",
+    "__gnu_cxx::",
+    "__fortify",
+    "__intel_",
+    "_intel_fast_",
+    "__interceptor_",
+    "__asan",
+    "__libm_",
+    "__ieee754",
+    "__svml_",
+    "__kmp",
+    "_gfortran",
+    "_int_",
+    "_IO_",
+    "_dl_",
+    "GOMP_",
+    "for__",
+    "for_alloc",
+    "for_dealloc",
+    "for_emit",
+    "for_write",
+    "for_read",
+    "malloc_",
+    "unlink_chunk",
+    "tcache_",
+    "std::terminate",
+    "operator new",
+    "operator delete",
+    "memcpy",
+    "memmove",
+    "memset",
+];
+const RUNTIME_WORDS: &[&str] =
+    &["malloc", "raise", "gsignal", "abort", "pthread_kill", "free", "cfree", "calloc", "realloc", "strlen"];
 
 impl Owner {
     /// Takes a module's name or path. It may be cut short, as Intel Fortran does.
     pub fn of_module(module: &str) -> Self {
         let name = file_name(module);
         let stem = name.split('.').next().unwrap_or(name);
-        let library = stem.strip_prefix("lib").filter(|_| name.contains(".so") || name.len() >= 17);
+        let library = stem
+            .strip_prefix("lib")
+            .filter(|_| name.contains(".so") || name.ends_with(".dylib") || name.len() >= 17);
         let among = |patterns: &[&str]| {
             library.is_some_and(|library| {
                 patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
@@ -162,8 +216,21 @@ impl Owner {
         let by_module = frame.module.as_deref().map(Self::of_module);
         match (by_module, frame.function.as_deref()) {
             (None | Some(Self::Application), Some(function)) => {
-                let communicates = COMMUNICATION_FUNCTIONS.iter().any(|prefix| function.starts_with(prefix));
-                Some(if communicates { Self::Communication } else { Self::Application })
+                let starts_with =
+                    |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
+                let source = frame.file.as_deref().filter(|_| by_module.is_none()).unwrap_or_default();
+                let lies_in =
+                    |folder: &&str| source.starts_with(folder) || source.contains(&format!("/{folder}"));
+                Some(if starts_with(COMMUNICATION_FUNCTIONS) || COMMUNICATION_SOURCES.iter().any(lies_in) {
+                    Self::Communication
+                } else if starts_with(RUNTIME_FUNCTIONS)
+                    || RUNTIME_WORDS.contains(&function)
+                    || lies_in(&"sysdeps/")
+                {
+                    Self::Runtime
+                } else {
+                    Self::Application
+                })
             }
             _ => by_module,
         }

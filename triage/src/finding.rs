@@ -64,6 +64,19 @@ impl Finding {
             witnesses: Vec::new(),
         }
     }
+
+    #[must_use]
+    pub fn citing(mut self, quote: &Quote) -> Self {
+        self.evidence.push(quote.clone());
+        self
+    }
+
+    /// The same failure, put down to another cause. The old one stays a suspect.
+    #[must_use]
+    pub fn recast(mut self, cause: Cause, confidence: Confidence, summary: impl Into<String>) -> Self {
+        self.suspects.insert(0, self.cause);
+        Self { cause, confidence, summary: summary.into(), culprit: None, remedies: Vec::new(), ..self }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -73,6 +86,13 @@ pub enum Confidence {
     Medium,
     /// Right at least 19 times in 20.
     High,
+}
+
+impl Confidence {
+    #[must_use]
+    pub fn raised(self) -> Self {
+        if self == Self::Low { Self::Medium } else { Self::High }
+    }
 }
 
 /// A fact that isn't known is absent, never guessed.
@@ -99,6 +119,24 @@ pub struct Facts {
     pub file: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+}
+
+impl Facts {
+    /// Takes the facts that it lacks from another account of the same failure.
+    pub fn fill_from(&mut self, other: &Self) {
+        let other = other.clone();
+        self.signal = self.signal.or(other.signal);
+        self.fp_exception = self.fp_exception.or(other.fp_exception);
+        self.instruction = self.instruction.take().or(other.instruction);
+        self.call = self.call.take().or(other.call);
+        self.errno = self.errno.take().or(other.errno);
+        if self.missing_isa.is_empty() {
+            self.missing_isa = other.missing_isa;
+        }
+        if self.function.is_none() && self.file.is_none() {
+            (self.function, self.file, self.line) = (other.function, other.file, other.line);
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

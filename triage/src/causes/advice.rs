@@ -66,3 +66,9 @@ pub fn add_forwarding(remedy: &mut Remedy, setup: &Setup) {
         remedy.text = format!("{} Across nodes, add `{}` to mpirun.", remedy.text, flags.join(" "));
     }
 }
+
+/// Whether a message's own remedy makes a general one needless.
+pub fn says_the_same(own: &Remedy, general: &Remedy) -> bool {
+    let sets_the_same = general.env.keys().any(|name| own.env.contains_key(name) || own.text.contains(name));
+    sets_the_same || general.command.as_ref().is_some_and(|command| own.text.contains(command))
+}

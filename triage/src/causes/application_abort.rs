@@ -1,11 +1,11 @@
 //! The application chose to stop.
 
-use fabtrace_record::FaultKind;
 use fabtrace_record::owner::Owner;
+use fabtrace_record::{Ending, FaultKind};
 
-use super::{Case, Crash, Reasoning};
+use super::{APPLICATION, Case, Crash, Reasoning, locate_caller};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Fact, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct ApplicationAbort;
@@ -39,6 +39,12 @@ impl Reasoning for ApplicationAbort {
         ))
     }
 
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let mut finding = recorded(case).or_else(|| complained(case))?;
+        finding.culprit = Some(APPLICATION.to_owned());
+        Some(finding)
+    }
+
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
         let read = "Read what the application printed just before it stopped, in its own output files too. \
                     MPI and the fabric only passed the stop on.";
@@ -48,4 +54,59 @@ impl Reasoning for ApplicationAbort {
         });
         [read].into_iter().chain(trap).map(Remedy::new).collect()
     }
+}
+
+/// The ranks that called `MPI_Abort`, or else those that exited with an error.
+fn recorded(case: &Case) -> Option<Finding> {
+    let mut ended: Vec<_> = case
+        .processes
+        .iter()
+        .filter(|process| {
+            matches!(process.record.ending, Some(Ending::Aborted { .. } | Ending::Exited { status: 1.. }))
+        })
+        .collect();
+    ended.sort_by_key(|process| {
+        (!matches!(process.record.ending, Some(Ending::Aborted { .. })), process.record.ended_ns)
+    });
+    let first = ended.first()?;
+    let mut finding = match first.record.ending? {
+        Ending::Aborted { code } => {
+            let summary = format!("the application called MPI_Abort with code {code}");
+            let mut finding = Finding::new(Cause::ApplicationAbort, Confidence::Medium, summary);
+            finding.facts.call = Some("MPI_Abort".to_owned());
+            finding
+        }
+        // MPI's own error handlers exit too.
+        Ending::Exited { status } => Finding::new(
+            Cause::ApplicationAbort,
+            Confidence::Low,
+            format!("the program exited with status {status}"),
+        ),
+        _ => return None,
+    };
+    finding.evidence = case.quotes(first).to_vec();
+    locate_caller(&mut finding.facts, &first.record.stack);
+    let alike = ended.iter().filter(|process| process.record.ending == first.record.ending);
+    alike.for_each(|process| case.include(&mut finding, process));
+    Some(finding)
+}
+
+/// An error in the program's own words, then a plain exit, and no word from MPI.
+fn complained(case: &Case) -> Option<Finding> {
+    const NEAR: u64 = 20;
+    let messages = &case.evidence.messages;
+    let exit =
+        messages.iter().find(|message| message.status().is_some_and(|status| (1..126).contains(&status)))?;
+    let is_just_before = |quote| case.place(&exit.quotes[0]).follows(case.place(quote), NEAR);
+    let complaint = case
+        .evidence
+        .clues
+        .iter()
+        .find(|clue| clue.fact == Fact::Complaint && is_just_before(&clue.quote))?;
+    let is_mpis = messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some();
+    let finding =
+        Finding::new(Cause::ApplicationAbort, Confidence::Low, "the program printed an error and exited");
+    (!is_mpis).then(|| {
+        Finding { ranks: exit.ranks.clone(), ..finding }.citing(&exit.quotes[0]).citing(&complaint.quote)
+    })
 }

@@ -25,13 +25,25 @@ fn mpi(function: &str) -> Option<String> {
 
 /// The call by which the application entered MPI, if the innermost frames are inside one.
 pub fn outermost_mpi(stack: &[Frame]) -> Option<String> {
-    let inside = stack.iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application));
-    inside.filter_map(|frame| mpi(frame.function.as_deref()?)).last()
+    inside_libraries(stack).iter().rev().find_map(|frame| mpi(frame.function.as_deref()?))
+}
+
+/// The frames above the application's innermost.
+pub fn inside_libraries(stack: &[Frame]) -> &[Frame] {
+    const DEPTH: usize = 4;
+    let is_applications = |index: &usize| {
+        // A static function shows no owner by its name. If MPI code in the same file called it, it is MPI's too.
+        let in_same_file =
+            stack[*index..].iter().take(DEPTH).take_while(|frame| frame.module == stack[*index].module);
+        Owner::of(&stack[*index]) == Some(Owner::Application)
+            && in_same_file.into_iter().all(|frame| Owner::of(frame) != Some(Owner::Communication))
+    };
+    &stack[..(0..stack.len()).find(is_applications).unwrap_or(stack.len())]
 }
 
 /// The application's innermost frame.
 pub fn caller(stack: &[Frame]) -> Option<&Frame> {
-    stack.iter().find(|frame| Owner::of(frame) == Some(Owner::Application))
+    stack.get(inside_libraries(stack).len())
 }
 
 pub fn starts_or_ends_mpi(call: &str) -> bool {

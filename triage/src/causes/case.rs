@@ -1,26 +1,162 @@
 //! The evidence of one job, prepared for reasoning.
 
-use crate::evidence::{Evidence, Process, Quote, Setup, processes};
+use std::collections::HashMap;
+
+use fabtrace_record::Limit;
+
+use super::Crash;
+use crate::evidence::{Clue, Evidence, Fact, Origin, Process, Quote, Remark, Setup, processes};
+use crate::finding::Finding;
+use crate::versions::Release;
+
+/// The ranks of a job run on one stack, so a few of them tell it.
+const ASKED: usize = 16;
 
 pub struct Case<'a> {
     pub evidence: &'a Evidence,
     pub processes: Vec<Process<'a>>,
     pub setup: Setup,
+    /// For each text, its place in the order read, and the lines at which its episodes begin.
+    texts: HashMap<&'a str, (usize, Vec<u64>)>,
+}
+
+/// Where something stands in the texts. Records and cores stand after them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// The stdout and stderr of a job are both episode 0.
+    pub episode: usize,
+    pub text: usize,
+    pub line: u64,
+}
+
+impl Place {
+    pub const OUTSIDE: Self = Self { episode: 0, text: usize::MAX, line: 0 };
+
+    /// Whether it comes after `other` in the same text, by `lines` at most.
+    pub fn follows(self, other: Self, lines: u64) -> bool {
+        self.text == other.text && self.line.checked_sub(other.line).is_some_and(|gap| gap <= lines)
+    }
+
+    pub fn shares_episode(self, other: Self) -> bool {
+        self.episode == other.episode || self.text != other.text
+    }
 }
 
 impl<'a> Case<'a> {
     pub fn new(evidence: &'a Evidence) -> Self {
-        /// The ranks of a job run on one stack, so a few of them tell it.
-        const ASKED: usize = 16;
         let processes = processes(&evidence.witnesses);
         let mut setup = Setup::default();
         processes.iter().take(ASKED).for_each(|process| setup.learn(&process.record));
-        Self { evidence, processes, setup }
+        setup.learn_from_text(&evidence.messages, &evidence.clues);
+
+        let mut texts = HashMap::new();
+        let in_logs = evidence.witnesses.iter().filter(|witness| witness.origin >= Origin::Summary);
+        let firsts = evidence
+            .messages
+            .iter()
+            .map(|message| &message.quotes[0])
+            .chain(in_logs.filter_map(|w| w.quotes.first()));
+        let breaks = evidence.clues.iter().map(|clue| (&clue.quote, clue.fact == Fact::Break));
+        for (quote, is_break) in breaks.chain(firsts.map(|quote| (quote, false))) {
+            let number = texts.len();
+            let (_, breaks) = texts.entry(quote.source.as_str()).or_insert((number, Vec::new()));
+            breaks.extend(quote.line.filter(|_| is_break));
+        }
+        Self { evidence, processes, setup, texts }
+    }
+
+    pub fn place(&self, quote: &Quote) -> Place {
+        let Some(((text, breaks), line)) = self.texts.get(quote.source.as_str()).zip(quote.line) else {
+            return Place::OUTSIDE;
+        };
+        Place { episode: breaks.partition_point(|start| *start <= line), text: *text, line }
+    }
+
+    /// Where the first text that speaks of the process does so.
+    pub fn place_of(&self, process: &Process) -> Place {
+        let firsts =
+            process.witnesses.iter().filter_map(|&index| self.evidence.witnesses[index].quotes.first());
+        firsts
+            .map(|quote| self.place(quote))
+            .min_by_key(|place| (place.text, place.line))
+            .unwrap_or(Place::OUTSIDE)
     }
 
     /// The lines of the best informed witness that has any.
     pub fn quotes(&self, process: &Process) -> &'a [Quote] {
         let quotes = process.witnesses.iter().map(|&index| self.evidence.witnesses[index].quotes.as_slice());
         quotes.into_iter().find(|quotes| !quotes.is_empty()).unwrap_or_default()
+    }
+
+    pub fn origin(&self, process: &Process) -> Origin {
+        self.evidence.witnesses[process.witnesses[0]].origin
+    }
+
+    /// The ranks of the process and of those whose records say the same.
+    pub fn ranks(&self, process: &Process) -> impl Iterator<Item = u32> {
+        let twins = &self.evidence.witnesses[process.witnesses[0]].twins;
+        process.record.process.rank.into_iter().chain(twins.iter().filter_map(|twin| twin.process.rank))
+    }
+
+    /// Counts a process among those that failed as `finding` says.
+    pub fn include(&self, finding: &mut Finding, process: &Process) {
+        finding.ranks.extend(self.ranks(process));
+        finding.witnesses.extend(&process.witnesses);
+    }
+
+    /// The crash of the first process that a finding rests on.
+    pub fn crash_of(&self, finding: &Finding) -> Option<Crash<'a>> {
+        let witness = &self.evidence.witnesses[*finding.witnesses.first()?];
+        Crash::new(&witness.record, witness.is_decoded())
+    }
+
+    pub fn clue(&self, test: impl Fn(&Fact) -> bool) -> Option<&'a Clue> {
+        self.evidence.clues.iter().find(|clue| test(&clue.fact))
+    }
+
+    pub fn remark(&self, remark: Remark) -> Option<&'a Quote> {
+        Some(&self.clue(|fact| *fact == Fact::Remark(remark))?.quote)
+    }
+
+    /// A compiler's option that starts with one of `starts`.
+    pub fn flag(&self, starts: &[&str]) -> Option<&'a Quote> {
+        let is_wanted = |fact: &Fact| matches!(fact, Fact::Flag(flag) if starts.iter().any(|start| flag.starts_with(start)));
+        Some(&self.clue(is_wanted)?.quote)
+    }
+
+    /// Its value and the line that sets it.
+    pub fn variable(&self, wanted: &str) -> Option<(&'a str, &'a Quote)> {
+        self.evidence.clues.iter().rev().find_map(|clue| match &clue.fact {
+            Fact::Variable { name, value } if name == wanted => Some((value.as_str(), &clue.quote)),
+            _ => None,
+        })
+    }
+
+    /// Proof that a soft limit is at most `most`, unless a text also shows it lifted.
+    pub fn limit_within(&self, wanted: &str, most: u64) -> Option<Quote> {
+        let recorded = self.evidence.witnesses.iter().take(ASKED).find_map(|witness| {
+            let Limit { soft: Some(soft), .. } = *witness.record.limits.get(wanted)? else { return None };
+            let text = format!("the process's {wanted} limit is {} KiB", soft / 1024);
+            Some(Quote { text, ..witness.quotes.first()?.clone() }).filter(|_| soft <= most)
+        });
+        let shown = self.evidence.clues.iter().rev().find_map(|clue| match clue.fact {
+            Fact::Limit { name, soft } if name == wanted => Some((soft, &clue.quote)),
+            _ => None,
+        });
+        recorded.or_else(|| {
+            shown.filter(|(soft, _)| soft.is_some_and(|soft| soft <= most)).map(|(_, quote)| quote.clone())
+        })
+    }
+
+    /// The latest named first, since a module that is loaded replaces the one before.
+    pub fn releases(&self) -> impl Iterator<Item = (Release, &'a Quote)> {
+        self.evidence.clues.iter().rev().filter_map(|clue| match &clue.fact {
+            Fact::Version { product, version } => Some((Release::new(*product, version)?, &clue.quote)),
+            _ => None,
+        })
+    }
+
+    pub fn uses_gpu(&self) -> bool {
+        self.setup.gpu.is_some() || self.remark(Remark::UsesGpu).is_some()
     }
 }

@@ -20,7 +20,7 @@ pub struct Crash<'a> {
 
 impl<'a> Crash<'a> {
     pub fn new(record: &'a Record, is_decoded: bool) -> Option<Self> {
-        Some(Self { record, fault: record.fault.as_ref()?, blamed: blame(&record.stack), is_decoded })
+        Some(Self { record, fault: record.fault.as_ref()?, blamed: blame_in(&record.stack), is_decoded })
     }
 
     pub fn is(&self, kind: FaultKind) -> bool {
@@ -58,9 +58,14 @@ impl<'a> Crash<'a> {
         &self.record.stack[..self.blamed.map_or(self.record.stack.len(), |(index, _)| index)]
     }
 
+    /// Whether so many frames have neither a name nor a module that the fault lies deep in some library.
+    pub fn is_deep_in_unknown_code(&self) -> bool {
+        self.helpers().iter().filter(|frame| Owner::of(frame).is_none()).count() >= 4
+    }
+
     /// The frames from the fault down to the application's innermost.
     pub fn library_frames(&self) -> impl Iterator<Item = &'a Frame> + use<'a> {
-        self.record.stack.iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application))
+        calls::inside_libraries(&self.record.stack).iter()
     }
 
     /// The innermost MPI, libfabric or verbs call that was running.
@@ -89,8 +94,8 @@ impl<'a> Crash<'a> {
         let top = &self.record.stack[..=self.helpers().len()];
         let copies = top.iter().filter_map(|frame| frame.function.as_deref()).any(calls::touches_buffers);
         // The C library exports no name for its memcpy, and MPIs inline their own.
-        let is_nameless_helper =
-            !self.helpers().is_empty() && self.helpers().iter().all(|f| f.function.is_none());
+        let is_nameless_helper = !self.helpers().is_empty()
+            && self.helpers().iter().all(|f| f.function.is_none() && f.module.is_some());
         let moves_bulk = self.fault.instruction.as_ref().is_some_and(|instruction| {
             let mnemonic = instruction.mnemonic().trim_start_matches('v');
             ["movdq", "movnt", "movup", "movsb", "lddqu"].iter().any(|start| mnemonic.starts_with(start))
@@ -138,9 +143,20 @@ impl<'a> Crash<'a> {
     pub fn callers_finding(&self, cause: Cause, confidence: Confidence, summary: String) -> Finding {
         let mut finding = self.finding(cause, confidence, summary);
         finding.culprit = Some(APPLICATION.to_owned());
-        locate(&mut finding.facts, calls::caller(&self.record.stack));
+        locate_caller(&mut finding.facts, &self.record.stack);
         finding
     }
+}
+
+fn blame_in(stack: &[Frame]) -> Option<(usize, Owner)> {
+    let (index, owner) = blame(stack)?;
+    let is_mpis = owner == Owner::Application && index < calls::inside_libraries(stack).len();
+    Some((index, if is_mpis { Owner::Communication } else { owner }))
+}
+
+/// Takes the function, file and line of the application's innermost frame.
+pub fn locate_caller(facts: &mut Facts, stack: &[Frame]) {
+    locate(facts, calls::caller(stack));
 }
 
 fn locate(facts: &mut Facts, frame: Option<&Frame>) {

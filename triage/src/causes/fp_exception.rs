@@ -15,7 +15,12 @@ impl Reasoning for FpException {
         if !crash.is_floating_point() {
             return None;
         }
-        let is_sure = crash.fault.kind.is_some() && crash.owner().is_some();
+        // OpenFOAM turns the traps on itself, and does not say which one it caught.
+        let is_in_solver = crash
+            .frame()
+            .and_then(|frame| frame.function.as_deref())
+            .is_some_and(|name| name.contains("Foam::"));
+        let is_sure = crash.fault.kind.is_some() && crash.owner().is_some() || is_in_solver;
         let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
         let what = exception(crash) + &crash.place();
         Some(if crash.owner() == Some(Owner::Communication) {

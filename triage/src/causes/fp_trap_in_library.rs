@@ -6,14 +6,26 @@ use super::advice::blames;
 use super::fp_exception::exception;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FpTrapInLibrary;
 
 impl Reasoning for FpTrapInLibrary {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
-        let is_in_library = matches!(crash.owner()?, Owner::Communication | Owner::Gpu);
+        let is_in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
+        // gfortran names no frame of a library without debug information, but MPI's start-up is deeper than any maths.
+        let is_under_main = crash
+            .frame()
+            .and_then(|frame| frame.function.as_deref())
+            .is_some_and(|name| name.starts_with("MAIN"));
+        if crash.is_floating_point() && !is_in_library && crash.is_deep_in_unknown_code() && is_under_main {
+            let summary = format!("{} deep in a library that the main program called", exception(crash));
+            return Some(Finding {
+                culprit: None,
+                ..crash.finding(Cause::FpTrapInLibrary, Confidence::Low, summary)
+            });
+        }
         if !crash.is_floating_point() || !is_in_library || computes_on_user_data(&crash.record.stack) {
             return None;
         }
@@ -25,6 +37,10 @@ impl Reasoning for FpTrapInLibrary {
             crash.place()
         );
         Some(crash.finding(Cause::FpTrapInLibrary, confidence, summary))
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.flag(&["-fpe", "-ffpe-trap", "-Ktrap", "-qflttrap", "-fp-trap"]).cloned()
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

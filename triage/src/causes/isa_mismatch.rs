@@ -1,13 +1,12 @@
 //! Code uses an instruction that this CPU lacks.
 
-use fabtrace_record::owner::Owner;
 use fabtrace_record::{FaultKind, Signal};
 
 use super::advice::{blames, on_program, plain_transport};
 use super::crash::{APPLICATION, library};
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Mpi, Setup};
+use crate::evidence::{Mpi, Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct IsaMismatch;
@@ -37,11 +36,16 @@ impl Reasoning for IsaMismatch {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
             // Compilers put traps into applications, but hardly ever where a released library reaches them.
-            let is_sure = crash.is(FaultKind::MissingIsa) || crash.owner() == Some(Owner::Communication);
+            let is_sure =
+                crash.is(FaultKind::MissingIsa) || culprit.as_deref().is_some_and(|name| name != APPLICATION);
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))
         };
         Some(Finding { culprit, ..crash.finding(Cause::IsaMismatch, confidence, summary) })
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.flag(&["-march=native", "-x", "-mavx"]).cloned()
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

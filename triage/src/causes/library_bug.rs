@@ -28,6 +28,12 @@ impl Reasoning for LibraryBug {
             ("a trap instruction".to_owned(), crash.confidence())
         } else if let Some(message) = &crash.fault.message {
             (format!("a failed check ({})", message.trim()), crash.confidence())
+        } else if crash
+            .helpers()
+            .iter()
+            .any(|frame| frame.function.as_deref().is_some_and(|name| name.contains("assert")))
+        {
+            ("a failed assertion".to_owned(), Confidence::Medium)
         } else if crash.is_deliberate() {
             // Libraries abort over any error that they can't return, most of them not their own.
             ("an abort".to_owned(), Confidence::Low)

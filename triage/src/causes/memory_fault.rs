@@ -1,7 +1,7 @@
 //! An invalid access or heap corruption caused by the application.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Access, Fault, FaultKind};
+use fabtrace_record::{Access, Fault, FaultKind, Signal};
 
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
@@ -43,7 +43,26 @@ impl Reasoning for MemoryFault {
         }
         let is_applications =
             crash.owner() == Some(Owner::Application) || crash.owner().is_none() && crash.is_decoded;
-        is_applications.then(|| crash.finding(Cause::MemoryFault, crash.confidence(), access + &place))
+        // An interpreter's frames say nothing about whose code it had called.
+        let is_script =
+            crash.frame().and_then(|frame| frame.file.as_deref()).is_some_and(|file| file.ends_with(".py"));
+        if !is_applications || is_script {
+            return None;
+        }
+        let is_named = crash.frame().is_some_and(|frame| frame.function.is_some());
+        let confidence = match () {
+            () if crash.is_decoded => Confidence::High,
+            () if crash.is_deep_in_unknown_code() || crash.fault.signal == Signal::BUS => Confidence::Low,
+            // Without the address, it may as well be the stack that overflowed.
+            () if crash.fault.address.is_some()
+                && is_named
+                && crash.fault.code.as_deref() != Some("SEGV_ACCERR") =>
+            {
+                Confidence::High
+            }
+            () => Confidence::Medium,
+        };
+        Some(crash.finding(Cause::MemoryFault, confidence, access + &place))
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

@@ -1,29 +1,64 @@
 //! The reasoning, one file for each cause. Causes know evidence, and no formats.
 
+mod abi_mismatch;
 mod advice;
 mod application_abort;
 mod calls;
 mod case;
+mod cma_denied;
+mod compiler_bug;
 mod crash;
+mod deadlock;
+mod fabric_link_error;
 mod fp_exception;
 mod fp_trap_in_library;
+mod gpu_buffer_unsupported;
+mod gpu_toolkit_mismatch;
 mod integer_divide;
 mod isa_mismatch;
+mod launch_config;
+mod launcher_mismatch;
 mod library_bug;
+mod memlock_limit;
 mod memory_fault;
+mod missing_library;
+mod mpi_usage_error;
+mod network_unreachable;
+pub mod no_failure;
+mod out_of_memory;
+mod provider_unavailable;
+mod resource_limit;
+mod shm_exhausted;
 mod stack_overflow;
-mod unknown;
+mod standstill;
+mod time_limit;
+pub mod unknown;
 
-pub use self::case::Case;
-pub use self::crash::Crash;
+pub use self::case::{Case, Place};
+pub use self::crash::{APPLICATION, Crash, locate_caller};
 use crate::cause::Cause;
-use crate::evidence::Setup;
-use crate::finding::{Finding, Remedy};
+use crate::evidence::{Quote, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
 
-/// How one cause is recognised, and what cures it.
+/// How one cause is recognised, beyond the known messages that name it, and what cures it.
 trait Reasoning: Sync {
     /// Claims a crash. Only the first cause in [`ALL`] that does is heard.
     fn crash(&self, _crash: &Crash, _case: &Case) -> Option<Finding> {
+        None
+    }
+
+    /// Finds the cause in the job as a whole, where no one message or crash shows it.
+    fn job(&self, _case: &Case) -> Option<Finding> {
+        None
+    }
+
+    /// Explains a failure better than `finding` does, in the light of its context.
+    fn revise(&self, _finding: &Finding, _case: &Case) -> Option<Finding> {
+        None
+    }
+
+    /// Context that speaks for the cause. It proves nothing alone, but settles a doubt.
+    fn support(&self, _case: &Case) -> Option<Quote> {
         None
     }
 
@@ -37,20 +72,84 @@ const ALL: &[(Cause, &dyn Reasoning)] = &[
     (Cause::FpTrapInLibrary, &fp_trap_in_library::FpTrapInLibrary),
     (Cause::FpException, &fp_exception::FpException),
     (Cause::StackOverflow, &stack_overflow::StackOverflow),
+    (Cause::AbiMismatch, &abi_mismatch::AbiMismatch),
+    (Cause::ShmExhausted, &shm_exhausted::ShmExhausted),
+    (Cause::GpuBufferUnsupported, &gpu_buffer_unsupported::GpuBufferUnsupported),
+    (Cause::OutOfMemory, &out_of_memory::OutOfMemory),
+    (Cause::MpiUsageError, &mpi_usage_error::MpiUsageError),
     (Cause::MemoryFault, &memory_fault::MemoryFault),
     (Cause::LibraryBug, &library_bug::LibraryBug),
     (Cause::ApplicationAbort, &application_abort::ApplicationAbort),
+    (Cause::GpuToolkitMismatch, &gpu_toolkit_mismatch::GpuToolkitMismatch),
+    (Cause::CompilerBug, &compiler_bug::CompilerBug),
+    (Cause::MissingLibrary, &missing_library::MissingLibrary),
+    (Cause::LauncherMismatch, &launcher_mismatch::LauncherMismatch),
+    (Cause::LaunchConfig, &launch_config::LaunchConfig),
+    (Cause::ProviderUnavailable, &provider_unavailable::ProviderUnavailable),
+    (Cause::MemlockLimit, &memlock_limit::MemlockLimit),
+    (Cause::CmaDenied, &cma_denied::CmaDenied),
+    (Cause::ResourceLimit, &resource_limit::ResourceLimit),
+    (Cause::NetworkUnreachable, &network_unreachable::NetworkUnreachable),
+    (Cause::FabricLinkError, &fabric_link_error::FabricLinkError),
+    (Cause::Deadlock, &deadlock::Deadlock),
+    (Cause::TimeLimit, &time_limit::TimeLimit),
+    (Cause::NoFailure, &no_failure::NoFailure),
     (Cause::Unknown, &unknown::Unknown),
 ];
+
+fn reasoning(cause: Cause) -> impl Iterator<Item = &'static dyn Reasoning> {
+    ALL.iter().filter(move |(known, _)| *known == cause).map(|(_, reasoning)| *reasoning)
+}
 
 pub fn explain(crash: &Crash, case: &Case) -> Finding {
     ALL.iter().find_map(|(_, cause)| cause.crash(crash, case)).unwrap_or_else(|| unknown::crash(crash))
 }
 
-/// The general cures for a finding's cause, fitted to its culprit and facts and to the job's MPI and launcher.
+pub fn of_job(case: &Case) -> impl Iterator<Item = Finding> {
+    ALL.iter().filter_map(|(_, cause)| cause.job(case))
+}
+
+/// Reads a finding again in the light of the job's context.
+pub fn reconsider(finding: Finding, case: &Case) -> Finding {
+    let mut finding = ALL.iter().find_map(|(_, cause)| cause.revise(&finding, case)).unwrap_or(finding);
+    let support = |cause| reasoning(cause).find_map(|reasoning| reasoning.support(case));
+    if let Some(quote) = support(finding.cause) {
+        finding.confidence = finding.confidence.raised();
+        finding.evidence.push(quote);
+    } else if finding.confidence == Confidence::Low
+        && let Some((cause, quote)) =
+            finding.suspects.iter().find_map(|cause| Some((*cause, support(*cause)?)))
+    {
+        let summary = format!(
+            "{}; the context points to {cause}",
+            finding.summary.trim_end_matches(unknown::NO_REASON)
+        );
+        finding = finding.recast(cause, Confidence::Low, summary).citing(&quote);
+    }
+    for (release, quote) in case.releases() {
+        let name = release.product.to_string().to_ascii_lowercase();
+        let is_involved =
+            finding.cause == Cause::CompilerBug || advice::blames(&finding, &[name.trim_end_matches('x')]);
+        if let Some(defect) = release.defects().find(|defect| is_involved && defect.cause == finding.cause) {
+            finding
+                .remedies
+                .insert(0, Remedy::new(format!("Known in {release}: {}. {}", defect.says, defect.remedy)));
+            finding.evidence.push(quote.clone());
+            finding.confidence = finding.confidence.raised();
+            break;
+        }
+    }
+    finding
+}
+
+/// The finding's own remedies, then the general ones for its cause, fitted to the job's MPI and launcher.
 pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-    let reasoning = ALL.iter().filter(|(cause, _)| *cause == finding.cause);
-    let mut remedies: Vec<_> = reasoning.flat_map(|(_, cause)| cause.remedies(finding, setup)).collect();
+    let mut remedies = finding.remedies.clone();
+    for general in reasoning(finding.cause).flat_map(|cause| cause.remedies(finding, setup)) {
+        if !finding.remedies.iter().any(|own| advice::says_the_same(own, &general)) {
+            remedies.push(general);
+        }
+    }
     remedies.iter_mut().for_each(|remedy| advice::add_forwarding(remedy, setup));
     remedies
 }

@@ -1,18 +1,21 @@
 //! The stack limit was hit.
 
-use fabtrace_record::FaultKind;
+use fabtrace_record::owner::Owner;
+use fabtrace_record::{FaultKind, Signal};
 
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Quote, Remark, Setup, Witness};
 use crate::finding::{Confidence, Finding, Remedy};
+
+const SMALL_STACK: u64 = 64 << 20;
 
 pub struct StackOverflow;
 
 impl Reasoning for StackOverflow {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         if !crash.is(FaultKind::StackOverflow) {
-            return None;
+            return suspected(crash, case);
         }
         let process = &crash.record.process;
         let is_other_thread = process.thread.zip(process.pid).is_some_and(|(thread, pid)| thread != pid);
@@ -28,6 +31,12 @@ impl Reasoning for StackOverflow {
         ))
     }
 
+    fn support(&self, case: &Case) -> Option<Quote> {
+        // A record shows the limit of every process, and would have shown the overflow too.
+        case.limit_within("stack", SMALL_STACK)
+            .filter(|_| !case.evidence.witnesses.iter().any(Witness::is_decoded))
+    }
+
     fn remedies(&self, _: &Finding, _: &Setup) -> Vec<Remedy> {
         vec![
             Remedy::new("Lift the limit in the job script, before the launcher.").run("ulimit -s unlimited"),
@@ -38,4 +47,50 @@ impl Reasoning for StackOverflow {
             ),
         ]
     }
+}
+
+/// What another tool's backtrace gives away.
+fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
+    /// Where Linux puts the main stack on x86-64, above every library.
+    const MAIN_STACK: std::ops::Range<u64> = 0x7ffc_0000_0000..0x8000_0000_0000;
+    const WITHOUT_RANDOMISATION: std::ops::Range<u64> = 0x7fff_0000_0000..0x7fff_f800_0000;
+    const PAGE: u64 = 4096;
+    const ENDLESS: usize = 20;
+    if crash.is_decoded || !crash.is_only(Signal::SEGV) {
+        return None;
+    }
+    let found = |confidence, why: &str| {
+        Some(crash.finding(Cause::StackOverflow, confidence, format!("{why}{}", crash.place())))
+    };
+    let stack = &crash.record.stack;
+    let repeats = |frame| stack.iter().filter(|other| *other == frame).count();
+    if stack
+        .iter()
+        .take(8)
+        .any(|frame| (frame.address.is_some() || frame.function.is_some()) && repeats(frame) >= ENDLESS)
+    {
+        return found(Confidence::Medium, "a recursion filled the stack");
+    }
+    if crash.owner() == Some(Owner::Communication) {
+        return None;
+    }
+    // A loop that runs off the top of the stack faults on the first byte of a page.
+    let is_below_stack = |address: u64| {
+        MAIN_STACK.contains(&address)
+            && !WITHOUT_RANDOMISATION.contains(&address)
+            && !address.is_multiple_of(PAGE)
+    };
+    if let Some(address) = crash.fault.address {
+        return is_below_stack(address.0).then(|| {
+            found(Confidence::Medium, &format!("the stack seems to have overflowed at {address}"))
+        })?;
+    }
+    // Intel Fortran puts arrays and temporaries of any size on the stack.
+    let is_intel_fortran =
+        case.evidence.messages.iter().any(|message| message.quotes[0].text.contains("forrtl: severe (174)"));
+    let hint = case
+        .limit_within("stack", SMALL_STACK)
+        .or_else(|| case.remark(Remark::DependsOnSize).cloned())
+        .filter(|_| is_intel_fortran)?;
+    Some(found(Confidence::Low, "Intel Fortran's arrays may have overflowed the stack")?.citing(&hint))
 }

@@ -1,19 +1,87 @@
 //! The evidence isn't enough. The finding lists the suspects, and the command that would settle it.
 
-use fabtrace_record::{FaultKind, Signal};
+use fabtrace_record::{Ending, FaultKind, Signal};
 
-use super::advice::rerun_under_fabtrace;
-use super::{Crash, Reasoning};
+use super::advice::{as_rank, rerun_under_fabtrace};
+use super::standstill::Standstill;
+use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Fact, Remark, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
-pub struct Unknown;
+pub(super) const NO_REASON: &str = ", and the evidence does not say why";
+
+pub(super) struct Unknown;
 
 impl Reasoning for Unknown {
-    fn remedies(&self, _: &Finding, _: &Setup) -> Vec<Remedy> {
-        vec![rerun_under_fabtrace()]
+    /// A rank that went without a word.
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let mut finding = Finding::new(
+            Cause::Unknown,
+            Confidence::Low,
+            format!("a rank vanished, as after SIGKILL{NO_REASON}"),
+        );
+        finding.suspects = suspects(Signal::KILL).to_vec();
+        for process in case.processes.iter().filter(|process| process.record.ending == Some(Ending::Vanished))
+        {
+            if finding.witnesses.is_empty() {
+                finding.evidence.extend_from_slice(case.quotes(process));
+            }
+            case.include(&mut finding, process);
+        }
+        if finding.witnesses.is_empty() {
+            let standstill = Standstill::of(case).filter(|standstill| standstill.is_recorded)?;
+            let silent = standstill.silent.filter(|silent| *silent > 0)?;
+            finding.summary = format!(
+                "{silent} of the ranks ended without a word, and the rest were stopped: {}",
+                standstill.describe()
+            );
+            standstill.cite(case, &mut finding, |_| true);
+            finding.ranks = standstill.silent_ranks();
+            finding.facts = crate::finding::Facts::default();
+        }
+        Some(finding)
     }
+
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let mut remedies: Vec<_> =
+            finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).take(2).collect();
+        if finding.suspects.first() == Some(&Cause::OutOfMemory) {
+            remedies.push(rerun_under_fabtrace());
+        } else {
+            remedies.insert(0, rerun_under_fabtrace());
+        }
+        remedies
+    }
+}
+
+/// What would confirm a suspect or rule it out.
+fn test(suspect: Cause, setup: &Setup) -> Option<Remedy> {
+    let (what, command) = match suspect {
+        Cause::OutOfMemory => (
+            "Ask whether memory ran out.",
+            match setup.scheduler {
+                Some(Scheduler::Slurm) => {
+                    "sacct -S now-1day -o JobID,State,Elapsed,Timelimit,MaxRSS,ReqMem".to_owned()
+                }
+                _ => "dmesg -T | grep -i -E 'out of memory|oom-kill'".to_owned(),
+            },
+        ),
+        Cause::StackOverflow => {
+            ("To rule out a stack overflow, run it again after this.", "ulimit -s unlimited".to_owned())
+        }
+        Cause::ShmExhausted => ("See whether shared memory is full.", as_rank("df -h /dev/shm", setup)),
+        Cause::MemlockLimit => {
+            ("See how much memory the ranks may lock.", as_rank("sh -c 'ulimit -l'", setup))
+        }
+        Cause::ProviderUnavailable => ("See which fabrics a compute node offers.", as_rank("fi_info", setup)),
+        Cause::LaunchConfig | Cause::NetworkUnreachable => {
+            ("See whether anything can be launched.", as_rank("hostname", setup))
+        }
+        _ => return None,
+    };
+    Some(Remedy::new(what).run(command))
 }
 
 /// For a crash that no cause claims.
@@ -24,11 +92,43 @@ pub(super) fn crash(crash: &Crash) -> Finding {
         let summary = format!("{sender} sent {signal}; the program itself did not fault");
         let mut finding = Finding::new(Cause::Unknown, Confidence::Low, summary);
         finding.facts.signal = Some(signal);
-        finding.suspects = vec![Cause::TimeLimit, Cause::Deadlock];
+        finding.suspects = suspects(Signal::TERM).to_vec();
         return finding;
     }
-    let summary = format!("a process died of {signal}{}, and the evidence does not say why", crash.place());
-    Finding { suspects: suspects(signal).to_vec(), ..crash.finding(Cause::Unknown, Confidence::Low, summary) }
+    let summary = format!("a process died of {signal}{}{NO_REASON}", crash.place());
+    Finding {
+        suspects: suspects(signal).to_vec(),
+        culprit: None,
+        ..crash.finding(Cause::Unknown, Confidence::Low, summary)
+    }
+}
+
+/// For a job of which nothing suggests a cause. It quotes the most telling line.
+pub fn without_candidate(case: &Case) -> Finding {
+    let messages = &case.evidence.messages;
+    let with_role = |role| messages.iter().find(|message| message.role == role);
+    let message = with_role(Role::Symptom).or_else(|| with_role(Role::Aftermath));
+    let complaint = case.clue(|fact| *fact == Fact::Complaint).map(|clue| &clue.quote);
+    let summary = match message {
+        Some(message) => format!("{}{NO_REASON}", message.summary),
+        None if complaint.is_some() || case.remark(Remark::Fails).is_some() => {
+            format!("something failed{NO_REASON}")
+        }
+        None => "the input shows neither a failure nor a job that ran".to_owned(),
+    };
+    let mut finding = Finding::new(Cause::Unknown, Confidence::Low, summary);
+    finding.evidence.extend(complaint.cloned());
+    if let Some(message) = message {
+        finding.evidence.extend_from_slice(&message.quotes);
+        finding.ranks.clone_from(&message.ranks);
+    }
+    let open =
+        messages.iter().filter(|message| message.role == Role::Symptom).flat_map(|message| &message.suspects);
+    finding.suspects = open.copied().chain(messages.iter().filter_map(|message| message.cause)).collect();
+    if finding.suspects.is_empty() && !finding.evidence.is_empty() {
+        finding.suspects = vec![Cause::ApplicationAbort, Cause::OutOfMemory];
+    }
+    finding
 }
 
 fn suspects(signal: Signal) -> &'static [Cause] {
@@ -37,7 +137,6 @@ fn suspects(signal: Signal) -> &'static [Cause] {
         Signal::BUS => &[Cause::ShmExhausted, Cause::MemoryFault, Cause::OutOfMemory],
         Signal::ABRT | Signal::TRAP => &[Cause::ApplicationAbort, Cause::MemoryFault, Cause::LibraryBug],
         Signal::KILL => &[Cause::OutOfMemory, Cause::TimeLimit],
-        Signal::TERM | Signal::INT => &[Cause::TimeLimit, Cause::Deadlock],
-        _ => &[],
+        _ => &[Cause::TimeLimit, Cause::Deadlock],
     }
 }

@@ -107,7 +107,7 @@ fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Result<()> {
         return Ok(());
     }
     let log_path = folder.join(format!("{job}.log"));
-    let options = Options { search: Search::new(None, None)? };
+    let options = Options { search: Search::new(None, None)?, text: Default::default() };
     let mut analysis = Analysis::new(&options);
     records.iter().for_each(|input| analysis.read(input));
     analysis.read_text(&log_path.display().to_string(), &outcome.log);

@@ -45,7 +45,7 @@ impl Triage {
             );
             self.paths.push(folder);
         }
-        let options = Options { search: Search::new(self.exe, self.sysroot)? };
+        let options = Options { search: Search::new(self.exe, self.sysroot)?, text: Default::default() };
         let survey = Survey::of(&self.paths);
         let mut analysis = Analysis::new(&options);
         analysis.problems.clone_from(&survey.problems);

@@ -1,11 +1,15 @@
 //! What is known about one job, whichever input it came from. It knows no formats and no causes.
 
+mod clue;
+mod message;
 mod process;
 mod setup;
 
 use fabtrace_record::Record;
 use serde::Serialize;
 
+pub use self::clue::{Clue, Fact, Remark};
+pub use self::message::Message;
 pub use self::process::{Process, processes};
 pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 
@@ -13,6 +17,10 @@ pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 pub struct Evidence {
     /// In the order read.
     pub witnesses: Vec<Witness>,
+    /// For each text, in its order.
+    pub messages: Vec<Message>,
+    /// For each text, in its order.
+    pub clues: Vec<Clue>,
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
 }
@@ -29,6 +37,10 @@ pub struct Witness {
 }
 
 impl Witness {
+    pub fn new(record: Record, origin: Origin, quotes: Vec<Quote>) -> Self {
+        Self { record, origin, quotes, twins: Vec::new() }
+    }
+
     /// Every process that it speaks for.
     pub fn processes(&self) -> impl Iterator<Item = &fabtrace_record::Process> {
         std::iter::once(&self.record.process).chain(self.twins.iter().map(|twin| &twin.process))

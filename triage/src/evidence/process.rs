@@ -31,18 +31,22 @@ pub fn processes(witnesses: &[Witness]) -> Vec<Process<'_>> {
     for index in order {
         let witness = &witnesses[index];
         let keys = keys(&witness.record.process);
-        let same = keys.iter().flatten().filter_map(|key| known.get(key).copied()).find(|&number: &usize| {
-            let process = &processes[number];
-            is_same(&process.record, &witnesses[process.witnesses[0]], witness)
-        });
-        let number = same.unwrap_or(processes.len());
+        let same = keys.iter().flatten().filter_map(|key| known.get(key).copied()).find(
+            |&(number, identity): &(usize, &Identity)| {
+                let process = &processes[number];
+                is_same(identity, &process.record, &witnesses[process.witnesses[0]], witness)
+            },
+        );
+        let number = same.map_or(processes.len(), |(number, _)| number);
         match processes.get_mut(number) {
             Some(process) => process.add(index, &witness.record),
             None => {
                 processes.push(Process { record: Cow::Borrowed(&witness.record), witnesses: vec![index] })
             }
         }
-        known.extend(keys.into_iter().flatten().map(|key| (key, number)));
+        for identity in witness.processes() {
+            known.extend(self::keys(identity).into_iter().flatten().map(|key| (key, (number, identity))));
+        }
     }
     processes
 }
@@ -56,12 +60,15 @@ fn short_host(identity: &Identity) -> Option<&str> {
     identity.host.as_deref()?.split('.').next()
 }
 
-fn is_same(known: &Record, first: &Witness, new: &Witness) -> bool {
+fn is_same(a: &Identity, known: &Record, first: &Witness, new: &Witness) -> bool {
     fn agree<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
         a.is_none() || b.is_none() || a == b
     }
-    let (a, b) = (&known.process, &new.record.process);
-    let is_possible = agree(a.pid, b.pid) && agree(a.rank, b.rank) && agree(short_host(a), short_host(b));
+    let b = &new.record.process;
+    let is_possible = agree(a.job.as_ref(), b.job.as_ref())
+        && agree(a.pid, b.pid)
+        && agree(a.rank, b.rank)
+        && agree(short_host(a), short_host(b));
     let same_pid = a.pid.is_some() && a.pid == b.pid;
     // A thread may quote several runs, each with its own rank 0.
     let signal = |record: &Record| record.fault.as_ref().map(|fault| fault.signal);

@@ -2,9 +2,11 @@
 
 use fabtrace_record::{Record, file_name};
 
+use super::{Clue, Fact, Message};
+
 macro_rules! named {
     ($name:ident { $($variant:ident = $($word:literal)|+),* $(,)? }) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum $name {
             $($variant),*
         }
@@ -75,9 +77,58 @@ impl Setup {
             self.executable.clone_from(&record.process.executable);
         }
     }
+
+    /// Fills in what is still unknown. What a job prints outweighs what is only named around it.
+    pub fn learn_from_text(&mut self, messages: &[Message], clues: &[Clue]) {
+        let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));
+        let printed = || facts("mpi").filter_map(Mpi::from_name);
+        // A derivative prints its ancestor's messages too.
+        let derivative = printed().find(|mpi| !matches!(mpi, Mpi::Mpich | Mpi::OpenMpi));
+        let is_ancestor = matches!(
+            (self.mpi, derivative),
+            (Some(Mpi::OpenMpi), Some(Mpi::Spectrum)) | (Some(Mpi::Mpich), Some(_))
+        );
+        self.mpi = self.mpi.filter(|_| !is_ancestor).or(derivative).or(printed().next());
+        self.launcher = self.launcher.or_else(|| facts("launcher").find_map(Launcher::from_name));
+        self.scheduler = self.scheduler.or_else(|| facts("scheduler").find_map(Scheduler::from_name));
+        self.gpu = self.gpu.or_else(|| facts("gpu").find_map(Gpu::from_name));
+        for clue in clues {
+            match &clue.fact {
+                Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),
+                Fact::Library { name, path } => {
+                    self.mpi = self.mpi.or_else(|| Mpi::from_libraries(&[path.as_ref().unwrap_or(name)]));
+                    self.gpu = self.gpu.or_else(|| Gpu::from_library(name));
+                }
+                Fact::Variable { name, .. }
+                    if name.starts_with("I_MPI_") && self.mpi != Some(Mpi::OpenMpi) =>
+                {
+                    self.mpi = Some(Mpi::Intel)
+                }
+                // Every MPI has a command named mpirun.
+                Fact::Launch { launcher, .. } if file_name(launcher) != "mpirun" => {
+                    self.launcher = self.launcher.or_else(|| Launcher::from_name(file_name(launcher)));
+                }
+                _ => {}
+            }
+        }
+    }
 }
 
 impl Mpi {
+    /// Takes a path or a module's name that tells whose it is.
+    pub fn from_path(path: &str) -> Option<Self> {
+        const WORDS: [(Mpi, &[&str]); 6] = [
+            (Mpi::Spectrum, &["spectrum"]),
+            (Mpi::CrayMpich, &["cray-mpich", "cray/pe/mpich"]),
+            (Mpi::Mvapich, &["mvapich"]),
+            (Mpi::OpenMpi, &["openmpi", "open-mpi"]),
+            (Mpi::Intel, &["/impi", "intelmpi", "oneapi/mpi", "oneapi-mpi", "/lib/release/"]),
+            (Mpi::Mpich, &["mpich"]),
+        ];
+        let path = format!("/{}", path.to_ascii_lowercase());
+        Some(WORDS.iter().find(|(_, words)| words.iter().any(|word| path.contains(word)))?.0)
+    }
+
     /// Takes the names or paths of a program's libraries.
     pub fn from_libraries(paths: &[&str]) -> Option<Self> {
         // A derivative loads its ancestor's libraries too, so derivatives come first.
@@ -90,14 +141,8 @@ impl Mpi {
         let is_named = |start: &&str| paths.iter().any(|path| file_name(path).starts_with(start));
         let family = FILES.iter().find(|(_, starts)| starts.iter().any(is_named))?.0;
         let library = paths.iter().find(|path| file_name(path).starts_with("libmpi.")).unwrap_or(&"");
-        let lies_in = |folders: &[&str]| folders.iter().any(|folder| library.contains(folder));
-        Some(match family {
-            Self::Mpich if lies_in(&["mvapich"]) => Self::Mvapich,
-            Self::Mpich if lies_in(&["/impi", "oneapi/mpi", "/lib/release/", "intel-oneapi-mpi"]) => {
-                Self::Intel
-            }
-            _ => family,
-        })
+        let derivative = Self::from_path(library).filter(|mpi| matches!(mpi, Self::Mvapich | Self::Intel));
+        Some(derivative.filter(|_| family == Self::Mpich).unwrap_or(family))
     }
 }
 

@@ -24,6 +24,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// What the readers need besides their input.
 pub struct Options {
     pub search: Search,
+    pub text: text::Reader,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,8 +127,8 @@ pub fn read(input: &Input, options: &Options, evidence: &mut Evidence) -> Result
 pub fn read_text(
     source: &str,
     input: impl BufRead,
-    _options: &Options,
+    options: &Options,
     evidence: &mut Evidence,
 ) -> Result<()> {
-    text::read(source, input, evidence)
+    Ok(options.text.read(source, input, evidence)?)
 }

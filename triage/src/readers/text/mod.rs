@@ -1,38 +1,181 @@
-//! Logs, mails and threads.
+//! Logs, mails, threads and saved web pages. `docs/triage.md` lists what is read, and the limits.
 
-use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read};
+mod backtrace;
+mod context;
+mod html;
+mod line;
+mod markup;
+mod messages;
+mod own;
+mod passages;
+mod prefix;
+mod words;
 
-use anyhow::Result;
-use bstr::ByteSlice;
-use encoding_rs_io::DecodeReaderBytes;
-use fabtrace_record::{Record, summary};
+use std::io::{self, Read};
+use std::sync::OnceLock;
 
-use crate::evidence::{Evidence, Origin, Quote, Witness};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use fabtrace_record::Signal;
 
-pub fn read(source: &str, input: impl Read, evidence: &mut Evidence) -> Result<()> {
-    let mut known = HashMap::new();
-    for (number, line) in (1..).zip(BufReader::new(DecodeReaderBytes::new(input)).split(b'\n')) {
-        let line = line?;
-        let text = line.to_str_lossy();
-        let Some(line) = summary::parse(&text) else { continue };
-        let index = *known.entry((line.process.host.clone(), line.process.pid)).or_insert_with(|| {
-            let record = Record { process: line.process.clone(), ..Record::default() };
-            evidence.witnesses.push(Witness {
-                record,
-                origin: Origin::Summary,
-                quotes: Vec::new(),
-                twins: Vec::new(),
-            });
-            evidence.witnesses.len() - 1
-        });
-        let witness = &mut evidence.witnesses[index];
-        line.add_to(&mut witness.record);
-        witness.quotes.push(Quote {
-            source: source.to_owned(),
-            line: Some(number),
-            text: line.body.to_owned(),
-        });
+use self::backtrace::Backtraces;
+use self::context::Context;
+use self::line::Splitter;
+use self::messages::Messages;
+use self::own::OwnLines;
+use self::passages::Skipped;
+use crate::evidence::{Evidence, Fact};
+use crate::rules::{Prefilter, Role, RuleSet};
+
+/// So many processes are read from one text, of our own lines and of other tools' backtraces each.
+const WITNESS_LIMIT: usize = 4096;
+
+/// Words that start what no rule knows, so that it is found in the middle of a large input.
+const MARKERS: [&str; 15] = [
+    "fabtrace: [",
+    "received signal",
+    "caught signal",
+    "terminated with signal",
+    "default action of signal",
+    "forrtl: ",
+    "stack trace (most",
+    "error::printstack",
+    "segfault at",
+    "trap invalid opcode",
+    "trap divide error",
+    "segmentation fault",
+    "segmentation violation",
+    "illegal instruction",
+    "floating point exception",
+];
+
+/// Threads can share one.
+pub struct Reader {
+    rules: RuleSet,
+    prefilter: OnceLock<Prefilter>,
+}
+
+impl Default for Reader {
+    fn default() -> Self {
+        Self::new(RuleSet::built_in())
     }
-    Ok(())
+}
+
+impl Reader {
+    pub fn new(rules: RuleSet) -> Self {
+        Self { rules, prefilter: OnceLock::new() }
+    }
+
+    /// Adds what a text says to `evidence`, also if the input ends in an error.
+    pub fn read(&self, source: &str, input: impl Read, evidence: &mut Evidence) -> io::Result<()> {
+        let mut scan = Scan::new(source, &self.rules);
+        let outcome = self.scan(input, &mut scan);
+        scan.finish(evidence);
+        outcome
+    }
+
+    fn scan(&self, input: impl Read, scan: &mut Scan) -> io::Result<()> {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+        let mut input = passages::UntilError::new(decoded);
+        let mut start = Vec::new();
+        input.by_ref().take(html::SIGN as u64).read_to_end(&mut start)?;
+        if html::is_page(&start) {
+            input.by_ref().take((html::LIMIT - start.len()) as u64).read_to_end(&mut start)?;
+            if io::copy(&mut input, &mut io::sink())? > 0 {
+                scan.warn(&format!("only the first {} MiB of the page were read", html::LIMIT >> 20));
+            }
+            start = html::text(&start);
+        }
+        let prefilter = || self.prefilter.get_or_init(|| self.rules.prefilter(&MARKERS));
+        let Skipped { repeats, from_line } =
+            passages::each(start.as_slice().chain(&mut input), prefilter, |line, bytes| {
+                scan.read(line, bytes)
+            })?;
+        if repeats > 0 {
+            let limit = passages::REPEATS;
+            scan.warn(&format!(
+                "{repeats} lines were skipped, each after {limit} like it; lists of ranks may be short"
+            ));
+        }
+        if let Some(line) = from_line {
+            let limit = passages::BUDGET >> 20;
+            scan.warn(&format!(
+                "it has over {limit} MiB of messages; after line {line}, only its end was read"
+            ));
+        }
+        input.finish()
+    }
+}
+
+/// The reading of one input.
+struct Scan<'a> {
+    source: &'a str,
+    rules: &'a RuleSet,
+    splitter: Splitter,
+    messages: Messages<'a>,
+    own: OwnLines,
+    backtraces: Backtraces,
+    context: Context,
+    warnings: Vec<String>,
+}
+
+impl<'a> Scan<'a> {
+    fn new(source: &'a str, rules: &'a RuleSet) -> Self {
+        Self {
+            source,
+            rules,
+            splitter: Splitter::default(),
+            messages: Messages::default(),
+            own: OwnLines::default(),
+            backtraces: Backtraces::default(),
+            context: Context::default(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn warn(&mut self, warning: &str) {
+        self.warnings.push(format!("{}: {warning}", self.source));
+    }
+
+    fn read(&mut self, first_line: u64, passage: &[u8]) {
+        let lines = self.splitter.lines(first_line, passage);
+        let mut hits = messages::find(self.rules, &lines).into_iter().peekable();
+        // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
+        let (mut message_end, mut help_end, mut trace_end, mut own_end) = (0, 0, 0, 0);
+        for (index, line) in lines.iter().enumerate() {
+            if index >= own_end {
+                own_end = index + self.own.read(self.source, &lines[index..]).unwrap_or(0);
+            }
+            let starting: Vec<_> =
+                std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
+            if index < own_end || line.lower.is_empty() {
+                continue;
+            }
+            for hit in starting.iter().filter(|hit| hit.rule.role != Role::Context) {
+                let end = if hit.rule.role == Role::Help { &mut help_end } else { &mut message_end };
+                *end = hit.lines.end.max(*end);
+            }
+            if index >= trace_end && (index >= help_end || index < message_end) {
+                trace_end = index + self.backtraces.read(self.source, &lines[index..]).unwrap_or(0);
+            }
+            self.context.read(self.source, line, index < message_end.max(help_end).max(trace_end));
+            starting.iter().for_each(|hit| self.messages.add(self.source, hit, &lines, self.context.episode));
+        }
+    }
+
+    fn finish(mut self, evidence: &mut Evidence) {
+        if self.own.is_cut || self.backtraces.is_cut {
+            self.warn("it has more backtraces than are kept; the later ones were not read");
+        }
+        if self.messages.is_cut || self.context.is_cut {
+            self.warn("it has more messages and commands than are kept; the later ones were not read");
+        }
+        let mut witnesses = self.backtraces.into_witnesses();
+        let names_sigill = self.context.clues.iter().any(|clue| clue.fact == Fact::Signal(Signal::ILL))
+            || self.messages.found.iter().any(|message| message.signal() == Some(Signal::ILL));
+        self.context.machine.explain(&mut witnesses, names_sigill);
+        evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
+        evidence.messages.extend(self.messages.found);
+        evidence.clues.extend(self.context.clues);
+        evidence.warnings.extend(self.warnings);
+    }
 }

@@ -1,0 +1,83 @@
+//! Built against one library or version, run with another.
+
+use fabtrace_record::owner::Owner;
+
+use super::advice::on_program;
+use super::{Case, Crash, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Fact, Mpi, Quote, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct AbiMismatch;
+
+impl Reasoning for AbiMismatch {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+        if !crash.is_bad_access() {
+            return None;
+        }
+        let is_in_application = crash.owner() == Some(Owner::Application);
+        let is_open_mpi = matches!(case.setup.mpi, Some(Mpi::OpenMpi | Mpi::Spectrum) | None);
+        let handle = crash
+            .fault
+            .address
+            .filter(|address| is_mpich_handle(address.0) && is_open_mpi && !is_in_application);
+        if let Some(address) = handle {
+            let summary = format!(
+                "code compiled with MPICH's mpi.h runs on Open MPI, which took a handle for a pointer ({address})"
+            );
+            return Some(crash.callers_finding(Cause::AbiMismatch, Confidence::High, summary));
+        }
+        let modules = crash.record.modules.iter().map(|module| module.name.as_str());
+        let frames = crash.record.stack.iter().filter_map(|frame| frame.module.as_deref());
+        let (first, second) = two_mpis(modules.chain(frames)).filter(|_| !is_in_application)?;
+        let summary =
+            format!("the process has loaded two MPIs, {first} and {second}, and crashed{}", crash.place());
+        Some(crash.finding(Cause::AbiMismatch, crash.confidence(), summary))
+    }
+
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_vague = matches!(
+            finding.cause,
+            Cause::Unknown | Cause::LibraryBug | Cause::MpiUsageError | Cause::MemoryFault
+        );
+        let quote = listed_twice(case).filter(|_| is_vague && finding.confidence < Confidence::High)?;
+        let summary = format!("the program is linked to two MPIs: {}", finding.summary);
+        Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, summary).citing(quote))
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let look = Remedy::new(
+            "With the job's modules loaded, see which libraries the program really gets: `ldd PROGRAM`.",
+        );
+        vec![
+            Remedy::new(
+                "Rebuild the program and the libraries that it uses, from a clean tree, with the compiler wrappers \
+                 and versions that it runs with.",
+            ),
+            on_program(look, "ldd", setup),
+        ]
+    }
+}
+
+/// MPICH's predefined communicators, datatypes and operations, plus the offset of a field in Open MPI's structures.
+fn is_mpich_handle(address: u64) -> bool {
+    matches!(address, 0x4400_0000..=0x4400_0400 | 0x4c00_0000..=0x4c00_2400 | 0x5800_0000..=0x5800_0400)
+}
+
+fn two_mpis<'a>(libraries: impl Iterator<Item = &'a str>) -> Option<(&'a str, &'a str)> {
+    let names = libraries.map(fabtrace_record::file_name).filter(|name| name.starts_with("libmpi"));
+    let (open, other): (Vec<_>, Vec<_>) = names
+        .filter_map(|name| Some((name, Mpi::from_libraries(&[name])?)))
+        .partition(|(_, mpi)| matches!(mpi, Mpi::OpenMpi | Mpi::Spectrum));
+    Some((open.first()?.0, other.first()?.0))
+}
+
+/// The line of `ldd` that names a second MPI.
+fn listed_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
+    let listed = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
+        Fact::Library { name, .. } => Some(name.as_str()),
+        _ => None,
+    });
+    let (_, second) = two_mpis(listed)?;
+    Some(&case.clue(|fact| matches!(fact, Fact::Library { name, .. } if name == second))?.quote)
+}

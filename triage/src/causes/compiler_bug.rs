@@ -1,0 +1,116 @@
+//! The compiler produced wrong code, or crashed on valid code.
+
+use super::{Case, Place, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Clue, Fact, Quote, Remark, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
+
+pub struct CompilerBug;
+
+impl Reasoning for CompilerBug {
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        // What wrong code looks like from outside.
+        let is_vague = finding.confidence == Confidence::Low || finding.cause == Cause::Unknown;
+        let may_be_wrong_code = matches!(
+            finding.cause,
+            Cause::MemoryFault
+                | Cause::LibraryBug
+                | Cause::OutOfMemory
+                | Cause::MemlockLimit
+                | Cause::ProviderUnavailable
+        );
+        if !is_vague && !(may_be_wrong_code && finding.confidence < Confidence::High)
+            || finding.cause == Cause::NoFailure
+        {
+            return None;
+        }
+        if let Some((passing, failing)) = differing_builds(case) {
+            let summary = format!(
+                "the same source works when {} builds it, and fails when {} does",
+                passing.compiler, failing.compiler
+            );
+            let finding = finding.clone().recast(Cause::CompilerBug, Confidence::Medium, summary);
+            let culprit = Some(failing.compiler.to_owned());
+            return Some(Finding { culprit, ..finding }.citing(passing.quote).citing(failing.quote));
+        }
+        let remark = case.remark(Remark::DependsOnCompiler).filter(|_| is_vague)?;
+        let summary =
+            "the failure depends on the compiler or its optimisation, as undefined behaviour also does";
+        Some(finding.clone().recast(Cause::CompilerBug, Confidence::Low, summary).citing(remark))
+    }
+
+    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        let compiler = finding.culprit.as_deref().unwrap_or("the compiler");
+        vec![
+            Remedy::new(format!(
+                "Build with another version of {compiler}, or build the one file at -O0 or with another compiler."
+            )),
+            Remedy::new(
+                "Cut the case down and send it to the compiler's makers, once `-fsanitize=undefined` finds nothing in it.",
+            ),
+        ]
+    }
+}
+
+/// A build in a transcript, and what happened up to the next.
+struct Trial<'a> {
+    compiler: &'a str,
+    sources: &'a [String],
+    quote: &'a Quote,
+    has_run: bool,
+    has_failed: bool,
+}
+
+/// Two builds of one source by different compilers: one that ran, and one that failed.
+fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
+    /// A build log has thousands of commands, and a comparison by hand has few.
+    const MOST: usize = 32;
+    let clues = &case.evidence.clues;
+    let builds: Vec<_> = clues.iter().filter(|clue| matches!(clue.fact, Fact::Build { .. })).collect();
+    if builds.len() > MOST {
+        return None;
+    }
+    let messages = case
+        .evidence
+        .messages
+        .iter()
+        .filter(|message| matches!(message.role, Role::Cause | Role::Symptom | Role::Aftermath));
+    let complaints = clues
+        .iter()
+        .filter(|clue| matches!(clue.fact, Fact::Complaint | Fact::Signal(_)))
+        .map(|clue| &clue.quote);
+    let crashes = case.evidence.witnesses.iter().filter_map(|witness| witness.quotes.first());
+    let failures: Vec<_> = messages
+        .map(|message| &message.quotes[0])
+        .chain(complaints)
+        .chain(crashes)
+        .map(|quote| case.place(quote))
+        .collect();
+    let trial = |(index, build): (usize, &&'a Clue)| {
+        let Fact::Build { compiler, sources } = &build.fact else { return None };
+        let start = case.place(&build.quote);
+        let length = builds.get(index + 1).and_then(|next| next.quote.line?.checked_sub(start.line + 1));
+        let is_within = |place: &Place| place.follows(start, length.unwrap_or(u64::MAX));
+        let has_run = clues.iter().any(|clue| clue.fact == Fact::Run && is_within(&case.place(&clue.quote)));
+        Some(Trial {
+            compiler,
+            sources,
+            quote: &build.quote,
+            has_run,
+            has_failed: failures.iter().any(is_within),
+        })
+    };
+    let (failed, passed): (Vec<_>, Vec<_>) =
+        builds.iter().enumerate().filter_map(trial).partition(|trial| trial.has_failed);
+    let failing = failed.into_iter().find(|trial| trial.has_run)?;
+    // Two wrappers may differ in their MPI as well as in their compiler.
+    let differs = |trial: &Trial| {
+        trial.compiler != failing.compiler
+            && !(trial.compiler.starts_with("mpi") && failing.compiler.starts_with("mpi"))
+    };
+    let passing = passed
+        .into_iter()
+        .find(|trial| trial.has_run && trial.sources == failing.sources && differs(trial))?;
+    Some((passing, failing))
+}

@@ -1,0 +1,81 @@
+//! The job hangs in communication.
+
+use super::advice::plain_transport;
+use super::standstill::{Activity, Standstill};
+use super::time_limit::stop_message;
+use super::{APPLICATION, Case, Reasoning, calls};
+use crate::cause::Cause;
+use crate::evidence::{Remark, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct Deadlock;
+
+impl Reasoning for Deadlock {
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let remark = case.remark(Remark::Hangs);
+        let Some(standstill) = Standstill::of(case).filter(Standstill::is_all_waiting) else {
+            let suspects = vec![Cause::NetworkUnreachable, Cause::LibraryBug];
+            let finding =
+                Finding::new(Cause::Deadlock, Confidence::Low, "the report says that the job hangs");
+            return Some(Finding { suspects, ..finding }.citing(remark?));
+        };
+        let confidence = if standstill.is_recorded {
+            // A launcher also stops the waiting ranks when one dies without a word.
+            match (standstill.silent, stop_message(case)) {
+                (Some(0), _) => Confidence::High,
+                (_, Some(_)) => Confidence::Medium,
+                (None, None) => Confidence::Low,
+                (Some(_), None) => return None,
+            }
+        } else if remark.is_some() {
+            Confidence::Medium
+        } else if case
+            .processes
+            .iter()
+            .all(|process| process.record.ending == Some(fabtrace_record::Ending::Running))
+        {
+            Confidence::Low
+        } else {
+            return None;
+        };
+        let odd = standstill.odd().filter(|group| group.count == 1).and_then(|group| group.ranks.first());
+        let odd = odd.map(|rank| format!("; rank {rank} is the odd one")).unwrap_or_default();
+        let mut finding = Finding::new(
+            Cause::Deadlock,
+            confidence,
+            format!("the job hangs in MPI: {}{odd}", standstill.describe()),
+        );
+        standstill.cite(case, &mut finding, |_| true);
+        let is_starting = |activity: &Activity| matches!(activity, Activity::Waiting(Some(call)) if calls::starts_mpi(call));
+        if standstill.groups.keys().all(is_starting) {
+            finding.suspects = vec![Cause::NetworkUnreachable, Cause::LauncherMismatch];
+        } else if standstill.is_recorded {
+            finding.culprit = Some(APPLICATION.to_owned());
+        }
+        finding.evidence.extend(remark.or(stop_message(case)).cloned());
+        Some(finding)
+    }
+
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        if finding.cause != Cause::TimeLimit {
+            return None;
+        }
+        let mut hang = self
+            .job(case)
+            .filter(|hang| hang.confidence > Confidence::Low || case.remark(Remark::Hangs).is_some())?;
+        hang.confidence = hang.confidence.max(Confidence::Medium);
+        hang.evidence.extend_from_slice(&finding.evidence);
+        Some(hang)
+    }
+
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let compare = "Compare where the ranks wait. Each must call the same collectives in the same order, and each \
+                       receive needs a send with its tag. Two blocking sends that face each other work only for small \
+                       messages: use MPI_Sendrecv or MPI_Isend.";
+        let look = "Run it under `fabtrace run --timeout SECONDS --`, which notes where each rank waits.";
+        let mut remedies = vec![Remedy::new(compare)];
+        remedies.extend(finding.ranks.is_empty().then(|| Remedy::new(look)));
+        remedies.push(plain_transport("If the calls do match, try another transport.", setup));
+        remedies
+    }
+}

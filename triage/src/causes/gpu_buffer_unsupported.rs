@@ -1,0 +1,76 @@
+//! A GPU buffer reached an MPI or transport that isn't GPU-aware, or has that turned off.
+
+use fabtrace_record::Signal;
+use fabtrace_record::owner::Owner;
+
+use super::{Case, Crash, Reasoning, calls};
+use crate::cause::Cause;
+use crate::evidence::{Gpu, Mpi, Quote, Remark, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct GpuBufferUnsupported;
+
+impl Reasoning for GpuBufferUnsupported {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+        let is_at_work = crash.mpi_call().is_none_or(|call| !calls::starts_or_ends_mpi(&call));
+        let is_near_null = crash.fault.address.is_some_and(|address| address.0 < 1 << 32);
+        let is_in_mpi = matches!(crash.owner(), Some(Owner::Communication) | None);
+        if crash.fault.signal != Signal::SEGV
+            || !crash.is_bad_access()
+            || !is_at_work
+            || is_near_null
+            || !is_in_mpi
+        {
+            return None;
+        }
+        // The driver reserves a GPU's addresses in the host's address space, and allows no access to them.
+        let mapping = crash.fault.mapping.as_ref();
+        let is_device = mapping.and_then(|mapping| mapping.path.as_deref()).is_some_and(|path| {
+            ["/dev/nvidia", "/dev/dri/", "/dev/kfd"].iter().any(|device| path.starts_with(device))
+        });
+        let is_reserved = mapping.map_or(crash.fault.code.as_deref() == Some("SEGV_ACCERR"), |mapping| {
+            mapping.permissions.starts_with("---")
+        });
+        let is_said = case.remark(Remark::SendsGpuBuffers).is_some();
+        let has_gpu = case.uses_gpu() || is_said;
+        let confidence = match (crash.is_on_user_buffer(), is_reserved) {
+            _ if is_device && crash.owner().is_some() => Confidence::High,
+            _ if crash.is_decoded && !is_reserved && crash.fault.mapping.is_none() => return None,
+            (true, true) if has_gpu => Confidence::High,
+            (true, false) | (false, true) if has_gpu => Confidence::Medium,
+            (false, false) if is_said => Confidence::Low,
+            _ => return None,
+        };
+        let summary = format!("MPI treated a GPU's buffer as host memory, and faulted{}", crash.place());
+        Some(crash.finding(Cause::GpuBufferUnsupported, confidence, summary))
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        let turned_off =
+            ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "I_MPI_OFFLOAD", "MPIR_CVAR_ENABLE_GPU"];
+        let setting =
+            turned_off.iter().filter_map(|name| case.variable(name)).find(|(value, _)| *value == "0");
+        setting.map(|(_, quote)| quote).or_else(|| case.remark(Remark::SendsGpuBuffers)).cloned()
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let turn_on = Remedy::new("Turn on MPI's support for GPU buffers.");
+        let toolkit = if setup.gpu == Some(Gpu::Rocm) { "rocm" } else { "cuda" };
+        let aware = match setup.mpi {
+            Some(Mpi::Spectrum) => Remedy::new(
+                "Turn on Spectrum MPI's support for GPU buffers: `jsrun --smpiargs=-gpu`, or `mpirun -gpu`.",
+            ),
+            Some(Mpi::CrayMpich) => Remedy::new("Link with the craype-accel module for your GPU loaded, and turn the support on.")
+                .set("MPICH_GPU_SUPPORT_ENABLED", "1"),
+            Some(Mpi::Mvapich) => turn_on.set(&format!("MV2_USE_{}", toolkit.to_uppercase()), "1"),
+            Some(Mpi::Intel) => turn_on.set("I_MPI_OFFLOAD", "1"),
+            Some(Mpi::OpenMpi) => Remedy::new(format!(
+                "Use an Open MPI, and a UCX if it has one, configured --with-{toolkit}. This shows what yours has:"
+            ))
+            .run(format!("ompi_info --parsable --all | grep -i {toolkit}")),
+            Some(Mpi::Mpich) | None => Remedy::new("Use an MPI that was built with support for this GPU, and turn that support on."),
+        };
+        let stage = "Or copy the data to host memory around each MPI call. PETSc does so with `-use_gpu_aware_mpi 0`.";
+        vec![aware, Remedy::new(stage)]
+    }
+}

@@ -1,0 +1,64 @@
+//! Launcher and MPI library disagree.
+
+use fabtrace_record::file_name;
+
+use super::{Case, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Fact, Launcher, Mpi, Quote, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct LauncherMismatch;
+
+impl Reasoning for LauncherMismatch {
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let repeat = &case.clue(|fact| *fact == Fact::WorldOfOne)?.quote;
+        let mut launches =
+            case.evidence.clues.iter().rev().filter(|clue| case.place(&clue.quote) <= case.place(repeat));
+        let launch = launches.find_map(|clue| match &clue.fact {
+            Fact::Launch { launcher, ranks } => Some((launcher, *ranks, &clue.quote)),
+            _ => None,
+        });
+        // A script may well run a serial case twice.
+        let confidence = match launch {
+            Some((_, Some(1), _)) => return None,
+            Some((_, Some(_), _)) => Confidence::High,
+            _ => Confidence::Medium,
+        };
+        let summary =
+            "every process is rank 0 of 1: the launcher is not one that the program's MPI can talk to";
+        let mut finding = Finding::new(Cause::LauncherMismatch, confidence, summary).citing(repeat);
+        if let Some((launcher, _, quote)) = launch {
+            finding.culprit = Some(file_name(launcher).to_owned());
+            finding.evidence.push(quote.clone());
+        }
+        Some(finding)
+    }
+
+    /// A launcher whose path names one family of MPI, and a program linked to the other.
+    fn support(&self, case: &Case) -> Option<Quote> {
+        let is_open = |mpi| matches!(mpi, Mpi::OpenMpi | Mpi::Spectrum);
+        let used = is_open(case.setup.mpi?);
+        let is_foreign = |fact: &Fact| matches!(fact, Fact::Launch { launcher, .. } if Mpi::from_path(launcher).is_some_and(|mpi| is_open(mpi) != used));
+        Some(case.clue(is_foreign)?.quote.clone())
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let own = Remedy::new(
+            "Launch with the mpiexec that lies beside the mpicc that built the program. Compare:",
+        )
+        .run("type -a mpiexec mpirun mpicc; mpiexec --version");
+        let plugin = match setup.mpi {
+            Some(Mpi::OpenMpi) => Remedy::new("Have srun speak PMIx.").set("SLURM_MPI_TYPE", "pmix"),
+            Some(Mpi::Intel) => {
+                Remedy::new("Have srun speak PMI-2, and point I_MPI_PMI_LIBRARY at Slurm's libpmi2.so.")
+                    .set("SLURM_MPI_TYPE", "pmi2")
+            }
+            Some(Mpi::Mpich | Mpi::Mvapich) => {
+                Remedy::new("Have srun speak PMI-2.").set("SLURM_MPI_TYPE", "pmi2")
+            }
+            _ => Remedy::new("Give srun the --mpi= that the library was built for. These are on offer:")
+                .run("srun --mpi=list"),
+        };
+        if setup.launcher == Some(Launcher::Srun) { vec![plugin, own] } else { vec![own] }
+    }
+}

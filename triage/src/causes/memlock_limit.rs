@@ -1,0 +1,50 @@
+//! The locked-memory limit stops registration or queue creation.
+
+use super::advice::{as_rank, plain_transport};
+use super::{Case, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Quote, Scheduler, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct MemlockLimit;
+
+/// The kernel's default is 8 MiB, and was 64 KiB. A fabric wants gigabytes.
+const TOO_LOW: u64 = 256 << 20;
+
+impl Reasoning for MemlockLimit {
+    /// Libraries report a queue that they could not pin as a lack of memory or of a device.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_refusal = matches!(finding.facts.errno.as_deref(), Some("ENOMEM" | "EAGAIN" | "EPERM"));
+        let is_fabrics =
+            matches!(finding.cause, Cause::ProviderUnavailable | Cause::ResourceLimit) && is_refusal;
+        if finding.confidence == Confidence::High
+            || !is_fabrics && !finding.suspects.contains(&Cause::MemlockLimit)
+        {
+            return None;
+        }
+        self.support(case)?;
+        let summary = format!("too little memory may be locked: {}", finding.summary);
+        Some(finding.clone().recast(Cause::MemlockLimit, Confidence::Low, summary))
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.limit_within("memlock", TOO_LOW)
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let daemon = match setup.scheduler {
+            Some(Scheduler::Slurm) => "slurmd (and set PropagateResourceLimitsExcept=MEMLOCK)",
+            Some(Scheduler::Pbs) => "pbs_mom",
+            _ => "the daemon that starts the ranks",
+        };
+        vec![
+            Remedy::new("Lift the limit in the job script, before the launcher.").run("ulimit -l unlimited"),
+            Remedy::new(format!(
+                "If that is refused, an administrator must set LimitMEMLOCK=infinity for {daemon}, or memlock in \
+                 limits.conf; a container needs `--ulimit memlock=-1`. This shows what the ranks get:"
+            ))
+            .run(as_rank("sh -c 'ulimit -l'", setup)),
+            plain_transport("Until then, TCP needs no locked memory.", setup),
+        ]
+    }
+}

@@ -1,0 +1,44 @@
+//! The program misused MPI.
+
+use fabtrace_record::{Ending, Phase};
+
+use super::{APPLICATION, Case, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Quote, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct MpiUsageError;
+
+impl Reasoning for MpiUsageError {
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let summary = "a rank ended with status 0 and never called MPI_Finalize";
+        let mut finding = Finding::new(Cause::MpiUsageError, Confidence::Medium, summary);
+        finding.culprit = Some(APPLICATION.to_owned());
+        for process in &case.processes {
+            let record = &process.record;
+            if record.ending == Some(Ending::Exited { status: 0 })
+                && record.process.phase == Some(Phase::Running)
+            {
+                let first = case.quotes(process).iter().take(usize::from(finding.evidence.is_empty()));
+                finding.evidence.extend(first.map(Quote::clone));
+                case.include(&mut finding, process);
+            }
+        }
+        (!finding.witnesses.is_empty()).then_some(finding)
+    }
+
+    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        let check = match finding.facts.call.as_deref() {
+            Some(call) => format!(
+                "Check the arguments of {call} on every rank: counts, datatypes, ranks, tags and handles."
+            ),
+            None => {
+                "Check that every rank calls MPI only between MPI_Init and MPI_Finalize, calls both, and \
+                     passes counts, datatypes and handles that its peers agree with."
+                    .to_owned()
+            }
+        };
+        let tools = "In Fortran, `use mpi_f08` has the compiler check each call. A checker such as MUST does so at run time.";
+        vec![Remedy::new(check), Remedy::new(tools)]
+    }
+}

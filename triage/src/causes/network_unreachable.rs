@@ -1,0 +1,35 @@
+//! Peers can't connect: interface, firewall, name resolution.
+
+use super::advice::as_rank;
+use super::{Case, Reasoning};
+use crate::evidence::{Mpi, Quote, Remark, Setup};
+use crate::finding::{Finding, Remedy};
+
+pub struct NetworkUnreachable;
+
+impl Reasoning for NetworkUnreachable {
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.remark(Remark::DependsOnNodes).cloned()
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let variables = match setup.mpi {
+            Some(Mpi::OpenMpi | Mpi::Spectrum) => {
+                "OMPI_MCA_btl_tcp_if_include and OMPI_MCA_oob_tcp_if_include"
+            }
+            Some(Mpi::Intel) => "I_MPI_HYDRA_IFACE and FI_TCP_IFACE",
+            Some(Mpi::Mpich | Mpi::Mvapich) => "HYDRA_IFACE, and FI_TCP_IFACE or UCX_NET_DEVICES",
+            _ => "FI_TCP_IFACE, UCX_NET_DEVICES or NCCL_SOCKET_IFNAME",
+        };
+        vec![
+            Remedy::new(format!(
+                "Name an interface that all nodes share, in {variables}. This lists a node's:"
+            ))
+            .run(as_rank("ip -brief address", setup)),
+            Remedy::new(
+                "Let the firewall pass all TCP ports between the nodes, and check that each node's name resolves \
+                 everywhere to an address other than 127.x.",
+            ),
+        ]
+    }
+}

@@ -1,0 +1,69 @@
+//! Host or GPU memory ran out.
+
+use fabtrace_record::Signal;
+
+use super::{Case, Crash, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Quote, Remark, Scheduler, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct OutOfMemory;
+
+impl Reasoning for OutOfMemory {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+        let mut helpers = crash.helpers().iter().filter_map(|frame| frame.function.as_deref());
+        let is_new = |function: &str| {
+            ["operator new", "_Znwm", "_Znam", "throw_bad_alloc"].iter().any(|name| function.contains(name))
+        };
+        // Beneath `new`, the allocator aborts over a damaged heap. `new` itself throws when there is no memory.
+        let is_thrown = crash.is_deliberate()
+            && crash.fault.message.is_none()
+            && helpers.clone().any(|name| name.contains("cxa_throw"));
+        if is_thrown && helpers.any(is_new) {
+            let summary = format!("an allocation failed{}, and nothing caught std::bad_alloc", crash.place());
+            return Some(crash.finding(Cause::OutOfMemory, Confidence::High, summary));
+        }
+        let remark = case.remark(Remark::DependsOnSize).filter(|_| crash.is_only(Signal::KILL))?;
+        let summary =
+            "a process got SIGKILL, as the kernel sends when memory runs out, and only large cases fail"
+                .to_owned();
+        Some(crash.finding(Cause::OutOfMemory, Confidence::Low, summary).citing(remark))
+    }
+
+    /// Ranks that lose a peer for no reason given, under a limit on their address space.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_loss = matches!(finding.cause, Cause::Unknown | Cause::LibraryBug)
+            && finding.confidence < Confidence::High;
+        let quote = self.support(case).filter(|_| is_loss && finding.facts.signal != Some(Signal::SEGV))?;
+        let summary = format!("memory is short, which may be behind this: {}", finding.summary);
+        Some(finding.clone().recast(Cause::OutOfMemory, Confidence::Low, summary).citing(&quote))
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.remark(Remark::MemoryIsTight).cloned().or_else(|| case.limit_within("as", 8 << 30))
+    }
+
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let summary = finding.summary.to_ascii_lowercase();
+        if ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word)) {
+            return vec![Remedy::new(
+                "Use more GPUs or a smaller case, and check that the ranks of a node do not all take the first GPU.",
+            )];
+        }
+        let option = match setup.scheduler {
+            Some(Scheduler::Slurm) => " (`--mem=` or `--mem-per-cpu=`)",
+            Some(Scheduler::Pbs) => " (`-l mem=`)",
+            Some(Scheduler::Lsf) => " (`-M`)",
+            Some(Scheduler::GridEngine) => " (`-l h_vmem=`)",
+            _ => "",
+        };
+        vec![
+            Remedy::new(format!(
+                "Ask for more memory{option}, or put fewer ranks on each node and use more nodes."
+            )),
+            Remedy::new(
+                "If the use grows with time, look for a leak. If one request is absurdly large, look for a wrong size.",
+            ),
+        ]
+    }
+}

@@ -1,0 +1,61 @@
+//! `/dev/shm` or the shared-memory backing file is too small, full or unusable.
+
+use fabtrace_record::Signal;
+use fabtrace_record::owner::Owner;
+
+use super::advice::as_rank;
+use super::{Case, Crash, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Fact, Mpi, Quote, Remark, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct ShmExhausted;
+
+impl Reasoning for ShmExhausted {
+    /// A page of a file on a full tmpfs gives SIGBUS when it is first touched.
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        if crash.fault.signal != Signal::BUS
+            || !crash.is_bad_access()
+            || crash.fault.code.as_deref() == Some("BUS_ADRALN")
+        {
+            return None;
+        }
+        let path = crash.fault.mapping.as_ref().and_then(|mapping| mapping.path.as_deref());
+        let is_in_library = crash.owner() == Some(Owner::Communication);
+        let names = crash.library_frames().flat_map(|frame| [&frame.function, &frame.module]).flatten();
+        let is_shared = |name: &String| {
+            ["shm", "vader", "_sm", "mm_", "posix", "POSIX", "SHM", "smr_", "dstore"]
+                .iter()
+                .any(|word| name.contains(word))
+        };
+        let confidence = match path {
+            Some(path) if path.starts_with("/dev/shm/") || path.starts_with("/SYSV") => Confidence::High,
+            Some(path) if is_in_library && !path.contains(".so") => Confidence::Medium,
+            None if is_in_library && names.into_iter().any(is_shared) => Confidence::High,
+            None if is_in_library => Confidence::Medium,
+            _ => return None,
+        };
+        let summary =
+            format!("no room was left for a page of {}{}", path.unwrap_or("shared memory"), crash.place());
+        Some(crash.finding(Cause::ShmExhausted, confidence, summary))
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        let is_small = |fact: &Fact| matches!(fact, Fact::SharedMemory { size, is_full } if *is_full || *size <= 256 << 20);
+        case.clue(is_small).map(|clue| &clue.quote).or_else(|| case.remark(Remark::InContainer)).cloned()
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let enlarge = "Enlarge /dev/shm (`docker run --shm-size=2g`; in Kubernetes, an emptyDir with medium Memory), \
+                       or remove what dead jobs left there. This shows its use:";
+        let avoid = Remedy::new("Or keep MPI's shared memory out of /dev/shm.");
+        let avoid = match setup.mpi {
+            Some(Mpi::OpenMpi) => avoid
+                .set("OMPI_MCA_btl_vader_backing_directory", "/tmp")
+                .set("OMPI_MCA_btl_sm_backing_directory", "/tmp"),
+            Some(Mpi::Intel) => avoid.set("I_MPI_FABRICS", "ofi"),
+            _ => avoid.set("MPIR_CVAR_NOLOCAL", "1").set("UCX_TLS", "^posix"),
+        };
+        vec![Remedy::new(enlarge).run(as_rank("df -h /dev/shm", setup)), avoid]
+    }
+}

@@ -1,0 +1,58 @@
+//! The scheduler or a timeout ended a job that was still working.
+
+use super::standstill::{Activity, Standstill};
+use super::{Case, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Quote, Scheduler, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
+
+pub struct TimeLimit;
+
+impl Reasoning for TimeLimit {
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let standstill = Standstill::of(case)
+            .filter(|standstill| standstill.is_recorded && !standstill.is_all_waiting())?;
+        let stop = stop_message(case);
+        // Without such a message, a rank that left no word may be why the others were stopped.
+        let (confidence, what) = match (stop, standstill.silent) {
+            (Some(_), _) => (Confidence::High, "the time limit ended the job while it was working"),
+            (None, Some(0) | None) => (Confidence::Medium, "the job was told to stop while it was working"),
+            (None, Some(_)) => return None,
+        };
+        let mut finding =
+            Finding::new(Cause::TimeLimit, confidence, format!("{what}: {}", standstill.describe()));
+        finding.evidence.extend(stop.cloned());
+        standstill.cite(case, &mut finding, |activity| *activity == Activity::Computing);
+        Some(finding)
+    }
+
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        (finding.cause == Cause::TimeLimit).then(|| self.job(case))?
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let option = match setup.scheduler {
+            Some(Scheduler::Slurm) => " (`#SBATCH --time=`)",
+            Some(Scheduler::Pbs) => " (`#PBS -l walltime=`)",
+            Some(Scheduler::Lsf) => " (`#BSUB -W`)",
+            Some(Scheduler::GridEngine) => " (`#$ -l h_rt=`)",
+            Some(Scheduler::Flux) => " (`--time-limit=`)",
+            None => "",
+        };
+        vec![
+            Remedy::new(format!("Ask for more time{option}, or write checkpoints and go on from the last.")),
+            Remedy::new(
+                "If the output stopped long before the limit, the job hung or looped, and more time will not help.",
+            ),
+        ]
+    }
+}
+
+/// The line in which a scheduler or a timeout says that it stopped the job.
+pub(super) fn stop_message<'a>(case: &Case<'a>) -> Option<&'a Quote> {
+    case.evidence
+        .messages
+        .iter()
+        .find(|message| message.cause == Some(Cause::TimeLimit))
+        .map(|message| &message.quotes[0])
+}

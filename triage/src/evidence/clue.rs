@@ -1,0 +1,88 @@
+//! What a text tells about a job besides its errors: commands, settings, versions and the reporter's words.
+
+use fabtrace_record::Signal;
+
+use super::{Mpi, Quote};
+use crate::versions::Product;
+
+#[derive(Clone, Debug)]
+pub struct Clue {
+    pub fact: Fact,
+    pub quote: Quote,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    /// A new command or the reporter's own words. The output between two breaks is an episode.
+    Break,
+    /// The launcher as it was typed, and how many ranks it was asked for.
+    Launch {
+        launcher: String,
+        ranks: Option<u32>,
+    },
+    Build {
+        compiler: String,
+        sources: Vec<String>,
+    },
+    /// A command that runs a program.
+    Run,
+    /// A compiler's option that bears on some cause.
+    Flag(String),
+    /// Named and measured as in a record. `None` is unlimited.
+    Limit {
+        name: &'static str,
+        soft: Option<u64>,
+    },
+    Variable {
+        name: String,
+        value: String,
+    },
+    /// From a module list, a path or a banner.
+    Version {
+        product: Product,
+        version: String,
+    },
+    Mpi(Mpi),
+    /// A line of `ldd`. It has no path if the library was not found.
+    Library {
+        name: String,
+        path: Option<String>,
+    },
+    /// The size of `/dev/shm` in bytes, and whether it is full.
+    SharedMemory {
+        size: u64,
+        is_full: bool,
+    },
+    /// A process says, as another did just before, that it is rank 0 of 1.
+    WorldOfOne,
+    /// A fault named outside any known message.
+    Signal(Signal),
+    /// A line that sounds like an error, but that no rule knows.
+    Complaint,
+    /// The last of so many lines of ordinary output in an episode.
+    Output {
+        lines: u64,
+    },
+    Remark(Remark),
+}
+
+/// What a reporter says, or a line implies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Remark {
+    Fails,
+    Hangs,
+    /// The job ran in spite of what it printed.
+    WentOn,
+    /// Small cases work and large ones do not.
+    DependsOnSize,
+    /// It works with another compiler, or without optimisation.
+    DependsOnCompiler,
+    /// It works on one node and not on several.
+    DependsOnNodes,
+    /// Memory use grows, or comes near what the machine has.
+    MemoryIsTight,
+    UsesGpu,
+    /// Buffers on a GPU are handed to MPI.
+    SendsGpuBuffers,
+    InContainer,
+}

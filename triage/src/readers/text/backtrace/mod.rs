@@ -1,0 +1,280 @@
+//! Other tools' backtraces. The lines of many processes may be interleaved, and this pulls them apart.
+
+mod frame;
+mod handlers;
+mod heading;
+mod trace;
+mod wrapped;
+
+use std::collections::{HashMap, VecDeque};
+
+use fabtrace_record::{Fault, Signal};
+
+use self::heading::Heading;
+use self::trace::Trace;
+use super::WITNESS_LIMIT;
+use super::line::Line;
+use super::prefix::Writer;
+use super::words::{after, has_any, number};
+use crate::evidence::{Quote, Witness};
+
+pub const FRAMES_PER_STACK: usize = 128;
+pub const FRAME_LIMIT: usize = 50_000;
+/// A report with no tag is over after this many lines without a part of it.
+const PATIENCE: u64 = 24;
+/// So many reports with no tag can be told apart at once.
+const OPEN_LIMIT: usize = 256;
+
+#[derive(Default)]
+pub struct Backtraces {
+    traces: Vec<Trace>,
+    /// The latest report of each process that tags its lines.
+    tagged: HashMap<Writer, usize>,
+    /// The reports that an untagged line may continue, oldest first.
+    open: VecDeque<usize>,
+    /// The report that got the last frame.
+    latest: Option<usize>,
+    /// Signals that the text speaks of outside any report.
+    mentions: Vec<(Fault, Quote)>,
+    frames: usize,
+    pub is_cut: bool,
+}
+
+impl Backtraces {
+    /// Reads the part of a backtrace at the start of `lines`, if there is one, and returns how many lines it took.
+    pub fn read(&mut self, source: &str, lines: &[Line]) -> Option<usize> {
+        let (line, taken) = wrapped::join(lines);
+        let traces = &self.traces;
+        self.open.retain(|&id| traces[id].last_line + PATIENCE >= line.number);
+        let is_part = self.read_frame(source, &line).or_else(|| self.read_heading(source, &line)).is_some();
+        if !is_part {
+            self.note_mention(source, &line);
+        }
+        is_part.then_some(taken)
+    }
+
+    fn read_heading(&mut self, source: &str, line: &Line) -> Option<()> {
+        let id = match heading::parse(line) {
+            None => self.read_detail(line)?,
+            Some(Heading::Opens(fault)) => {
+                let id = self.start(line)?;
+                self.traces[id].fault = fault;
+                id
+            }
+            Some(Heading::Report) => {
+                let id = self.start(line)?;
+                self.traces[id].is_report = true;
+                id
+            }
+            Some(Heading::Frames) => {
+                let is_unused = |trace: &Trace| trace.frames.is_empty() && !trace.awaits_frame;
+                let id = self.find(line, is_unused).or_else(|| self.start(line))?;
+                self.traces[id].awaits_frame = true;
+                if line.lower.starts_with("image ") {
+                    self.traces[id].last_line = line.number;
+                    return Some(());
+                }
+                id
+            }
+            Some(Heading::Kernel { fault, pid, frame }) => {
+                let id = self.start(line)?;
+                let trace = &mut self.traces[id];
+                (trace.fault, trace.writer.pid) = (Some(fault), pid);
+                trace.frames.push((frame, line.quote(source)));
+                self.open.pop_back();
+                id
+            }
+            Some(Heading::Closes) => {
+                let id = self.tagged.remove(&line.writer);
+                self.open.retain(|open| Some(*open) != id);
+                return Some(());
+            }
+        };
+        let trace = &mut self.traces[id];
+        trace.last_line = line.number;
+        if !line.lower.contains("process received signal") {
+            trace.heading.push(line.quote(source));
+        }
+        Some(())
+    }
+
+    /// Open MPI and valgrind give the signal, its code and its address on lines of their own.
+    fn read_detail(&mut self, line: &Line) -> Option<usize> {
+        let lower = line.lower.as_str();
+        if let Some(rest) = lower.strip_prefix("signal:") {
+            let numbered = || Some(Signal(number(rest.rsplit_once('(')?.1)?.0));
+            let mut fault = Fault::of(heading::signal_at(rest).or_else(numbered)?);
+            heading::add_details(&mut fault, rest);
+            let id = self.find(line, |trace| trace.fault.is_none() && trace.frames.is_empty());
+            let id = id.or_else(|| self.start(line))?;
+            self.traces[id].fault = Some(fault);
+            return Some(id);
+        }
+        has_any(lower, &["signal code:", "failing at addr", "mapped region at address"]).then_some(())?;
+        let id = self.find(line, |trace| {
+            trace.frames.is_empty() && trace.fault.as_ref().is_some_and(|f| f.address.is_none())
+        })?;
+        heading::add_details(self.traces[id].fault.as_mut()?, lower).then_some(id)
+    }
+
+    fn read_frame(&mut self, source: &str, line: &Line) -> Option<()> {
+        let is_tagged = line.writer.host.is_some() || line.writer.pid.is_some();
+        if is_tagged && line.body().starts_with('[') && frame::split_index(line.body()).0.is_some() {
+            // Open MPI writes a frame's number and the frame apart, and other processes get in between.
+            let id = self.find(line, |_| true).or_else(|| self.start(line))?;
+            self.reclaim_frame(id);
+            (self.traces[id].awaits_frame, self.traces[id].last_line) = (true, line.number);
+            self.open.retain(|open| *open != id);
+            self.open.push_back(id);
+            if frame::split_index(line.body()).1.is_empty() {
+                return Some(());
+            }
+        }
+        let Some(parsed) = frame::parse(line.body()) else { return self.read_place(line) };
+        let found = if is_tagged { self.find(line, |_| true) } else { self.continued(line, parsed.index) };
+        let id = found.or_else(|| parsed.is_distinct.then(|| self.start(line))?)?;
+        let trace = &mut self.traces[id];
+        // gdb names the place where it stopped, and then again as frame 0.
+        if parsed.index == Some(0) && trace.index.is_none() {
+            trace.frames.clear();
+        }
+        trace.is_reversed |= parsed.index.zip(trace.index).is_some_and(|(new, old)| new < old && !is_tagged);
+        (trace.index, trace.awaits_frame, trace.last_line) = (parsed.index, false, line.number);
+        self.is_cut |= self.frames == FRAME_LIMIT;
+        if trace.frames.len() == FRAMES_PER_STACK && trace.is_reversed {
+            trace.frames.remove(0);
+        }
+        if trace.frames.len() < FRAMES_PER_STACK && self.frames < FRAME_LIMIT {
+            trace.frames.push((parsed.frame, line.quote(source)));
+            self.frames += 1;
+        }
+        self.latest = Some(id);
+        Some(())
+    }
+
+    /// A process that goes on to its next frame has printed the one before, so the last frame seen was its own.
+    fn reclaim_frame(&mut self, id: usize) {
+        let Some(other) = self.latest.take().filter(|other| *other != id && self.traces[id].awaits_frame)
+        else {
+            return;
+        };
+        let frame = self.traces[other].frames.pop();
+        self.traces[other].awaits_frame = true;
+        self.traces[id].frames.extend(frame);
+    }
+
+    /// gfortran's `at file.f90:12`, when another rank's line came between it and its frame.
+    fn read_place(&mut self, line: &Line) -> Option<()> {
+        let place =
+            line.body().strip_prefix("at ").filter(|place| place.contains(':') && !place.contains(' '))?;
+        let lacks_place = |trace: &Trace| {
+            trace.frames.last().is_some_and(|(frame, _)| frame.function.is_some() && frame.file.is_none())
+        };
+        let id = self.find(line, lacks_place)?;
+        frame::set_place(&mut self.traces[id].frames.last_mut()?.0, place);
+        Some(())
+    }
+
+    /// The report that a frame with no process's tag belongs to.
+    fn continued(&self, line: &Line, index: Option<u32>) -> Option<usize> {
+        let is_unused = |trace: &Trace| trace.frames.is_empty();
+        let latest = self.latest.filter(|id| self.open.contains(id));
+        let Some(index) = index else {
+            let is_awaited = |id: &&usize| self.traces[**id].awaits_frame && self.may_write(line, **id);
+            let adjacent = latest.filter(|&id| self.traces[id].last_line + 2 >= line.number);
+            let is_own = |trace: &Trace| line.writer.rank.is_some() && trace.writer.rank == line.writer.rank;
+            let awaited = self.open.iter().rev().find(is_awaited).copied();
+            return self.find(line, is_own).or(awaited).or(adjacent).or_else(|| self.find(line, is_unused));
+        };
+        let follows = |trace: &Trace| {
+            trace.index.is_some_and(|last| !trace.is_reversed && last.checked_add(1) == Some(index))
+        };
+        let descends = |id: &usize| {
+            let trace = &self.traces[*id];
+            trace.index == index.checked_add(1) && (trace.is_reversed || trace.frames.len() == 1)
+        };
+        let skips = |id: &usize| self.traces[*id].index.is_some_and(|last| last < index);
+        let is_unnumbered =
+            |trace: &Trace| trace.index.is_none() && trace.frames.len() <= usize::from(index == 0);
+        self.find(line, follows)
+            .or(latest.filter(descends))
+            .or_else(|| self.find(line, is_unnumbered))
+            .or(latest.filter(skips))
+    }
+
+    /// The report of the line's writer, or else the oldest open one, that passes the test.
+    fn find(&self, line: &Line, test: impl Fn(&Trace) -> bool) -> Option<usize> {
+        let own = self.tagged.get(&line.writer).copied();
+        if own.is_some() || line.writer.pid.is_some() {
+            return own.filter(|&id| test(&self.traces[id]));
+        }
+        self.open.iter().copied().find(|&id| self.may_write(line, id) && test(&self.traces[id]))
+    }
+
+    fn may_write(&self, line: &Line, id: usize) -> bool {
+        line.writer.rank.zip(self.traces[id].writer.rank).is_none_or(|(a, b)| a == b)
+    }
+
+    fn start(&mut self, line: &Line) -> Option<usize> {
+        let id = self.traces.len();
+        if id == WITNESS_LIMIT {
+            self.is_cut = true;
+            return None;
+        }
+        let mut writer = line.writer.clone();
+        if line.body().contains("PETSC ERROR") {
+            writer.rank = writer.rank.or(after(line.body(), "[").and_then(number).map(|(rank, _)| rank));
+        } else if line.lower.starts_with("signal ") {
+            // What looked like a rank's label was Julia's pid.
+            writer.pid = writer.rank.take();
+        }
+        self.traces.push(Trace { writer, last_line: line.number, ..Trace::default() });
+        if line.writer != Writer::default() {
+            self.tagged.insert(line.writer.clone(), id);
+        }
+        if self.open.len() == OPEN_LIMIT {
+            self.open.pop_front();
+        }
+        self.open.push_back(id);
+        Some(id)
+    }
+
+    fn note_mention(&mut self, source: &str, line: &Line) {
+        if let Some(signal) = mentioned(&line.lower).filter(|_| self.mentions.len() < WITNESS_LIMIT) {
+            let mut fault = Fault::of(signal);
+            heading::add_details(&mut fault, &line.lower);
+            self.mentions.push((fault, line.quote(source)));
+        }
+    }
+
+    pub fn into_witnesses(self) -> Vec<Witness> {
+        /// How many lines may lie between a stack and the words that name its signal.
+        const REACH: u64 = 60;
+        let line = |quote: &Quote| quote.line.unwrap_or_default();
+        let nearest = |trace: &Trace| {
+            let first = trace.frames.first().map_or(trace.last_line, |(_, quote)| line(quote));
+            let distance = |quote| line(quote).abs_diff(first).min(line(quote).abs_diff(trace.last_line));
+            let next = self.mentions.partition_point(|(_, quote)| line(quote) < first);
+            let around = self.mentions[next.saturating_sub(1)..].iter().take(2);
+            around.filter(|(_, quote)| distance(quote) <= REACH).min_by_key(|(_, quote)| distance(quote))
+        };
+        let finish = |trace| {
+            let nearby = nearest(&trace);
+            trace.into_witness(nearby)
+        };
+        self.traces.into_iter().filter_map(finish).collect()
+    }
+}
+
+/// A fault that a line speaks of, in a shell's words or a reporter's.
+pub fn mentioned(lower: &str) -> Option<Signal> {
+    const WORDS: [(Signal, &[&str]); 4] = [
+        (Signal::SEGV, &["segmentation fault", "segmentation violation", "segfault", "seg fault", "sigsegv"]),
+        (Signal::ILL, &["illegal instruction", "sigill"]),
+        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe"]),
+        (Signal::BUS, &["bus error", "sigbus"]),
+    ];
+    // OpenFOAM starts each run by saying that it traps them.
+    let is_setting = || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling"]);
+    WORDS.iter().find(|(_, words)| has_any(lower, words)).map(|(signal, _)| *signal).filter(|_| !is_setting())
+}

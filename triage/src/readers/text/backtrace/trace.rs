@@ -1,0 +1,82 @@
+//! One process's backtrace while it is being read, and the witness that it becomes.
+
+use fabtrace_record::{Ending, Fault, Frame, Process, Record, Signal};
+
+use super::handlers;
+use crate::evidence::{Origin, Quote, Witness};
+use crate::readers::text::prefix::Writer;
+
+#[derive(Default)]
+pub struct Trace {
+    pub writer: Writer,
+    pub fault: Option<Fault>,
+    /// Whether it belongs to an error or a warning, not to a signal.
+    pub is_report: bool,
+    pub heading: Vec<Quote>,
+    /// As printed, each with its line.
+    pub frames: Vec<(Frame, Quote)>,
+    /// The number of the last frame, if the format numbers them.
+    pub index: Option<u32>,
+    /// Whether the outermost frame was printed first.
+    pub is_reversed: bool,
+    /// Whether a frame's number was printed, and the frame is still to come.
+    pub awaits_frame: bool,
+    pub last_line: u64,
+}
+
+impl Trace {
+    /// `nearby` is the signal that the text around a stack speaks of, for one that has no heading.
+    pub fn into_witness(mut self, nearby: Option<&(Fault, Quote)>) -> Option<Witness> {
+        if self.is_reversed {
+            self.frames.reverse();
+        }
+        let (mut stack, mut lines): (Vec<_>, Vec<_>) = self.frames.into_iter().unzip();
+        let mut quotes = self.heading;
+        let mut fault =
+            self.fault.or_else(|| handlers::signal(&stack).filter(|_| !self.is_report).map(Fault::of));
+        let is_report = self.is_report || fault.is_none() && handlers::is_self_printed(&stack);
+        if let Some((mentioned, quote)) = nearby.filter(|_| fault.is_none() && !is_report) {
+            fault = Some(mentioned.clone());
+            quotes.push(quote.clone());
+        }
+        if fault.is_none() && stack.len() < 2 {
+            return None;
+        }
+        let is_gfortran = quotes.iter().any(|quote| quote.text.starts_with("Backtrace for this error"));
+        let handlers = match handlers::depth(&stack) {
+            // Its handler, its printer and the trampoline, none of which has a name.
+            0 if is_gfortran => stack.iter().take(3).take_while(|frame| frame.function.is_none()).count(),
+            depth => depth,
+        };
+        stack.drain(..handlers);
+        lines.drain(..handlers);
+        quotes.retain(|quote| {
+            !quote.text.to_ascii_lowercase().contains("backtrace") || quote.text.contains("signal")
+        });
+        quotes.extend(telling(&stack).into_iter().map(|index| lines[index].clone()));
+        quotes.sort_by_key(|quote| quote.line);
+        quotes.dedup();
+
+        let stopped =
+            fault.take_if(|fault| matches!(fault.signal, Signal::TERM | Signal::INT | Signal::KILL));
+        let ending = match stopped {
+            Some(Fault { signal, .. }) => Some(Ending::Stopped { signal }),
+            None if fault.is_some() => Some(Ending::Crashed),
+            None => (!is_report).then_some(Ending::Running),
+        };
+        let Writer { rank, host, pid } = self.writer;
+        let process = Process { rank, host, pid, ..Process::default() };
+        let record = Record { process, ending, fault, stack, ..Record::default() };
+        Some(Witness::new(record, Origin::Log, quotes))
+    }
+}
+
+/// The frames worth quoting: the innermost, the one to blame, and the MPI call.
+fn telling(stack: &[Frame]) -> Vec<usize> {
+    let is_mpi = |frame: &Frame| {
+        frame.function.as_deref().is_some_and(|name| name.trim_start_matches('P').starts_with("MPI_"))
+    };
+    let blamed = fabtrace_record::owner::blame(stack).map(|(index, _)| index);
+    let innermost = stack.first().filter(|frame| frame.function.is_some() || blamed.is_none()).map(|_| 0);
+    [innermost, blamed, stack.iter().rposition(is_mpi)].into_iter().flatten().collect()
+}

@@ -1,0 +1,50 @@
+//! Frames that take several lines, by their format's design or because mail wrapped them.
+
+use std::borrow::Cow;
+
+use super::frame::{glibc, split_index};
+use crate::readers::text::line::Line;
+use crate::readers::text::words::starts_with_any;
+
+const MOST_LINES: usize = 8;
+
+/// The first of `lines` together with the rest of its frame, and how many lines that took.
+pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
+    let first = &lines[0];
+    let is_untagged = |line: &&Line| line.writer.pid.is_none() && !line.lower.is_empty();
+    let following = lines[1..].iter().take(MOST_LINES).take_while(is_untagged);
+    let (index, rest) = split_index(first.body());
+    let mut joined = Cow::Borrowed(first);
+    let mut taken = 1;
+    if index.is_some() && first.body().starts_with('#') {
+        for next in following {
+            if !continues_debugger(joined.body(), next.body()) {
+                break;
+            }
+            joined = Cow::Owned(joined.joined(" ", next));
+            taken += 1;
+        }
+    } else if is_fragment(rest) && (index.is_some() || rest.contains('/')) && glibc(rest).is_none() {
+        // A path is one word, so mail cuts it anywhere.
+        for next in following.take_while(|next| is_fragment(next.body()) && !next.body().starts_with('/')) {
+            joined = Cow::Owned(joined.joined(if taken == 1 && rest.is_empty() { " " } else { "" }, next));
+            taken += 1;
+            if glibc(split_index(joined.body()).1).is_some() {
+                return (joined, taken);
+            }
+        }
+        return (Cow::Borrowed(first), 1);
+    }
+    (joined, taken)
+}
+
+fn is_fragment(text: &str) -> bool {
+    text.split_once(' ').is_none_or(|(_, rest)| rest.starts_with("[0") && !rest.contains(' '))
+}
+
+fn continues_debugger(so_far: &str, next: &str) -> bool {
+    let is_open = so_far.matches('(').count() > so_far.matches(')').count();
+    let awaits_word = [" at", " from", " in", ","].iter().any(|end| so_far.ends_with(end));
+    let adds = starts_with_any(next, &["at ", "from ", "in ", "("]);
+    !next.starts_with('#') && (is_open || awaits_word || adds)
+}

@@ -1,0 +1,157 @@
+//! Command lines: launchers, compilers and their options.
+
+use fabtrace_record::file_name;
+
+use crate::evidence::Fact;
+use crate::readers::text::words::starts_with_any;
+
+const LAUNCHERS: [&str; 11] = [
+    "mpirun",
+    "mpiexec",
+    "srun",
+    "aprun",
+    "jsrun",
+    "orterun",
+    "prterun",
+    "ibrun",
+    "mpirun_rsh",
+    "oshrun",
+    "lrun",
+];
+const COMPILERS: [&str; 36] = [
+    "gcc",
+    "g++",
+    "gfortran",
+    "cc",
+    "CC",
+    "c++",
+    "ftn",
+    "clang",
+    "clang++",
+    "flang",
+    "icc",
+    "icpc",
+    "ifort",
+    "icx",
+    "icpx",
+    "ifx",
+    "pgcc",
+    "pgc++",
+    "pgf90",
+    "pgfortran",
+    "nvc",
+    "nvc++",
+    "nvfortran",
+    "nvcc",
+    "hipcc",
+    "xlc",
+    "xlf",
+    "nagfor",
+    "mpicc",
+    "mpicxx",
+    "mpic++",
+    "mpif90",
+    "mpif77",
+    "mpifort",
+    "mpiicc",
+    "mpiifort",
+];
+const FLAGS: [&str; 15] = [
+    "-fpe0",
+    "-fpe-all=0",
+    "-fpe:0",
+    "-ffpe-trap=",
+    "-Ktrap=",
+    "-qflttrap",
+    "-fp-trap",
+    "-march=native",
+    "-xHost",
+    "-xhost",
+    "-xCORE-AVX",
+    "-mavx",
+    "-fdefault-integer-8",
+    "-i8",
+    "-finteger-4-integer-8",
+];
+
+/// Returns whether the line is a command. One that a known message only quotes is none.
+pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
+    if !line.contains(['-', '$', '%', '>', '/', '#']) {
+        return false;
+    }
+    let typed = after_prompt(line);
+    let words: Vec<_> = typed
+        .unwrap_or(line)
+        .split_whitespace()
+        .map(|word| word.trim_matches(['`', '"', '\'', '(', ')']))
+        .collect();
+    let takes_options = words.get(1).is_some_and(|word| word.starts_with(['-', '.', '/']));
+    let program = words.first().map_or("", |word| tool(word));
+    let is_tool = LAUNCHERS.contains(&program) || is_compiler(program);
+    let is_command = !is_known && (typed.is_some() || is_tool && takes_options) || typed.is_some() && is_tool;
+    if is_command {
+        facts.push(Fact::Break);
+    }
+    let is_source = |word: &&&str| {
+        word.rsplit_once('.').is_some_and(|(_, ending)| {
+            ["c", "cc", "cpp", "cxx", "cu", "f", "f90", "F", "F90"].contains(&ending)
+        })
+    };
+    let sources: Vec<_> = words.iter().filter(is_source).map(|word| file_name(word).to_owned()).collect();
+    if is_command && is_compiler(program) && !sources.is_empty() {
+        facts.push(Fact::Build { compiler: file_name(words[0]).to_owned(), sources });
+    }
+    let launch = launch(&words).filter(|_| is_command || !is_known);
+    let runs = |word: &&str| word.starts_with("./") && !is_source(&word);
+    let runs_program =
+        words.first().is_some_and(runs) || words.windows(2).any(|pair| pair[0] == "&&" && runs(&pair[1]));
+    facts.extend((is_command && (launch.is_some() || runs_program)).then_some(Fact::Run));
+    facts.extend(launch);
+    let flags = words
+        .iter()
+        .map(|word| word.trim_end_matches(['.', ',', '`']))
+        .filter(|word| starts_with_any(word, &FLAGS));
+    facts.extend(flags.map(|flag| Fact::Flag(flag.to_owned())));
+    is_command
+}
+
+/// A command's name without its folder, and without a suffix such as `.hydra` or `-12`.
+fn tool(word: &str) -> &str {
+    file_name(word).split(['.', '-']).next().unwrap_or_default()
+}
+
+fn is_compiler(tool: &str) -> bool {
+    COMPILERS.contains(&tool) || tool.starts_with("mpiic") || tool == "mpiifx"
+}
+
+fn launch(words: &[&str]) -> Option<Fact> {
+    let at = words
+        .windows(2)
+        .position(|pair| LAUNCHERS.contains(&tool(pair[0])) && pair[1].starts_with(['-', '.']))?;
+    let options = &words[at + 1..];
+    let ranks = options.iter().enumerate().find_map(|(index, word)| {
+        let value =
+            ["--ntasks=", "--ntasks", "--np", "-np", "-n"].iter().find_map(|name| word.strip_prefix(name))?;
+        if value.is_empty() { options.get(index + 1)?.parse().ok() } else { value.parse().ok() }
+    });
+    Some(Fact::Launch { launcher: words[at].to_owned(), ranks })
+}
+
+/// What follows a shell's prompt: `$ `, `(12) % `, `[me@node dir]$ `, `root@node:/# ` or `site: /u/me> `.
+fn after_prompt(line: &str) -> Option<&str> {
+    const LONGEST: usize = 120;
+    let (at, sign) =
+        line.match_indices(['$', '%', '>', '#']).find(|(at, _)| line[at + 1..].starts_with(' '))?;
+    let (prompt, typed) = (line[..at].trim_end(), line[at + 1..].trim_start());
+    let names_place = prompt.contains(['@', '~', '/'])
+        && prompt.split_whitespace().count() <= 4
+        && !prompt.contains(['<', '=']);
+    let is_prompt = match sign {
+        "$" => prompt.is_empty() || names_place || prompt.ends_with([')', ']']) || !prompt.contains(' '),
+        "%" => prompt.is_empty() || names_place,
+        _ => names_place && !prompt.ends_with('-'),
+    };
+    let starts_as_command = typed.starts_with(|c: char| c.is_ascii_lowercase() || "./~$".contains(c))
+        || typed.split(' ').next().is_some_and(|word| word.contains('='));
+    (is_prompt && at <= LONGEST && starts_as_command).then_some(typed)
+}

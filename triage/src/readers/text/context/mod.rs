@@ -1,0 +1,190 @@
+//! Clues from the lines that are neither a known message nor a backtrace.
+
+mod command;
+mod machine;
+mod prose;
+mod settings;
+mod versions;
+
+use std::collections::{HashMap, HashSet};
+
+pub use self::machine::Machine;
+use super::backtrace;
+use super::line::Line;
+use super::words::{has_any, starts_with_any};
+use crate::evidence::{Clue, Fact, Remark};
+
+pub const LIMIT: usize = 16_384;
+/// Open MPI frames its help texts with rules of dashes. None is longer than this.
+const BOX_LINES: u64 = 48;
+
+#[derive(Default)]
+pub struct Context {
+    pub clues: Vec<Clue>,
+    pub machine: Machine,
+    pub episode: usize,
+    pub is_cut: bool,
+    known: HashSet<Fact>,
+    /// Where this episode's output and its last complaint stand among the clues.
+    output: Option<usize>,
+    complaint: Option<usize>,
+    box_start: Option<u64>,
+    /// How often this episode has had each greeting of a world of one.
+    greetings: HashMap<String, u32>,
+}
+
+impl Context {
+    /// `is_known` says that the line is part of a known message or a backtrace.
+    pub fn read(&mut self, source: &str, line: &Line, is_known: bool) {
+        let lower = line.lower.as_str();
+        if lower.len() >= 70 && lower.bytes().all(|byte| byte == b'-') {
+            self.box_start = (!self.is_boxed(line)).then_some(line.number);
+            return;
+        }
+        if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
+            return;
+        }
+        let mut facts = Vec::new();
+        let is_command = command::read(line.body(), is_known, &mut facts);
+        if is_command || lower.starts_with("```") {
+            self.box_start = None;
+        }
+        let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
+        versions::read(lower, &mut facts);
+        prose::read_hints(lower, &mut facts);
+
+        let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
+        let is_prose = is_new && prose::read(line, &mut facts);
+        if is_new {
+            facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
+        }
+        facts.into_iter().for_each(|fact| self.add(fact, source, line));
+        if !is_command && !is_prose && is_world_of_one(lower) {
+            self.greet(source, line);
+        }
+        if is_new && !is_prose {
+            self.note_output(source, line);
+        }
+    }
+
+    fn is_boxed(&self, line: &Line) -> bool {
+        self.box_start.is_some_and(|start| line.number - start <= BOX_LINES)
+    }
+
+    fn add(&mut self, fact: Fact, source: &str, line: &Line) {
+        // The last setting counts, and the last version named.
+        let may_repeat = matches!(
+            fact,
+            Fact::Break
+                | Fact::Limit { .. }
+                | Fact::Variable { .. }
+                | Fact::Version { .. }
+                | Fact::Build { .. }
+                | Fact::Launch { .. }
+                | Fact::Run
+        );
+        let is_room = self.clues.len() < LIMIT / 2;
+        if !(may_repeat && is_room) && fact != Fact::Break && self.known.contains(&fact) {
+            return;
+        }
+        if self.push(fact.clone(), source, line).is_none() {
+            return;
+        }
+        if fact == Fact::Break {
+            self.episode += 1;
+            (self.output, self.complaint) = (None, None);
+            self.greetings.clear();
+        }
+        self.known.insert(fact);
+    }
+
+    fn push(&mut self, fact: Fact, source: &str, line: &Line) -> Option<usize> {
+        self.is_cut |= self.clues.len() == LIMIT;
+        (!self.is_cut).then(|| {
+            self.clues.push(Clue { fact, quote: line.quote(source) });
+            self.clues.len() - 1
+        })
+    }
+
+    /// A serial run says it once. Ranks that cannot see each other say it once each.
+    fn greet(&mut self, source: &str, line: &Line) {
+        if self.greetings.len() < LIMIT {
+            let count =
+                self.greetings.entry(line.lower.replace(|c: char| c.is_ascii_digit(), "")).or_default();
+            *count += 1;
+            if *count == 2 {
+                self.add(Fact::WorldOfOne, source, line);
+            }
+        }
+    }
+
+    fn note_output(&mut self, source: &str, line: &Line) {
+        if is_complaint(&line.lower) {
+            match self.complaint {
+                Some(last) => self.clues[last].quote = line.quote(source),
+                None => self.complaint = self.push(Fact::Complaint, source, line),
+            }
+            return;
+        }
+        self.output = self.output.or_else(|| self.push(Fact::Output { lines: 0 }, source, line));
+        if let Some(Clue { fact: Fact::Output { lines }, quote }) = self.output.map(|at| &mut self.clues[at])
+        {
+            *lines += 1;
+            *quote = line.quote(source);
+        }
+    }
+}
+
+/// A shell's word for a death, too short for a rule to anchor on.
+fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
+    match lower.trim_end_matches(" (core dumped)") {
+        "killed" | "killed: 9" => Some(fabtrace_record::Signal::KILL),
+        "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
+        _ => None,
+    }
+}
+
+fn is_complaint(lower: &str) -> bool {
+    let starts =
+        ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed "];
+    let within =
+        ["error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error "];
+    // Numerical codes print their errors too: `error = 1.2e-05`.
+    let last = lower.rsplit([' ', '=', ':']).next().unwrap_or_default();
+    let is_measure = last.contains('.') && last.parse::<f64>().is_ok();
+    let is_zero =
+        || has_any(lower, &[" 0 fail", "0 tests", "0 error", "no error", "without error", "failed: 0"]);
+    (starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts) || has_any(lower, &within))
+        && !is_measure
+        && !is_zero()
+}
+
+/// `rank 0 of 1`, `process 0 out of 1` and their like, and the banners of programs that count their ranks.
+fn is_world_of_one(lower: &str) -> bool {
+    if !lower.contains('1')
+        || !has_any(lower, &["rank", "proc", "hello", "task", "node", "mpi", "i am", "cores"])
+    {
+        return false;
+    }
+    let words: Vec<_> = lower
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
+        .map(|word| word.trim_end_matches('.'))
+        .collect();
+    let fillers = ["", "out", "the", "total", "world", "comm", "with", "and", "is", "in", "a"];
+    let words: Vec<_> = words.into_iter().filter(|word| !fillers.contains(word)).collect();
+    let is = |word: &str, value: u32| word.parse() == Ok(value);
+    let counts = words.windows(3).any(|three| match three {
+        [rank, "of" | "size" | "nprocs" | "np" | "numprocs", size] => is(rank, 0) && is(size, 1),
+        ["rank" | "process" | "task", rank, size] => is(rank, 0) && is(size, 1) && lower.contains('/'),
+        ["running", "on" | "using", count] => {
+            is(count, 1) && has_any(lower, &["proc", "rank", "cores", "mpi"])
+        }
+        ["of", "processes" | "processors" | "ranks", count] => is(count, 1),
+        _ => false,
+    });
+    counts && !lower.contains("thread")
+}
+
+fn remark(facts: &mut Vec<Fact>, remark: Remark, applies: bool) {
+    facts.extend(applies.then_some(Fact::Remark(remark)));
+}

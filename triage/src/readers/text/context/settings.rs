@@ -1,0 +1,105 @@
+//! The output of `ulimit`, `ldd`, `df`, `env` and `module show`, and commands that set the same things.
+
+use crate::evidence::Fact;
+use crate::readers::text::words::{after, between, number, split_while, starts_with_any};
+
+const KIB: u64 = 1024;
+
+/// A record's name for a limit, its unit in a shell, its option, and its labels in bash, csh and `/proc`.
+const LIMITS: [(&str, u64, &str, &[&str]); 5] = [
+    ("memlock", KIB, "-l", &["max locked memory", "memorylocked", "locked memory"]),
+    ("stack", KIB, "-s", &["stack size", "stacksize", "max stack size", "stack(kbytes)"]),
+    ("as", KIB, "-v", &["virtual memory", "vmemoryuse", "max address space"]),
+    ("nofile", 1, "-n", &["open files", "descriptors", "max open files"]),
+    ("nproc", 1, "-u", &["max user processes", "maxproc", "max processes"]),
+];
+const VARIABLES: [&str; 14] = [
+    "CUDA_",
+    "NVHPC_",
+    "ROCM_",
+    "OMPI_",
+    "I_MPI_",
+    "FI_",
+    "UCX_",
+    "MPICH_",
+    "MPIR_",
+    "MV2_",
+    "PSM",
+    "NCCL_",
+    "OMP_STACK",
+    "LD_PRELOAD",
+];
+
+/// Returns whether the whole line is a setting.
+pub fn read(line: &str, facts: &mut Vec<Fact>) -> bool {
+    facts.extend(set_limit(line));
+    variables(line, facts);
+    let listed = limit(line).or_else(|| library(line)).or_else(|| shared_memory(line));
+    listed.map(|fact| facts.push(fact)).is_some()
+}
+
+fn limit(line: &str) -> Option<Fact> {
+    LIMITS.iter().find_map(|(name, unit, _, labels)| {
+        let label = labels
+            .iter()
+            .find(|label| line.get(..label.len()).is_some_and(|start| start.eq_ignore_ascii_case(label)))?;
+        let rest = line[label.len()..].trim_start();
+        let value = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
+        let unit = if value.trim_end().ends_with(" bytes") { 1 } else { *unit };
+        Some(Fact::Limit { name, soft: amount(value, unit)? })
+    })
+}
+
+/// `ulimit -s unlimited`, and a reporter's `ulimit -l gives 64`.
+fn set_limit(line: &str) -> Option<Fact> {
+    let rest = after(line, "ulimit ")?;
+    let (name, unit, option, _) = LIMITS.iter().find(|(_, _, option, _)| rest.starts_with(option))?;
+    let mut words = rest[option.len()..].split_whitespace().take(3);
+    Some(Fact::Limit { name, soft: words.find_map(|word| amount(word, *unit))? })
+}
+
+/// `Some(None)` is unlimited.
+fn amount(text: &str, unit: u64) -> Option<Option<u64>> {
+    if text.trim_start().starts_with("unlimited") {
+        Some(None)
+    } else {
+        Some(Some(number::<u64>(text)?.0.saturating_mul(unit)))
+    }
+}
+
+fn library(line: &str) -> Option<Fact> {
+    let (name, place) = line.contains(" => ").then(|| line.split_once(" => "))??;
+    let path = place.split(' ').next().filter(|path| path.contains('/')).map(str::to_owned);
+    let is_library =
+        name.contains(".so") && !name.contains(' ') && (path.is_some() || place.starts_with("not found"));
+    is_library.then(|| Fact::Library { name: name.to_owned(), path })
+}
+
+/// `shm  64M  64M  0 100% /dev/shm`. Without a suffix, `df` counts KiB.
+fn shared_memory(line: &str) -> Option<Fact> {
+    let columns: Vec<_> = line.strip_suffix("% /dev/shm")?.split_whitespace().rev().collect();
+    let [used, _, _, size, ..] = columns[..] else { return None };
+    let (digits, suffix) = split_while(size, |c| c.is_ascii_digit() || c == '.');
+    let shift = [("M", 20), ("G", 30), ("T", 40)]
+        .iter()
+        .find(|(name, _)| *name == suffix)
+        .map_or(10, |(_, shift)| *shift);
+    let size = (digits.parse::<f64>().ok()? * (1u64 << shift) as f64) as u64;
+    Some(Fact::SharedMemory { size, is_full: used.parse::<u32>().ok()? >= 99 })
+}
+
+/// `NAME=value`, csh's and Tcl's `setenv NAME value`, and Lmod's `setenv("NAME","value")`.
+fn variables(line: &str, facts: &mut Vec<Fact>) {
+    let lua = || {
+        between(line, "setenv(\"", "\")")?.split_once("\",").map(|(name, value)| (name, value.trim_start()))
+    };
+    let spaced = || line.strip_prefix("setenv")?.trim_start().split_once(char::is_whitespace);
+    let words = line.contains('=').then(|| line.split_whitespace().filter_map(|word| word.split_once('=')));
+    for (name, value) in lua().or_else(spaced).into_iter().chain(words.into_iter().flatten()) {
+        let name = name.trim_start_matches(['`', '"']);
+        if starts_with_any(name, &VARIABLES) {
+            let value = value.trim().trim_matches(['"', '\'', '`', ',']).to_owned();
+            facts.push(Fact::Variable { name: name.to_owned(), value });
+        }
+    }
+}

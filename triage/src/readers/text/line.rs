@@ -1,0 +1,105 @@
+//! From the bytes of a passage to lines as their programs wrote them.
+
+use bstr::ByteSlice;
+
+use super::markup;
+use super::prefix::{self, Writer};
+use crate::evidence::Quote;
+
+/// A longer line is read in pieces.
+const PIECE: usize = 8 * 1024;
+const QUOTE_LIMIT: usize = 400;
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    /// In the file, counted from 1. Several lines share one if their writers interleaved.
+    pub number: u64,
+    /// Without markup and prefixes, but with the process's own tag.
+    pub text: String,
+    body_at: usize,
+    /// The body in lower case, byte for byte.
+    pub lower: String,
+    pub writer: Writer,
+    /// How many characters the line had in the file.
+    pub width: usize,
+}
+
+impl Line {
+    /// The words after the process's tag.
+    pub fn body(&self) -> &str {
+        self.text[self.body_at..].trim()
+    }
+
+    pub fn quote(&self, source: &str) -> Quote {
+        let text = self.text.trim();
+        let kept = &text[..text.floor_char_boundary(QUOTE_LIMIT)];
+        let text = if kept.len() < text.len() { format!("{kept} [...]") } else { kept.to_owned() };
+        Quote { source: source.to_owned(), line: Some(self.number), text }
+    }
+
+    /// The line that results if `next` is the rest of this one.
+    pub fn joined(&self, glue: &str, next: &Self) -> Self {
+        let text = [self.text.trim_end(), glue, next.body()].concat();
+        let lower = text[self.body_at..].trim().to_ascii_lowercase();
+        Self { text, lower, writer: self.writer.clone(), width: next.width, ..*self }
+    }
+}
+
+#[derive(Default)]
+pub struct Splitter {
+    is_under_ctest: bool,
+}
+
+impl Splitter {
+    pub fn lines(&mut self, first_number: u64, passage: &[u8]) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for (number, raw) in (first_number..).zip(passage.lines()) {
+            // A progress bar redraws its line after `\r`, and some editors end every line so.
+            let mut pieces = raw.split_str("\r").flat_map(|part| part.chunks(PIECE)).peekable();
+            if pieces.peek().is_none() {
+                self.add(number, "", &mut lines);
+            }
+            pieces.for_each(|piece| self.add(number, &piece.to_str_lossy(), &mut lines));
+        }
+        lines
+    }
+
+    fn add(&mut self, number: u64, raw: &str, lines: &mut Vec<Line>) {
+        let plain = markup::plain(raw);
+        self.is_under_ctest |=
+            plain.contains(": Test command: ") || plain.contains(": Test timeout computed");
+        let (mut rest, mut rank) = prefix::strip(&plain, self.is_under_ctest);
+        loop {
+            let (text, following) = rest.split_at(interruption(rest).unwrap_or(rest.len()));
+            let (mut writer, body) = prefix::tag(text.trim_start()).unwrap_or((Writer::default(), text));
+            writer.rank = writer.rank.or(rank);
+            let (body_at, lower) = (text.len() - body.len(), body.trim().to_ascii_lowercase());
+            lines.push(Line {
+                number,
+                text: text.to_owned(),
+                body_at,
+                lower,
+                writer,
+                width: plain.chars().count(),
+            });
+            if following.is_empty() {
+                return;
+            }
+            (rest, rank) = prefix::strip(following, false);
+        }
+    }
+}
+
+/// Where another process broke into the line.
+fn interruption(text: &str) -> Option<usize> {
+    let start = text.len() - text.trim_start().len();
+    text.match_indices('[').map(|(at, _)| at).filter(|at| *at > start).find(|&at| {
+        let is_crash_report = |(_, body): (Writer, &str)| {
+            [" ***", " [ ", " [1", " [2", " Signal", " Failing", " Caught"]
+                .iter()
+                .any(|start| body.starts_with(start))
+        };
+        let label = text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
+        label.starts_with("]<std") || prefix::tag(&text[at..]).is_some_and(is_crash_report)
+    })
+}

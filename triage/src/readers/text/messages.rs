@@ -1,0 +1,101 @@
+//! Known messages, found by the rules. Repeats of one become one message with many ranks.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::line::Line;
+use crate::evidence::Message;
+use crate::rules::{Hit, Role, RuleSet};
+
+pub const LIMIT: usize = 4096;
+const QUOTED_LINES: usize = 3;
+const RANK_LIMIT: usize = 1 << 20;
+
+/// The rules' hits, in order. Their `lines` index `lines`.
+pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
+    let mut hits = rules.scan(lines.iter().map(|line| line.text.as_str()));
+    // A terminal cuts lines at its width, even within a word. But a table's rows are all of one width too, so
+    // the lines are read both ways.
+    let (spans, joined): (Vec<_>, Vec<_>) = rejoined(lines).into_iter().unzip();
+    let whole = hits.len();
+    for mut hit in rules.scan(joined.iter().flat_map(|text| [text.as_str(), "\0"])) {
+        hit.lines = spans[hit.lines.start / 2].clone();
+        let first = hits[..whole].partition_point(|known| known.lines.start < hit.lines.start);
+        let mut on_same_lines =
+            hits[first..whole].iter().take_while(|known| known.lines.start < hit.lines.end);
+        if !on_same_lines.any(|known| known.rule.id == hit.rule.id) {
+            hits.push(hit);
+        }
+    }
+    hits.sort_by_key(|hit| hit.lines.start);
+    hits
+}
+
+/// Each run of lines that fill a usual terminal's or mail program's width, with the line after it.
+fn rejoined(lines: &[Line]) -> Vec<(Range<usize>, String)> {
+    const NARROWEST: usize = 60;
+    const MOST_LINES: usize = 16;
+    let widest = lines.iter().map(|line| line.width).max().filter(|width| *width >= NARROWEST);
+    let is_full = |line: &Line| Some(line.width) == widest || line.width == 80;
+    let mut runs = Vec::new();
+    let mut start = 0;
+    while start < lines.len() {
+        let full = lines[start..].iter().take(MOST_LINES).take_while(|line| is_full(line)).count();
+        let span = start..lines.len().min(start + full + 1);
+        start = span.end;
+        if span.len() > 1 {
+            runs.push((span.clone(), lines[span].iter().map(|line| line.text.as_str()).collect()));
+        }
+    }
+    runs
+}
+
+#[derive(Default)]
+pub struct Messages<'r> {
+    pub found: Vec<Message>,
+    /// By rule, episode and signal.
+    known: HashMap<(&'r str, usize, Option<String>), usize>,
+    ranks: usize,
+    pub is_cut: bool,
+}
+
+impl<'r> Messages<'r> {
+    pub fn add(&mut self, source: &str, hit: &Hit<'r>, lines: &[Line], episode: usize) {
+        let lines = &lines[hit.lines.clone()];
+        if hit.rule.role == Role::Help {
+            return;
+        }
+        let facts = hit.facts();
+        let rank = facts.get("rank").and_then(|rank| rank.parse().ok()).or(lines[0].writer.rank);
+        let key = (hit.rule.id.as_str(), episode, facts.get("signal").or(facts.get("status")).cloned());
+        if !self.known.contains_key(&key) && self.found.len() == LIMIT {
+            self.is_cut = true;
+            return;
+        }
+        let number = *self.known.entry(key).or_insert(self.found.len());
+        if number == self.found.len() {
+            let filled = lines.iter().filter(|line| !line.lower.is_empty());
+
+            self.found.push(Message {
+                role: hit.rule.role,
+                cause: hit.rule.cause,
+                strength: hit.rule.strength,
+                suspects: hit.rule.suspects.clone(),
+                summary: hit.summary(),
+                culprit: hit.culprit(),
+                facts,
+                remedies: hit.remedies(),
+                ranks: Vec::new(),
+                quotes: filled.take(QUOTED_LINES).map(|line| line.quote(source)).collect(),
+                last_line: 0,
+            });
+        }
+        let message = &mut self.found[number];
+        message.last_line = lines[lines.len() - 1].number;
+        if let Some(rank) = rank.filter(|rank| message.ranks.last() != Some(rank) && self.ranks < RANK_LIMIT)
+        {
+            message.ranks.push(rank);
+            self.ranks += 1;
+        }
+    }
+}

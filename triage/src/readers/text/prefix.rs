@@ -1,0 +1,114 @@
+//! What mail, CI systems and launchers put in front of a program's own words.
+
+use super::words::{fits, number, split_while};
+
+/// The process that wrote a line, as far as its prefixes tell.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Writer {
+    pub rank: Option<u32>,
+    pub host: Option<String>,
+    pub pid: Option<u32>,
+}
+
+/// Returns the line without its stacked prefixes, and the rank if one of them gives it.
+///
+/// CTest numbers its tests as `srun --label` numbers ranks, so under it the first such label is no rank.
+pub fn strip(line: &str, mut is_under_ctest: bool) -> (&str, Option<u32>) {
+    let mut rest = after_job_columns(line);
+    let mut rank = None;
+    loop {
+        let trimmed = rest.trim_start();
+        let following = if let Some((label, following)) = rank_label(trimmed) {
+            let is_test_number = is_under_ctest && trimmed.starts_with(|c: char| c.is_ascii_digit());
+            is_under_ctest &= !is_test_number;
+            rank = if is_test_number { rank } else { rank.or(Some(label)) };
+            following
+        } else if let Some(following) = quoting(trimmed).or_else(|| stamp(trimmed)).or_else(|| level(trimmed))
+        {
+            following
+        } else {
+            return (rest, rank);
+        };
+        rest = following.strip_prefix(' ').unwrap_or(following);
+    }
+}
+
+/// `gh run view --log` puts the job and the step, each with a tab, before the time stamp.
+fn after_job_columns(line: &str) -> &str {
+    line.splitn(3, '\t').nth(2).filter(|rest| fits(rest, "9999-99-99T")).unwrap_or(line)
+}
+
+fn quoting(text: &str) -> Option<&str> {
+    text.strip_prefix('>').or_else(|| text.strip_prefix("| ")).or_else(|| text.strip_prefix("E   "))
+}
+
+fn level(text: &str) -> Option<&str> {
+    const LEVELS: [&str; 7] =
+        ["[ERROR]", "[INFO]", "[WARN]", "[WARNING]", "##[error]", "[stderr]", "[stdout]"];
+    let known = LEVELS.iter().find_map(|level| text.strip_prefix(level));
+    // Docker's build steps, `#12 3.456 `, and the services of a composition, `mpi-1  | `.
+    let step = || {
+        let (seconds, rest) = number::<u32>(text.strip_prefix('#')?)?.1.strip_prefix(' ')?.split_once(' ')?;
+        (seconds.contains('.') && seconds.parse::<f32>().is_ok()).then_some(rest)
+    };
+    let service = || {
+        let (name, rest) = split_while(text, |c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        let is_numbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(['-', '_']);
+        rest.trim_start().strip_prefix("| ").filter(|_| is_numbered)
+    };
+    known.or_else(step).or_else(service)
+}
+
+/// A date, a time of day or a count of seconds, with or without brackets.
+fn stamp(text: &str) -> Option<&str> {
+    let is_time = |c: char| c.is_ascii_digit() || "-:.,+TZ/".contains(c);
+    let starts_as_time = |text| fits(text, "9999?99?99?99:99") || fits(text, "99:99:99");
+    if let Some(inside) = text.strip_prefix('[') {
+        let (time, rest) = split_while(inside.trim_start(), |c| is_time(c) || c == ' ');
+        let is_seconds = time.contains('.') && time.parse::<f64>().is_ok();
+        return rest.strip_prefix(']').filter(|_| is_seconds || starts_as_time(time));
+    }
+    if !starts_as_time(text) {
+        return None;
+    }
+    let after_date = if fits(text, "9999?99?99 ") { &text[11..] } else { text };
+    let rest = split_while(after_date, is_time).1;
+    // GitLab adds the number and kind of the stream.
+    Some(if fits(rest, " 99O") || fits(rest, " 99E") { rest[4..].trim_start_matches('+') } else { rest })
+}
+
+/// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, and `12: ` from srun.
+fn rank_label(text: &str) -> Option<(u32, &str)> {
+    let Some(inside) = text.strip_prefix('[') else {
+        let (rank, rest) = number(text)?;
+        return rest
+            .strip_prefix(':')
+            .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t']))
+            .map(|rest| (rank, rest));
+    };
+    let (label, rest) = inside.split_once(']')?;
+    if let Some(rest) = rest.strip_prefix("<stdout>:").or_else(|| rest.strip_prefix("<stderr>:")) {
+        return Some((label.rsplit(',').next()?.parse().ok()?, rest));
+    }
+    Some((label.parse().ok()?, rest)).filter(|_| rest.is_empty() || rest.starts_with(' '))
+}
+
+/// The tag by which a library names its process, and the rest: `[node:1234]`, `[node:1234:0:1240]`,
+/// `[node:mpi_rank_3]` or `==1234==`.
+pub fn tag(text: &str) -> Option<(Writer, &str)> {
+    if let Some((pid, rest)) = text.strip_prefix("==").and_then(number) {
+        return Some((Writer { pid: Some(pid), ..Writer::default() }, rest.strip_prefix("==")?));
+    }
+    let (host, rest) =
+        split_while(text.strip_prefix('[')?, |c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+    let rest = rest.strip_prefix(':')?;
+    let is_source = [".c", ".cc", ".cpp", ".h", ".f90", ".py"].iter().any(|ending| host.ends_with(ending));
+    if is_source || !host.contains(|c: char| c.is_ascii_alphabetic()) {
+        return None;
+    }
+    let rank = rest.strip_prefix("mpi_rank_");
+    let (id, rest) = number(rank.unwrap_or(rest))?;
+    let rest = split_while(rest, |c| c.is_ascii_digit() || ": ".contains(c)).1.strip_prefix(']')?;
+    let (rank, pid) = if rank.is_some() { (Some(id), None) } else { (None, Some(id)) };
+    Some((Writer { rank, host: Some(host.to_owned()), pid }, rest))
+}

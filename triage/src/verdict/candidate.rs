@@ -1,0 +1,213 @@
+//! One possible explanation, and how two of them compare.
+
+use fabtrace_record::Signal;
+
+use crate::cause::Cause;
+use crate::causes::Place;
+use crate::finding::{Confidence, Finding};
+
+#[derive(Debug)]
+pub struct Candidate {
+    pub finding: Finding,
+    pub basis: Basis,
+    pub weight: Weight,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// A fault decoded from the machine's state.
+    Decoded,
+    Backtrace,
+    /// A signal with no stack.
+    Signal,
+    /// A message that names a cause.
+    Message,
+    /// A message that shows a failure, and suggests a cause.
+    Symptom,
+    /// A message that healthy jobs print too.
+    Warning,
+    /// Reasoning about the job as a whole.
+    Job,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weight {
+    /// It shows a failure and names no cause.
+    Nothing,
+    Guess,
+    Likely,
+    Sure,
+}
+
+/// Takes candidates in the order in which they happened. The earliest stands until a later one displaces it.
+pub fn best<'a>(candidates: &[&'a Candidate]) -> Option<&'a Candidate> {
+    let lost_a_rank = candidates.iter().any(|candidate| candidate.is_death());
+    let is_echo = |candidate: &&Candidate| {
+        lost_a_rank && candidate.is_loss_of_peer() && candidate.weight < Weight::Likely
+    };
+    let candidates = candidates.iter().copied().filter(|candidate| !is_echo(candidate));
+    candidates.reduce(|best, later| if later.displaces(best) { later } else { best })
+}
+
+impl Candidate {
+    pub fn new(finding: Finding, basis: Basis, place: Place) -> Self {
+        let weight = match finding.confidence {
+            _ if finding.cause == Cause::Unknown => Weight::Nothing,
+            Confidence::Low => Weight::Guess,
+            Confidence::Medium => Weight::Likely,
+            Confidence::High => Weight::Sure,
+        };
+        Self { finding, basis, weight, place }
+    }
+
+    fn displaces(&self, earlier: &Self) -> bool {
+        let together = self.place.shares_episode(earlier.place);
+        if self.is_self_evident() && !earlier.is_self_evident() {
+            return together || earlier.weight < Weight::Sure;
+        }
+        // Once one rank has ended, the others lose their peer, hang, and run out of time.
+        if together && self.may_be_aftermath() && earlier.ended_a_rank() && !earlier.may_be_aftermath() {
+            return false;
+        }
+        if earlier.weight <= Weight::Guess {
+            let says_more = earlier.is_vague() && !self.is_vague() && !self.may_be_aftermath()
+                || earlier.basis == Basis::Warning
+                    && self.basis != Basis::Warning
+                    && !self.is_vague()
+                    && !self.may_be_aftermath();
+            let is_clean_up = together
+                && earlier.basis == Basis::Symptom
+                && self.basis == Basis::Backtrace
+                && self.is_vague();
+            return !is_clean_up
+                && (self.weight > earlier.weight || self.weight == earlier.weight && says_more);
+        }
+        if self.weight <= Weight::Guess {
+            return false;
+        }
+        // The lines of different ranks come out in any order.
+        if together && earlier.is_loss_of_peer() && !self.may_be_aftermath() {
+            return self.finding.cause == Cause::OutOfMemory
+                || earlier.weight < Weight::Sure && !self.is_vague();
+        }
+        if together && earlier.is_loss_of_peer() && self.finding.cause == Cause::TimeLimit {
+            return false;
+        }
+        if together
+            && earlier.is_vague()
+            && self.basis == Basis::Message
+            && !self.is_vague()
+            && !self.may_be_aftermath()
+        {
+            // An error's details follow its first line.
+            const DETAILS: u64 = 12;
+            return self.weight == Weight::Sure
+                || earlier.basis != Basis::Message
+                || self.place.follows(earlier.place, DETAILS);
+        }
+        match (earlier.basis, self.basis) {
+            // A program that goes on after an error soon crashes, and a crash makes libraries complain.
+            (Basis::Message | Basis::Job, Basis::Backtrace | Basis::Decoded | Basis::Signal) => {
+                self.weight > earlier.weight && earlier.is_vague() && !together
+            }
+            (Basis::Warning, Basis::Backtrace | Basis::Decoded) => {
+                self.weight > earlier.weight && !self.is_vague()
+            }
+            (Basis::Backtrace, Basis::Message) if together => {
+                self.weight > earlier.weight && !self.is_vague()
+            }
+            _ => {
+                self.weight > earlier.weight
+                    && !(together && (self.is_vague() || self.is_stop()) && earlier.basis != Basis::Warning)
+            }
+        }
+    }
+
+    /// A fault that no earlier error can have brought about.
+    fn is_self_evident(&self) -> bool {
+        matches!(self.basis, Basis::Decoded | Basis::Backtrace)
+            && self.weight == Weight::Sure
+            && matches!(
+                self.finding.cause,
+                Cause::IsaMismatch | Cause::FpTrapInLibrary | Cause::StackOverflow
+            )
+    }
+
+    /// Programs and libraries stop over errors of every kind.
+    fn is_vague(&self) -> bool {
+        matches!(self.finding.cause, Cause::ApplicationAbort | Cause::LibraryBug | Cause::Unknown)
+            || self.finding.cause == Cause::Deadlock && self.weight == Weight::Guess
+    }
+
+    fn is_loss_of_peer(&self) -> bool {
+        matches!(self.finding.cause, Cause::NetworkUnreachable | Cause::FabricLinkError)
+    }
+
+    fn is_stop(&self) -> bool {
+        matches!(self.finding.cause, Cause::TimeLimit | Cause::Deadlock)
+    }
+
+    fn may_be_aftermath(&self) -> bool {
+        self.is_loss_of_peer() || self.is_stop()
+    }
+
+    /// A signal that a rank gets for a reason of its own.
+    fn is_death(&self) -> bool {
+        self.is_crash()
+            && matches!(
+                self.finding.facts.signal,
+                Some(Signal::SEGV | Signal::BUS | Signal::ILL | Signal::FPE | Signal::KILL)
+            )
+    }
+
+    fn is_crash(&self) -> bool {
+        matches!(self.basis, Basis::Decoded | Basis::Backtrace | Basis::Signal)
+    }
+
+    fn ended_a_rank(&self) -> bool {
+        let is_fault = self.is_death() && self.finding.facts.signal != Some(Signal::KILL);
+        is_fault
+            || self.finding.cause == Cause::ApplicationAbort
+                && (self.basis != Basis::Message || self.weight > Weight::Guess)
+    }
+
+    /// The results are wrong, though the job runs.
+    pub fn holds_if_job_went_on(&self) -> bool {
+        self.finding.cause == Cause::LauncherMismatch && self.weight >= Weight::Likely
+            || self.finding.cause == Cause::MemoryFault && self.weight >= Weight::Likely
+    }
+
+    pub fn shares_process(&self, other: &Self) -> bool {
+        let is_abort_over_it = self.is_vague() && !other.is_crash();
+        is_abort_over_it || self.finding.witnesses.first() == other.finding.witnesses.first()
+    }
+
+    /// Two recorded crashes stay apart unless they happened in one place.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.finding.cause == other.finding.cause
+            && !(self.basis == Basis::Decoded && other.basis == Basis::Decoded)
+    }
+
+    /// Whether it is a second witness to the same cause, and not the same one twice.
+    pub fn corroborates(&self, chosen: &Self) -> bool {
+        let is_abort = self.finding.cause == Cause::ApplicationAbort && self.basis == Basis::Symptom;
+        let are_both_crashes = self.is_crash() && chosen.is_crash();
+        let is_echo = self.basis == Basis::Signal
+            || chosen.basis == Basis::Signal
+            || self.finding.cause == Cause::LibraryBug;
+        (self.weight >= Weight::Likely || is_abort)
+            && !are_both_crashes
+            && !is_echo
+            && self.place != chosen.place
+    }
+
+    /// Whether it came first and could be the root.
+    pub fn contradicts(&self, chosen: &Self) -> bool {
+        self.finding.cause != chosen.finding.cause
+            && self.place < chosen.place
+            && self.weight >= Weight::Likely
+            && !self.is_vague()
+            && !chosen.is_self_evident()
+    }
+}

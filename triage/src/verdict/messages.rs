@@ -1,0 +1,135 @@
+//! What the known messages suggest.
+
+use fabtrace_record::FpException;
+
+use super::candidate::{Basis, Candidate, Weight};
+use crate::cause::Cause;
+use crate::causes::Case;
+use crate::evidence::Message;
+use crate::finding::{Confidence, Facts, Finding};
+use crate::rules::{Role, Strength};
+
+pub fn candidates(case: &Case) -> Vec<Candidate> {
+    let went_on = WentOn::new(case);
+    let has_backtrace = |message: &Message| {
+        let signal = message.signal();
+        signal.is_some()
+            && case
+                .processes
+                .iter()
+                .take(64)
+                .any(|process| process.record.fault.as_ref().map(|fault| fault.signal) == signal)
+    };
+    let candidate = |message: &Message| {
+        let cause = message.cause?;
+        let (basis, weight, confidence) = match (message.role, message.strength) {
+            (Role::Cause, Strength::Strong) => (Basis::Message, Weight::Sure, Confidence::High),
+            (Role::Cause, Strength::Fair) => (Basis::Message, Weight::Likely, Confidence::Medium),
+            (Role::Cause, Strength::Weak) => (Basis::Message, Weight::Guess, Confidence::Low),
+            // Whose frame it is decides.
+            (Role::Symptom, _) if has_backtrace(message) => return None,
+            (Role::Symptom, Strength::Weak) => (Basis::Symptom, Weight::Guess, Confidence::Low),
+            (Role::Symptom, _) => (Basis::Symptom, Weight::Guess, Confidence::Medium),
+            // These spoil the results of a job that goes on.
+            (Role::Warning, Strength::Strong) if cause == Cause::LauncherMismatch => {
+                (Basis::Message, Weight::Sure, Confidence::High)
+            }
+            (Role::Warning, Strength::Strong | Strength::Fair) if cause == Cause::MemoryFault => {
+                (Basis::Message, Weight::Likely, Confidence::Medium)
+            }
+            (Role::Warning, Strength::Strong) if went_on.after(case, message) => {
+                (Basis::Warning, Weight::Guess, Confidence::Low)
+            }
+            (Role::Warning, Strength::Strong) => (Basis::Warning, Weight::Likely, Confidence::Medium),
+            (Role::Warning, Strength::Fair) if !went_on.after(case, message) => {
+                (Basis::Warning, Weight::Guess, Confidence::Low)
+            }
+            _ => return None,
+        };
+        Some(Candidate {
+            finding: finding(message, cause, confidence),
+            basis,
+            weight,
+            place: case.place(&message.quotes[0]),
+        })
+    };
+    case.evidence.messages.iter().filter_map(candidate).collect()
+}
+
+/// The messages that show a job at work.
+struct WentOn<'a>(Vec<&'a Message>);
+
+impl<'a> WentOn<'a> {
+    fn new(case: &Case<'a>) -> Self {
+        Self(
+            case.evidence
+                .messages
+                .iter()
+                .filter(|message| matches!(message.role, Role::Progress | Role::Finished))
+                .collect(),
+        )
+    }
+
+    fn after(&self, case: &Case, warning: &Message) -> bool {
+        let place = case.place(&warning.quotes[0]);
+        self.0.iter().any(|progress| {
+            let other = case.place(&progress.quotes[0]);
+            progress.last_line > warning.last_line
+                && (other.text, other.episode) == (place.text, place.episode)
+        })
+    }
+}
+
+fn finding(message: &Message, cause: Cause, confidence: Confidence) -> Finding {
+    let fact = |name| message.fact(name).map(str::to_owned);
+    let facts = Facts {
+        signal: message.signal(),
+        missing_isa: fact("missing_isa")
+            .iter()
+            .flat_map(|list| list.split([',', ' ']))
+            .filter(|name| !name.is_empty() && *name != "and")
+            .map(str::to_ascii_lowercase)
+            .collect(),
+        fp_exception: message.fact("fp_exception").and_then(FpException::from_name),
+        call: fact("call").map(|call| call.replace("PMPI_", "MPI_").replace("internal_", "MPI_")),
+        errno: fact("errno"),
+        function: fact("function"),
+        file: fact("file"),
+        line: message.fact("line").and_then(|line| line.parse().ok()),
+        instruction: None,
+    };
+    Finding {
+        culprit: message.culprit.clone(),
+        ranks: message.ranks.clone(),
+        facts,
+        evidence: message.quotes.clone(),
+        remedies: message.remedies.clone(),
+        suspects: message.suspects.clone(),
+        ..Finding::new(cause, confidence, &message.summary)
+    }
+}
+
+/// Gives a finding the call and the ranks that the launcher or MPI names in the lines around it.
+pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
+    const NEAR: u64 = 40;
+    for message in case.evidence.messages.iter().filter(|message| message.role == Role::Symptom) {
+        let place = case.place(&message.quotes[0]);
+        if place.shares_episode(chosen.place)
+            && (place.follows(chosen.place, NEAR) || chosen.place.follows(place, NEAR / 4))
+        {
+            let symptom = self::finding(message, finding.cause, finding.confidence);
+            finding.facts.call = finding.facts.call.take().or(symptom.facts.call);
+            if finding.ranks.is_empty() && message.signal().is_none() && finding.cause != Cause::TimeLimit {
+                finding.ranks = symptom.ranks;
+            }
+        }
+    }
+}
+
+/// The causes that any message leaves open.
+pub fn suspects<'a>(case: &'a Case) -> impl Iterator<Item = Cause> + 'a {
+    let messages = &case.evidence.messages;
+    let of_failures =
+        messages.iter().filter(|message| message.role == Role::Symptom).flat_map(|message| &message.suspects);
+    of_failures.copied().chain(messages.iter().filter_map(|message| message.cause))
+}
