@@ -215,6 +215,9 @@ impl Owner {
     pub fn of(frame: &Frame) -> Option<Self> {
         let by_module = frame.module.as_deref().map(Self::of_module);
         match (by_module, frame.function.as_deref()) {
+            (Some(Self::Application), Some(function)) if is_linked_in_runtime(function) => {
+                Some(Self::Runtime)
+            }
             (None | Some(Self::Application), Some(function)) => {
                 let starts_with =
                     |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
@@ -235,6 +238,32 @@ impl Owner {
             _ => by_module,
         }
     }
+}
+
+/// A static executable holds the C library, and Intel's compilers link their runtimes statically by default.
+fn is_linked_in_runtime(function: &str) -> bool {
+    const NAMES: [&str; 16] = [
+        "abort",
+        "raise",
+        "gsignal",
+        "pthread_kill",
+        "malloc",
+        "calloc",
+        "realloc",
+        "free",
+        "cfree",
+        "sysmalloc",
+        "malloc_printerr",
+        "malloc_consolidate",
+        "munmap_chunk",
+        "unlink_chunk",
+        "memcpy",
+        "memset",
+    ];
+    const PREFIXES: [&str; 6] = ["__", "_int_", "_IO_", "_gfortran_", "_intel_fast_", "for__"];
+    let is_users_fortran = function.contains("_MOD_");
+    NAMES.contains(&function)
+        || !is_users_fortran && PREFIXES.iter().any(|prefix| function.starts_with(prefix))
 }
 
 /// The frame that answers for a fault: the innermost that is not a runtime's, with its index.

@@ -5,7 +5,9 @@ mod message;
 mod process;
 mod setup;
 
-use fabtrace_record::Record;
+use std::collections::HashMap;
+
+use fabtrace_record::{Record, Thread};
 use serde::Serialize;
 
 pub use self::clue::{Clue, Fact, Remark};
@@ -23,6 +25,27 @@ pub struct Evidence {
     pub clues: Vec<Clue>,
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
+    /// The modules that a core was compared with, by path: whether this machine has the very file.
+    pub compared: HashMap<String, bool>,
+}
+
+impl Evidence {
+    /// For what many inputs may have in common, such as a missing binary.
+    pub fn warn_once(&mut self, warnings: impl IntoIterator<Item = String>) {
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
+    }
+
+    /// Only a core shows them, and it may be another witness of the same process.
+    pub fn other_threads(&self, witness: &Witness) -> &[Thread] {
+        let identity = |witness: &Witness| (witness.record.process.pid, witness.record.process.rank);
+        let is_its_core =
+            |other: &&Witness| other.origin == Origin::Core && identity(other) == identity(witness);
+        self.witnesses.iter().find(is_its_core).map_or(&[], |core| &core.record.other_threads)
+    }
 }
 
 /// What one input says about one process. A core or a pasted backtrace fills in the fields that it can.

@@ -27,12 +27,28 @@ impl Compression {
     }
 
     pub fn undo(self, input: impl BufRead + 'static) -> Box<dyn Read> {
-        match self {
-            Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-            Self::Lz4 => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
-            Self::Xz => Box::new(lzma_rust2::XzReader::new(input, true)),
-            Self::Zstd => Box::new(ZstdFrames { input, frame: FrameDecoder::new() }),
-        }
+        let (name, decoder): (_, Box<dyn Read>) = match self {
+            Self::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(input))),
+            Self::Lz4 => ("lz4", Box::new(lz4_flex::frame::FrameDecoder::new(input))),
+            Self::Xz => ("xz", Box::new(lzma_rust2::XzReader::new(input, true))),
+            Self::Zstd => ("zstd", Box::new(ZstdFrames { input, frame: FrameDecoder::new() })),
+        };
+        Box::new(Decoder { name, decoder })
+    }
+}
+
+/// Puts a decoder's errors, such as "failed to fill whole buffer", in a user's terms.
+struct Decoder {
+    name: &'static str,
+    decoder: Box<dyn Read>,
+}
+
+impl Read for Decoder {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let explain = |error: io::Error| {
+            io::Error::new(error.kind(), format!("its {} compression is cut or damaged ({error})", self.name))
+        };
+        self.decoder.read(buffer).map_err(explain)
     }
 }
 
@@ -44,12 +60,11 @@ struct ZstdFrames<R> {
 
 impl<R: BufRead> Read for ZstdFrames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let damaged = |_| io::Error::other("the zstd stream is cut or damaged");
         while self.frame.can_collect() == 0 {
             if !self.frame.is_finished() {
                 self.frame
                     .decode_blocks(&mut self.input, BlockDecodingStrategy::UptoBlocks(1))
-                    .map_err(damaged)?;
+                    .map_err(io::Error::other)?;
             } else if self.input.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
@@ -60,7 +75,7 @@ impl<R: BufRead> Read for ZstdFrames<R> {
                     })) => {
                         io::copy(&mut self.input.by_ref().take(length.into()), &mut io::sink())?;
                     }
-                    outcome => outcome.map_err(damaged)?,
+                    outcome => outcome.map_err(io::Error::other)?,
                 }
             }
         }

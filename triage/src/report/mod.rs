@@ -7,7 +7,7 @@ mod text;
 mod words;
 
 use anyhow::Result;
-use fabtrace_record::Frame;
+use fabtrace_record::{Frame, Thread};
 use serde::Serialize;
 
 pub use self::words::{printable, shell_word};
@@ -30,12 +30,17 @@ pub struct Report {
     /// Of the first process to fail, innermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     stack: Vec<Frame>,
+    /// Of the same process, if it left a core.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_threads: Vec<Thread>,
 }
 
 impl Report {
     pub fn new(diagnosis: Diagnosis, evidence: &Evidence) -> Self {
         let first = diagnosis.verdict.witnesses.first().and_then(|&index| evidence.witnesses.get(index));
-        Self { diagnosis, stack: first.map(|witness| witness.record.stack.clone()).unwrap_or_default() }
+        let stack = first.map(|witness| witness.record.stack.clone()).unwrap_or_default();
+        let other_threads = first.map(|first| evidence.other_threads(first).to_vec()).unwrap_or_default();
+        Self { diagnosis, stack, other_threads }
     }
 
     pub fn failed(&self) -> bool {

@@ -5,6 +5,9 @@ use cpp_demangle::DemangleOptions;
 /// What optimisers append to the copies and pieces of a function.
 const CLONE_MARKS: [&str; 8] = ["cold", "part", "isra", "constprop", "lto_priv", "localalias", "llvm", "A"];
 
+/// Only debug information has the name of a Fortran program.
+pub(super) const MAIN_PROGRAM: &str = "MAIN";
+
 /// C++ names lose their parameters. A name that isn't mangled comes back as it is.
 pub fn demangle(symbol: &str) -> String {
     let unversioned = symbol.split('@').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
@@ -37,7 +40,7 @@ fn cpp(name: &str) -> Option<String> {
 
 fn fortran(name: &str) -> Option<String> {
     if matches!(name, "MAIN__" | "MAIN_" | "_QQmain") {
-        return Some("MAIN".to_owned());
+        return Some(MAIN_PROGRAM.to_owned());
     }
     let gnu = || name.strip_prefix("__")?.split_once("_MOD_");
     let external = name.strip_suffix('_').filter(|bare| !bare.ends_with('_'));

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use fabtrace_record::Offset;
 use fabtrace_record::owner::Owner;
 
+use super::demangle::MAIN_PROGRAM;
 use super::dwarf::{self, Place};
 use super::{Absence, ElfFile, Search, Wanted, demangle, table};
 
@@ -81,7 +82,9 @@ impl ModuleFiles {
         for (places, function) in places.iter_mut().zip(table::functions_at(&files, sites)) {
             // A symbol has the public name, and its scope, where DWARF may have neither.
             let outermost = places.pop().unwrap_or_default();
-            let function = function.map(|function| demangle(function.symbol)).or(outermost.function);
+            let symbol = function.map(|function| demangle(function.symbol));
+            let function =
+                symbol.clone().filter(|name| name != MAIN_PROGRAM).or(outermost.function).or(symbol);
             places.push(Place { function, ..outermost });
         }
         places

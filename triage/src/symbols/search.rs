@@ -35,12 +35,15 @@ pub struct Wanted<'a> {
     pub size: Option<u64>,
     /// When the process ended, in nanoseconds since the Unix epoch.
     pub in_use_at_ns: Option<u64>,
+    /// Whether the file at hand agreed with a core, which is a better test than its age.
+    pub comparison: Option<bool>,
 }
 
 impl<'a> Wanted<'a> {
     pub fn new(module: &'a Module, is_executable: bool, in_use_at_ns: Option<u64>) -> Self {
         let size = Some(module.end.0.wrapping_sub(module.start.0));
-        Self { path: &module.path, build_id: module.build_id.as_deref(), is_executable, size, in_use_at_ns }
+        let build_id = module.build_id.as_deref();
+        Self { path: &module.path, build_id, is_executable, size, in_use_at_ns, comparison: None }
     }
 
     pub fn of(module: &'a Module, record: &Record) -> Self {
@@ -57,7 +60,8 @@ impl<'a> Wanted<'a> {
         let is_old_enough = modified
             .zip(self.in_use_at_ns)
             .is_some_and(|(modified, in_use)| modified <= UNIX_EPOCH + Duration::from_nanos(in_use));
-        (self.size.is_none() || self.size == size) && (is_users_choice || is_old_enough)
+        (self.size.is_none() || self.size == size)
+            && self.comparison.unwrap_or(is_users_choice || is_old_enough)
     }
 }
 

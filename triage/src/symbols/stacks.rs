@@ -1,6 +1,6 @@
 //! Names the frames of all witnesses, reading each module once and resolving each address once.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use fabtrace_record::owner::Owner;
@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::dwarf::Place;
 use super::{Absence, ModuleFiles, Search, Wanted, absence_warnings, demangle};
-use crate::evidence::{Evidence, Origin};
+use crate::evidence::Evidence;
 
 /// Gives every frame its function, file and line, and puts the functions inlined there before it.
 pub fn name_frames(evidence: &mut Evidence, search: &Search) {
@@ -18,10 +18,7 @@ pub fn name_frames(evidence: &mut Evidence, search: &Search) {
         evidence.witnesses.iter().map(|witness| requests.add(&witness.record)).collect();
     let (places, mut absences) = requests.resolve(search);
     // The reader of cores has warned of its own modules.
-    let cores = evidence.witnesses.iter().filter(|witness| witness.origin == Origin::Core);
-    let in_cores: HashSet<_> =
-        cores.flat_map(|core| &core.record.modules).map(|module| &module.path).collect();
-    absences.retain(|(path, _)| !in_cores.contains(path));
+    absences.retain(|(path, _)| !evidence.compared.contains_key(path));
     let warnings = absence_warnings(&absences, "names and lines");
 
     let mut demangled = HashMap::new();
@@ -37,11 +34,7 @@ pub fn name_frames(evidence: &mut Evidence, search: &Search) {
             }
         }
     }
-    for warning in warnings.into_iter().chain(search.take_warnings()) {
-        if !evidence.warnings.contains(&warning) {
-            evidence.warnings.push(warning);
-        }
-    }
+    evidence.warn_once(warnings.into_iter().chain(search.take_warnings()));
 }
 
 fn push_named(stack: &mut Vec<Frame>, frame: Frame, places: &[Place]) {
@@ -62,6 +55,7 @@ struct Requests<'a> {
     /// The addresses of `--exe`, if it is not relocated. They identify frames that have no module.
     fixed_exe: Option<Range<Offset>>,
     earliest_end_ns: Option<u64>,
+    compared: &'a HashMap<String, bool>,
 }
 
 impl<'a> Requests<'a> {
@@ -73,6 +67,7 @@ impl<'a> Requests<'a> {
             recorded: HashMap::new(),
             fixed_exe: search.exe().filter(|exe| exe.is_fixed_in_place()).and_then(|exe| exe.span()),
             earliest_end_ns: records().filter_map(|record| record.ended_ns).min(),
+            compared: &evidence.compared,
         };
         let unlisted = records().filter(|record| record.modules.is_empty()).flat_map(|record| &record.stack);
         let names: BTreeSet<_> =
@@ -131,7 +126,8 @@ impl<'a> Requests<'a> {
 
     /// Each rank ends at its own moment, which must not make its modules look like different ones.
     fn for_whole_job(&self, wanted: Wanted<'a>) -> Wanted<'a> {
-        Wanted { in_use_at_ns: self.earliest_end_ns, ..wanted }
+        let comparison = self.compared.get(wanted.path).copied();
+        Wanted { in_use_at_ns: self.earliest_end_ns, comparison, ..wanted }
     }
 
     /// The places of each request, and the modules that are worth a warning.

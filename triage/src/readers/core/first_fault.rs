@@ -47,7 +47,8 @@ fn outermost_signal(
         // Most handlers run with just their own signal added to those blocked.
         let added = std::mem::replace(&mut blocked_inside, frame.blocked) & !frame.blocked;
         let blocked = FATAL.into_iter().find(|signal| added == 1 << (signal.0 - 1));
-        frame.moment(clues, blocked.or(last), blocked.is_some())
+        let is_other_signal = added != 0 && FATAL.iter().all(|signal| added >> (signal.0 - 1) & 1 == 0);
+        (!is_other_signal).then(|| frame.moment(clues, blocked.or(last), blocked.is_some()))?
     });
     moments.filter(|moment| FATAL.contains(&moment.signal)).last()
 }

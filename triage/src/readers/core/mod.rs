@@ -13,6 +13,9 @@ mod unpack;
 mod witness;
 mod x86_64;
 
+#[cfg(test)]
+mod tests;
+
 use std::io::Read;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
@@ -46,13 +49,6 @@ pub fn read(
         }
     };
     let dumped_ns = modified.map(|since| since.as_nanos() as u64);
-    let (witness, warnings) = witness::of(source, &Dump::parse(&bytes)?, search, dumped_ns);
-    evidence.witnesses.push(witness);
-    for warning in warnings {
-        // The cores of one job all miss the same binaries.
-        if !evidence.warnings.contains(&warning) {
-            evidence.warnings.push(warning);
-        }
-    }
+    witness::add(source, &Dump::parse(&bytes)?, search, dumped_ns, evidence);
     Ok(())
 }

@@ -82,11 +82,17 @@ impl<'a> Modules<'a> {
 
     /// glibc's last words in a static executable, where it exports nothing.
     pub fn static_abort_message(&self) -> Option<String> {
-        let index = self.executable.filter(|&index| self.images[index].loader_state().is_none())?;
+        let index = self.executable.filter(|_| self.loader_start().is_none())?;
         let files = ModuleFiles::find(self.search, &self.wanted(index));
         let offset =
             files.files().find_map(|file| Some(file.object().symbol_by_name(ABORT_MESSAGE)?.address()))?;
         abort_message_in(&self.space, self.images[index].module.bias.plus(offset))
+    }
+
+    /// The path of each module, and whether its file was found.
+    pub fn comparisons(&self) -> impl Iterator<Item = (String, bool)> {
+        let paths = self.images.iter().map(|image| image.module.path.clone());
+        paths.enumerate().map(|(index, path)| (path, !self.absent.contains_key(&index)))
     }
 
     /// Of the binaries that a stack needed.
@@ -151,14 +157,18 @@ impl<'a> Modules<'a> {
         self.images[index].frame_tables.extend(eh_frame.into_iter().chain(debug_frame));
     }
 
+    /// `None` in a static executable.
+    fn loader_start(&self) -> Option<Address> {
+        self.space.dump.notes.auxiliary(libc::AT_BASE).filter(|&base| base != Address(0))
+    }
+
     fn wanted(&self, index: usize) -> Wanted<'_> {
         Wanted::new(&self.images[index].module, self.executable == Some(index), self.dumped_ns)
     }
 
     /// The dumped data of the loader or, in a static executable, of the program.
     pub fn loader_data(&self) -> impl Iterator<Item = &[u8]> {
-        let base = self.space.dump.notes.auxiliary(libc::AT_BASE).filter(|&base| base != Address(0));
-        let loader = match base {
+        let loader = match self.loader_start() {
             Some(base) => unwind::image_at(&self.images, base).map(|image| &image.module),
             None => self.executable(),
         };

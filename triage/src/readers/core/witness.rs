@@ -10,20 +10,20 @@ use super::environment;
 use super::first_fault::{self, FirstFault};
 use super::modules::Modules;
 use super::x86_64::{self, Clues};
-use crate::evidence::{Origin, Quote, Witness};
+use crate::evidence::{Evidence, Origin, Quote, Witness};
 use crate::symbols::Search;
 
 const THREAD_LIMIT: usize = 1024;
 /// These dump core too, but are a user's or a scheduler's way to end a job.
 const STOPS: [Signal; 2] = [Signal(libc::SIGQUIT), Signal(libc::SIGXCPU)];
 
-/// The witness, and what limits it.
-pub(super) fn of(
+pub(super) fn add(
     source: &str,
     dump: &Dump,
     search: &Search,
     dumped_ns: Option<u64>,
-) -> (Witness, Vec<String>) {
+    evidence: &mut Evidence,
+) {
     let variables = environment::variables(dump);
     let mut modules = Modules::load(dump, &variables, search, dumped_ns);
     let threads = &dump.notes.threads[..dump.notes.threads.len().min(THREAD_LIMIT)];
@@ -73,10 +73,10 @@ pub(super) fn of(
     };
     let quotes =
         vec![Quote { source: source.to_owned(), line: None, text: provenance(dump, first.as_ref()) }];
-    let mut warnings: Vec<_> =
-        gaps(dump, &record).into_iter().map(|gap| format!("{source}: {gap}")).collect();
-    warnings.extend(modules.warnings());
-    (Witness { record, origin: Origin::Core, quotes, twins: Vec::new() }, warnings)
+    evidence.warnings.extend(gaps(dump, &record).into_iter().map(|gap| format!("{source}: {gap}")));
+    evidence.warn_once(modules.warnings());
+    evidence.compared.extend(modules.comparisons());
+    evidence.witnesses.push(Witness { record, origin: Origin::Core, quotes, twins: Vec::new() });
 }
 
 /// Names all stacks in one go, so that each module's exports are read once.

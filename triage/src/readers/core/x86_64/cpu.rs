@@ -37,7 +37,10 @@ impl Layout {
         };
         let [signature, _, _, edx] = leaf(0);
         let (family, model) = family_and_model(signature);
-        let is_table = edx & BASELINE_EDX == BASELINE_EDX && words[self.family..][..2] == [family, model];
+        // For AMD, old versions leave out the signature's extended fields.
+        let repeats = |signature| family_and_model(signature) == (words[self.family], words[self.family + 1]);
+        let is_table =
+            edx & BASELINE_EDX == BASELINE_EDX && (repeats(signature) || repeats(signature & 0xfff));
         // What glibc will use of leaf 1 is a part of it; leaf 7, in the same place, is not.
         let [used_eax, _, _, used_edx] = [0, 1, 2, 3].map(|register| words[self.first_leaf + 4 + register]);
         let has_used_bits = used_eax == 0 && used_edx & !edx == 0 && used_edx & 1 << 26 != 0;

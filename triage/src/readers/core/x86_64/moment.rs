@@ -68,6 +68,12 @@ impl Moment {
         (is_tgkill && self.is_in_system_call(clues.memory)).then_some(Signal(signal as i32))
     }
 
+    /// Whether the system call is the `sigprocmask` with which `raise` ends in glibc 2.24 to 2.33.
+    pub(super) fn is_restoring_signals(&self) -> bool {
+        let arguments = [Register::RAX, Register::RDI, Register::RDX, Register::R10];
+        arguments.map(|name| self.registers.value(name)) == [0, libc::SIG_SETMASK as u64, 0, 8].map(Some)
+    }
+
     /// The CPU sets the resume flag in the state that it saves for a fault. Emulators don't.
     pub(super) fn has_fault_flag(&self) -> bool {
         self.registers.flags & 1 << 16 != 0

@@ -79,7 +79,9 @@ impl SignalFrame {
         }
         let otherwise = suspect.filter(|_| is_certain).map(at);
         if moment.is_in_system_call(clues.memory) {
-            return otherwise;
+            // A handler that calls `abort` has unblocked SIGABRT again, and so hidden that it was the cause.
+            let is_abort = suspect == Some(Signal::ABRT) && moment.is_restoring_signals();
+            return otherwise.or_else(|| is_abort.then(|| at(Signal::ABRT)));
         }
         if self.info_is_of_this_fault() {
             (moment.code, moment.address) = (Some(code), Some(address));

@@ -1,0 +1,65 @@
+//! Core dumps, and the names of frames.
+
+mod binaries;
+mod debuginfod;
+mod dumpers;
+mod handlers;
+mod jobs;
+mod symbols;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fabtrace_tests::{Job, Lab};
+use serde_json::Value;
+
+const DIES: &str = "tests/programs/dies.c";
+
+/// The words before a command that let it dump core. A small stack keeps the core of an overflow small.
+const DUMPING: [&str; 4] = ["prlimit", "--core=unlimited", "--stack=1048576", "--"];
+
+fn dumping(lab: &Lab) -> Job {
+    lab.command(DUMPING[0]).args(&DUMPING[1..])
+}
+
+/// Runs a job that dies, and gives the core whose name starts with `prefix` a name that the next won't take.
+fn core_of(lab: &Lab, job: Job, prefix: &str) -> PathBuf {
+    let outcome = job.fails();
+    let files = fs::read_dir(lab.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+    let name = files.map(|name| name.into_string().unwrap()).find(|name| name.starts_with(prefix));
+    let name = name.unwrap_or_else(|| {
+        panic!("no core: these tests need `sysctl kernel.core_pattern=core`\n{}", outcome.stderr)
+    });
+    fs::rename(lab.path(&name), lab.path("dump")).unwrap();
+    lab.path("dump")
+}
+
+fn kernel_core(lab: &Lab, program: &Path, arguments: &[&str]) -> PathBuf {
+    core_of(lab, dumping(lab).arg(program).args(arguments), "core")
+}
+
+fn triage(lab: &Lab) -> Job {
+    lab.fabtrace().args(["triage", "--format", "json"])
+}
+
+fn report_on(lab: &Lab, path: &Path) -> Value {
+    triage(lab).arg(path).succeeds().json()
+}
+
+/// What must not depend on the kind of evidence.
+fn answer(report: &Value) -> [&Value; 5] {
+    ["cause", "confidence", "culprit", "ranks", "facts"].map(|field| &report["verdict"][field])
+}
+
+fn functions(stack: &Value) -> Vec<&str> {
+    stack.as_array().unwrap().iter().map(|frame| frame["function"].as_str().unwrap_or("?")).collect()
+}
+
+fn warnings(report: &Value) -> String {
+    report.get("warnings").map(Value::to_string).unwrap_or_default()
+}
+
+/// Runs a line of shell in the lab.
+fn shell(lab: &Lab, line: &str) {
+    lab.command("bash").args(["-ec", line]).succeeds();
+}
