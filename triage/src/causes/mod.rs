@@ -34,6 +34,7 @@ mod standstill;
 mod time_limit;
 pub mod unknown;
 
+pub use self::advice::shell_word;
 pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, locate_caller};
 use crate::cause::Cause;

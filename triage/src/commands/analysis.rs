@@ -3,11 +3,12 @@
 use crate::evidence::Evidence;
 use crate::readers::{self, Input, Options};
 use crate::report::Report;
+use crate::report::details::Details;
 use crate::{symbols, verdict};
 
 pub struct Analysis<'a> {
     options: &'a Options,
-    evidence: Evidence,
+    pub evidence: Evidence,
     /// The inputs that could not be read, each with the reason.
     pub problems: Vec<String>,
     inputs_read: usize,
@@ -35,8 +36,8 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// `None` if nothing could be read.
-    pub fn report(mut self, warnings: Vec<String>) -> Option<Report> {
+    /// `None` if nothing could be read. Given the inputs `for_page`, it has the details that only the page shows.
+    pub fn report(mut self, warnings: Vec<String>, for_page: Option<&[Input]>) -> Option<Report> {
         if self.inputs_read == 0 && self.evidence.witnesses.is_empty() {
             return None;
         }
@@ -44,6 +45,9 @@ impl<'a> Analysis<'a> {
         symbols::name_frames(&mut self.evidence, &self.options.search);
         readers::core::complete(&mut self.evidence);
         let diagnosis = verdict::diagnose(&self.evidence);
-        Some(Report::new(diagnosis, &self.evidence))
+        let details =
+            |inputs| Details::gather(&diagnosis.verdict, &self.evidence, inputs, &self.options.search);
+        let details = for_page.map(details).unwrap_or_default();
+        Some(Report::new(diagnosis, &self.evidence, details))
     }
 }

@@ -14,7 +14,9 @@ use fabtrace_record::Signal;
 use super::analysis::Analysis;
 use super::output;
 use crate::cause::Cause;
+use crate::causes::shell_word;
 use crate::launch::{self, Log, Outcome, Status, environment, library};
+use crate::readers::text::Reader;
 use crate::readers::{Input, Options};
 use crate::report::{self, Format};
 use crate::symbols::Search;
@@ -58,7 +60,8 @@ impl Run {
         let folder = self.dir.clone().unwrap_or_else(environment::records_folder);
         let job = environment::new_job_name();
         let command = self.command(&job, &folder)?;
-        let log = Log::new(&job, &self.command_line(), Box::new(|lines| lines.find(LIBRARY_LINE)));
+        let reader = Reader::default();
+        let log = Log::new(&job, &self.command_line(), Box::new(move |lines| reader.prefilter().find(lines)));
         let outcome = match launch::run(command, &job, self.timeout, log) {
             Ok(outcome) => outcome,
             Err(error) => {
@@ -93,8 +96,7 @@ impl Run {
     }
 
     fn command_line(&self) -> String {
-        let words: Vec<_> =
-            self.command.iter().map(|word| report::shell_word(&word.to_string_lossy())).collect();
+        let words: Vec<_> = self.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();
         report::printable(&words.join(" "))
     }
 }
@@ -107,20 +109,24 @@ fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Result<()> {
         return Ok(());
     }
     let log_path = folder.join(format!("{job}.log"));
-    let options = Options { search: Search::new(None, None)?, text: Default::default() };
+    let options = Options {
+        search: Search::new(None, None)?,
+        text: Reader::default(),
+        progress: output::progress(&records),
+    };
     let mut analysis = Analysis::new(&options);
     records.iter().for_each(|input| analysis.read(input));
     analysis.read_text(&log_path.display().to_string(), &outcome.log);
-    let report = analysis.report(Vec::new());
-    let names_a_cause = |report: &report::Report| {
-        !matches!(report.diagnosis.verdict.cause, Cause::NoFailure | Cause::Unknown)
-    };
+    let report = analysis.report(Vec::new(), None);
+    options.progress.finish_and_clear();
+    let names_a_cause =
+        |report: &report::Report| !matches!(report.cause(), Cause::NoFailure | Cause::Unknown);
     if !failed && !report.as_ref().is_some_and(names_a_cause) {
         return Ok(());
     }
     let stored = store(folder, &log_path, &outcome.log);
     if let Some(report) = report {
-        let text = report::render(&report, Format::Text, output::width(&Term::stderr()))?;
+        let text = report.render(Format::Text, output::width(&Term::stderr()))?;
         output::print_on_stderr(&format!("\nfabtrace: {text}"));
     }
     stored.with_context(|| format!("cannot store the log as {}", log_path.display()))

@@ -2,14 +2,20 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use console::Term;
+use rayon::prelude::*;
 
 use super::analysis::Analysis;
 use super::output;
 use crate::launch::environment::records_folder;
-use crate::readers::Options;
-use crate::readers::inputs::Survey;
-use crate::report::Format;
+use crate::readers::inputs::{Case, Survey};
+use crate::readers::text::Reader;
+use crate::readers::{Input, Options};
+use crate::report::{self, Batch, Format, Names, Report};
+use crate::rules::RuleSet;
 use crate::symbols::Search;
+
+const NOTHING_READ: u8 = 2;
 
 /// Diagnose records, logs, threads, cores and folders of them
 #[derive(clap::Args)]
@@ -17,6 +23,15 @@ pub struct Triage {
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Make a report of each file and each recorded job, and group equal failures
+    #[arg(long, conflicts_with = "job")]
+    each: bool,
+    /// Replace users, hosts and addresses, so that the report can be posted
+    #[arg(long)]
+    redact: bool,
+    /// Add a site's own rule files; may be repeated
+    #[arg(long, value_name = "DIR")]
+    rules: Vec<PathBuf>,
     /// Diagnose this job of a folder, not the newest
     #[arg(long, value_name = "NAME")]
     job: Option<String>,
@@ -45,15 +60,102 @@ impl Triage {
             );
             self.paths.push(folder);
         }
-        let options = Options { search: Search::new(self.exe, self.sysroot)?, text: Default::default() };
-        let survey = Survey::of(&self.paths);
-        let mut analysis = Analysis::new(&options);
-        analysis.problems.clone_from(&survey.problems);
-        let case = survey.one_job(self.job.as_deref())?;
-        case.inputs.iter().for_each(|input| analysis.read(input));
-        analysis.problems.iter().for_each(output::complain);
-        let Some(report) = analysis.report(case.warnings) else { return Ok(ExitCode::from(2)) };
-        output::print_report(&report, self.format)?;
-        Ok(ExitCode::from(u8::from(self.fail && report.failed())))
+        let rules =
+            self.rules.iter().try_fold(RuleSet::built_in(), |rules, folder| rules.with_folder(folder))?;
+        let mut survey = Survey::of(&self.paths);
+        let problems = std::mem::take(&mut survey.problems);
+        let cases = if self.each { survey.each() } else { vec![survey.one_job(self.job.as_deref())?] };
+        let options = Options {
+            search: Search::new(self.exe.clone(), self.sysroot.clone())?,
+            text: Reader::new(rules),
+            progress: output::progress(cases.iter().flat_map(|case| &case.inputs)),
+        };
+        let failed = if self.each {
+            self.each_job(cases, problems, &options)
+        } else {
+            self.one_job(cases, problems, &options)
+        }?;
+        Ok(failed.map_or(NOTHING_READ, |failed| u8::from(self.fail && failed)).into())
     }
+
+    /// Tells whether the job failed, unless nothing could be read.
+    fn one_job(
+        &self,
+        mut cases: Vec<Case>,
+        problems: Vec<String>,
+        options: &Options,
+    ) -> Result<Option<bool>> {
+        let Examined { report, problems, names, .. } = self.examine(cases.remove(0), problems, options);
+        options.progress.finish_and_clear();
+        problems.iter().for_each(output::complain);
+        let Some(mut report) = report else { return Ok(None) };
+        if self.redact {
+            report::redact(&mut report, names)?;
+        }
+        output::print_report(&report, self.format)?;
+        Ok(Some(report.failed()))
+    }
+
+    /// Tells whether any job failed, unless nothing could be read.
+    fn each_job(
+        &self,
+        cases: Vec<Case>,
+        mut problems: Vec<String>,
+        options: &Options,
+    ) -> Result<Option<bool>> {
+        let all: Vec<_> = cases.into_par_iter().map(|case| self.examine(case, Vec::new(), options)).collect();
+        options.progress.finish_and_clear();
+        let (mut batch, mut names) = (Batch::default(), Names::default());
+        for examined in all {
+            problems.extend(examined.problems);
+            names.append(examined.names);
+            if let Some(report) = examined.report {
+                batch.add(&examined.name, report);
+            }
+        }
+        for problem in &problems {
+            output::complain(problem);
+            batch.add_problem(problem);
+        }
+        if batch.is_empty() {
+            return Ok(None);
+        }
+        if self.redact {
+            report::redact(&mut batch, names)?;
+        }
+        output::print(&batch.render(self.format, output::width(&Term::stdout()))?)?;
+        Ok(Some(batch.failed()))
+    }
+
+    fn examine(&self, case: Case, problems: Vec<String>, options: &Options) -> Examined {
+        let Case { name, mut inputs, warnings } = case;
+        let mut analysis = Analysis::new(options);
+        analysis.problems = problems;
+        let is_page = self.format == Format::Html && !self.each;
+        if is_page || self.redact {
+            inputs.retain_mut(|input| {
+                let kept = input.keep();
+                analysis
+                    .problems
+                    .extend(kept.as_ref().err().map(|error| format!("{}: {error}", input.name())));
+                kept.is_ok()
+            });
+        }
+        inputs.iter().for_each(|input| analysis.read(input));
+        let mut names = Names::default();
+        if self.redact {
+            names.learn_from_records(&analysis.evidence);
+            inputs.iter().flat_map(Input::log_lines).for_each(|line| names.learn_from_text(&line));
+        }
+        let problems = analysis.problems.clone();
+        Examined { name, report: analysis.report(warnings, is_page.then_some(&inputs)), problems, names }
+    }
+}
+
+struct Examined {
+    name: String,
+    report: Option<Report>,
+    problems: Vec<String>,
+    /// For `--redact`.
+    names: Names,
 }

@@ -4,6 +4,7 @@ mod clue;
 mod message;
 mod process;
 mod setup;
+mod twins;
 
 use std::collections::HashMap;
 
@@ -14,6 +15,7 @@ pub use self::clue::{Clue, Fact, Remark};
 pub use self::message::Message;
 pub use self::process::{Process, processes};
 pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
+pub use self::twins::{Twin, settings};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -25,6 +27,7 @@ pub struct Evidence {
     pub clues: Vec<Clue>,
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
+    pub kinds: twins::Kinds,
     /// The modules that a core was compared with, by path: whether this machine has the very file.
     pub compared: HashMap<String, bool>,
 }
@@ -73,13 +76,6 @@ impl Witness {
     pub fn is_decoded(&self) -> bool {
         self.origin <= Origin::Summary
     }
-}
-
-/// What is kept of a record that repeats another.
-#[derive(Clone, Debug)]
-pub struct Twin {
-    pub process: fabtrace_record::Process,
-    pub ended_ns: Option<u64>,
 }
 
 /// The better informed first.

@@ -10,6 +10,14 @@ pub fn ranks(ranks: impl IntoIterator<Item = u32>) -> String {
     runs(&sorted, 0)
 }
 
+/// The ranks below `size` that are not among `present`.
+pub fn missing_ranks(present: impl IntoIterator<Item = u32>, size: u32) -> String {
+    let ends: BTreeSet<_> = present.into_iter().filter(|&rank| rank < size).chain([size]).collect();
+    let starts = [0].into_iter().chain(ends.iter().map(|rank| rank.saturating_add(1)));
+    let gaps = starts.zip(&ends).filter(|(start, end)| start < end);
+    gaps.map(|(start, end)| run(start.into(), (end - 1).into(), 0)).collect::<Vec<_>>().join(",")
+}
+
 /// `login,node[01-16]`
 pub fn hosts<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
     let names: BTreeSet<_> = hosts.into_iter().map(Numbered::of).collect();
@@ -55,11 +63,12 @@ impl<'a> Numbered<'a> {
 }
 
 fn runs(ascending: &[u64], width: usize) -> String {
-    let run = |run: &[u64]| match run {
-        [first, .., last] => format!("{first:0width$}-{last:0width$}"),
-        _ => format!("{:0width$}", run[0]),
-    };
-    ascending.chunk_by(|a, b| a + 1 == *b).map(run).collect::<Vec<_>>().join(",")
+    let runs = ascending.chunk_by(|a, b| a + 1 == *b);
+    runs.map(|numbers| run(numbers[0], numbers[numbers.len() - 1], width)).collect::<Vec<_>>().join(",")
+}
+
+fn run(first: u64, last: u64, width: usize) -> String {
+    if first == last { format!("{first:0width$}") } else { format!("{first:0width$}-{last:0width$}") }
 }
 
 /// Cuts a long list after a whole item, and marks the cut.
@@ -83,6 +92,8 @@ mod tests {
     fn ranks_become_runs() {
         assert_eq!(ranks((0..512).rev().chain([1024, 3, u32::MAX])), "0-511,1024,4294967295");
         assert_eq!(ranks([]), "");
+        assert_eq!(missing_ranks([1, 2, 5, 99], 9), "0,3-4,6-8");
+        assert_eq!(missing_ranks([0, 1], 2), "");
     }
 
     #[test]

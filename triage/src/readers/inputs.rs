@@ -6,6 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
+use indicatif::ProgressBar;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -141,7 +142,7 @@ impl Found {
         // A pipe can be read only once.
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
         let input = Input::File(path);
-        let Some(content) = metadata.as_ref().and_then(|_| input.open().ok()) else {
+        let Some(content) = metadata.as_ref().and_then(|_| input.open(&ProgressBar::hidden()).ok()) else {
             return Some(Self { input, named, job: None });
         };
         let modified =

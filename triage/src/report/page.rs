@@ -16,14 +16,6 @@ pub fn styled(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// Keeps at most `limit` characters, and marks the cut.
-pub fn clipped(text: &str, limit: usize) -> String {
-    if text.chars().nth(limit).is_none() {
-        return text.to_owned();
-    }
-    text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
-}
-
 pub struct Page {
     pub text: String,
     pub width: Option<usize>,

@@ -4,7 +4,10 @@ use fabtrace_record::owner::{Owner, blame};
 use fabtrace_record::{FoundBy, Frame, file_name};
 use serde::Serialize;
 
-#[derive(Clone, Debug, Serialize)]
+use super::words::clipped;
+use crate::job::{function, source, without_start_up};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Row {
     pub number: usize,
     pub function: String,
@@ -50,30 +53,26 @@ pub fn rows(stack: &[Frame], limit: usize) -> Vec<Row> {
     kept.into_iter().map(row).collect()
 }
 
-/// Drops the C library's frames outside `main`, which are the same in every stack.
-pub fn without_start_up(stack: &[Frame]) -> &[Frame] {
-    let is_start_up = |frame: &Frame| {
-        Owner::of(frame) == Some(Owner::Runtime) || frame.function.as_deref() == Some("_start")
-    };
-    let main = stack.iter().rposition(|frame| frame.function.as_deref() == Some("main"));
-    &stack
-        [..main.or(stack.iter().rposition(|frame| !is_start_up(frame))).map_or(stack.len(), |last| last + 1)]
-}
-
 fn is_hook(frame: &Frame) -> bool {
     frame.module.as_deref().is_some_and(|module| file_name(module).starts_with("libfabtrace."))
 }
 
-/// Its name, or else what `addr2line` needs to find one.
-pub fn function(frame: &Frame) -> String {
-    let offset = frame.offset.map(|offset| format!("+{offset}"));
-    let address = frame.address.map(|address| address.to_string());
-    frame.function.clone().or(offset).or(address).unwrap_or_else(|| "?".to_owned())
-}
-
-pub fn source(frame: &Frame) -> String {
-    match (frame.file.as_deref().map(file_name), frame.line) {
-        (Some(file), Some(line)) => format!("{file}:{line}"),
-        (file, _) => file.unwrap_or_default().to_owned(),
+/// The rows as aligned lines, each with its row, or with `None` where it stands for frames left out.
+pub fn lines(rows: &[Row]) -> Vec<(Option<&Row>, String)> {
+    const NAME_WIDTH: usize = 48;
+    let name = |row: &Row| clipped(&row.function, NAME_WIDTH) + if row.inlined { " (inlined)" } else { "" };
+    let names = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or_default();
+    let sources = rows.iter().map(|row| row.source.chars().count()).max().unwrap_or_default();
+    let sources = if sources == 0 { 0 } else { sources + 2 };
+    let mut lines = Vec::new();
+    for row in rows {
+        if row.skipped > 1 {
+            lines.push((None, format!("      ... {} frames", row.skipped)));
+        }
+        let mark = if row.blamed { '>' } else { ' ' };
+        let line =
+            format!("{mark} {:2}  {:names$}  {:sources$}{}", row.number, name(row), row.source, row.module);
+        lines.push((Some(row), line.trim_end().to_owned()));
     }
+    lines
 }

@@ -73,6 +73,11 @@ impl Reader {
         outcome
     }
 
+    /// Finds what is worth reading in a large text.
+    pub fn prefilter(&self) -> &Prefilter {
+        self.prefilter.get_or_init(|| self.rules.prefilter(&MARKERS))
+    }
+
     fn scan(&self, input: impl Read, scan: &mut Scan) -> io::Result<()> {
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
         let mut input = passages::UntilError::new(decoded);
@@ -85,7 +90,7 @@ impl Reader {
             }
             start = html::text(&start);
         }
-        let prefilter = || self.prefilter.get_or_init(|| self.rules.prefilter(&MARKERS));
+        let prefilter = || self.prefilter();
         let Skipped { repeats, from_line } =
             passages::each(start.as_slice().chain(&mut input), prefilter, |line, bytes| {
                 scan.read(line, bytes)

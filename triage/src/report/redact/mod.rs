@@ -1,0 +1,202 @@
+//! Replaces users, hosts and addresses, each by the same stand-in wherever it appears.
+
+mod names;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use aho_corasick::AhoCorasick;
+use anyhow::Result;
+use regex::{Captures, Regex};
+
+pub use self::names::Names;
+use super::texts::Texts;
+use crate::job::ranges::Numbered;
+
+/// A shorter stem, such as the `x` of `x86`, starts too many other words.
+const STEM_LENGTH: usize = 3;
+
+struct Redactor {
+    names: AhoCorasick,
+    /// For each of `names`, its stand-in, and what may follow it.
+    stand_ins: Vec<(String, Then)>,
+    address_like: Regex,
+    addresses: BTreeMap<String, usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Then {
+    EndOfWord,
+    Range,
+    NumberOrRange,
+}
+
+/// Redacts a report or a batch, given the names that its inputs hold.
+pub fn redact(texts: &mut impl Texts, mut names: Names) -> Result<()> {
+    texts.rewrite(&mut |text| names.learn_from_text(text));
+    let mut redactor = Redactor::new(&names)?;
+    texts.rewrite(&mut |text| *text = redactor.apply(text));
+    Ok(())
+}
+
+impl Redactor {
+    /// A numbered host keeps its number, so that `node07` and `node[01-16]` still fit together.
+    fn new(names: &Names) -> Result<Self> {
+        let mut table = BTreeMap::new();
+        let mut stems = BTreeMap::new();
+        let mut stand_in = |stem: &str| {
+            let next = stems.len();
+            format!("host-{}", letters(*stems.entry(stem.to_lowercase()).or_insert(next)))
+        };
+        for host in &names.hosts {
+            let (label, domain) = host.split_once('.').unwrap_or((host, ""));
+            let Numbered { stem, digits, rest } = Numbered::of(label);
+            if stem.is_empty() || digits.is_empty() || !rest.is_empty() && !rest.starts_with('-') {
+                table.insert((label.to_owned(), Then::EndOfWord), stand_in(label));
+            } else {
+                let then = if stem.len() < STEM_LENGTH { Then::Range } else { Then::NumberOrRange };
+                table.insert((stem.to_owned(), then), stand_in(stem));
+                table.insert((format!("{stem}{digits}"), Then::EndOfWord), stand_in(stem) + digits);
+            }
+            if !domain.is_empty() {
+                table.insert((format!(".{domain}"), Then::EndOfWord), ".example".to_owned());
+            }
+        }
+        for (number, user) in (1..).zip(&names.users) {
+            table.insert((user.clone(), Then::EndOfWord), format!("user{number}"));
+        }
+        table.retain(|(name, _), _| !name.is_empty());
+        Ok(Self {
+            names: AhoCorasick::builder()
+                .ascii_case_insensitive(true)
+                .build(table.keys().map(|(name, _)| name))?,
+            stand_ins: table.into_iter().map(|((_, then), stand_in)| (stand_in, then)).collect(),
+            address_like: Regex::new(r"(?-u)[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b")?,
+            addresses: BTreeMap::new(),
+        })
+    }
+
+    fn apply(&mut self, text: &str) -> String {
+        let addresses = &mut self.addresses;
+        let text = self.address_like.replace_all(text, |found: &Captures| {
+            let word = &found[0];
+            let address = if word.starts_with("::") { word } else { word.trim_start_matches([':', '.']) };
+            if !is_address(address) {
+                return word.to_owned();
+            }
+            let next = addresses.len() + 1;
+            format!(
+                "{}address{}",
+                &word[..word.len() - address.len()],
+                addresses.entry(address.to_lowercase()).or_insert(next)
+            )
+        });
+        self.replace_names(&text)
+    }
+
+    fn replace_names(&self, text: &str) -> String {
+        let is_whole = |found: &aho_corasick::Match| {
+            let (before, after) = (&text[..found.start()], &text[found.end()..]);
+            let starts_word =
+                text[found.range()].starts_with('.') || !before.ends_with(char::is_alphanumeric);
+            starts_word
+                && match self.stand_ins[found.pattern()].1 {
+                    Then::EndOfWord => !after.starts_with(char::is_alphanumeric),
+                    Then::Range => after.starts_with('['),
+                    Then::NumberOrRange => after.starts_with(|c: char| c == '[' || c.is_ascii_digit()),
+                }
+        };
+        let mut found: Vec<_> = self.names.find_overlapping_iter(text).filter(is_whole).collect();
+        found.sort_by_key(|found| (found.start(), usize::MAX - found.len()));
+        let (mut redacted, mut done) = (String::new(), 0);
+        for found in found {
+            if found.start() >= done {
+                redacted.extend([&text[done..found.start()], &self.stand_ins[found.pattern()].0]);
+                done = found.end();
+            }
+        }
+        redacted + &text[done..]
+    }
+}
+
+/// IPv4, IPv6, a MAC address or an InfiniBand GUID, unless it is the same on every machine.
+fn is_address(word: &str) -> bool {
+    let is_grouped = |groups, digits| {
+        word.split(':').count() == groups && word.split(':').all(|group| group.len() == digits)
+    };
+    match (word.parse::<Ipv4Addr>(), word.parse::<Ipv6Addr>()) {
+        (Ok(address), _) => {
+            !address.is_loopback() && !address.is_unspecified() && address.octets()[0] != u8::MAX
+        }
+        // Parts of C++ names, such as `Face::add`, are hexadecimal too.
+        (_, Ok(address)) => address.segments()[0] >= 0x2000 && word.contains(|c: char| c.is_ascii_digit()),
+        _ => is_grouped(6, 2) || is_grouped(4, 4),
+    }
+}
+
+/// `a` to `z`, then `aa`.
+fn letters(number: usize) -> String {
+    let last = char::from(b'a' + (number % 26) as u8);
+    if number < 26 { last.to_string() } else { format!("{}{last}", letters(number / 26 - 1)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redacted(lines: &[&str]) -> Vec<String> {
+        let mut names = Names::default();
+        lines.iter().for_each(|line| names.learn_from_text(line));
+        let mut redactor = Redactor::new(&names).unwrap();
+        lines.iter().map(|line| redactor.apply(line)).collect()
+    }
+
+    #[test]
+    fn a_name_learnt_in_one_line_is_replaced_in_all() {
+        let lines = redacted(&[
+            "[gpu07.hpc.uni.edu:4711] /home/ada/run and /work/ada/x",
+            "only gpu[07-08] fail, not GPU11",
+            "ada@login:~$ ssh login",
+            "10.1.2.3:5000 to 10.1.2.4 from 10.1.2.3, fe80::1a2b:3, addr:0c:42:a1:00:11:22",
+        ]);
+        let expected = [
+            "[host-a07.example:4711] /home/user1/run and /work/user1/x",
+            "only host-a[07-08] fail, not host-a11",
+            "user1@host-b:~$ ssh host-b",
+            "address1:5000 to address2 from address1, address3, addr:address4",
+        ];
+        assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn each_launchers_way_to_name_a_host_is_known() {
+        for line in [
+            "=   PID 1 RUNNING AT zebra3",
+            "[proxy:0:1@zebra] HYD_pmcd_pmip_control_cmd_cb",
+            "srun: error: zebra[01-04,07]: tasks 0-3: Killed",
+            "*** STEP 12.0 ON zebra CANCELLED AT",
+            "rank 1 with PID 0 on node zebra exited on signal 9",
+            "  Local host:   zebra-ib",
+            "[1700.1] [zebra:12 :0]  ib_md.c:1 UCX ERROR",
+            "zebra:12:34 [0] NCCL WARN",
+            "zebra:rank0.app: Failed to get",
+            "./ex1 on a arch-opt named zebra by zebrauser Mon",
+            "$ mpirun --host yak:2,zebra:2 ./app",
+            "/global/homes/z/zebra/app",
+            "mail zebra.smith@zebra.org",
+            "fabtrace: [rank 0 of 2, 4zebra9f:12] app died",
+        ] {
+            assert!(!redacted(&[line])[0].contains("zebra"), "{line}");
+        }
+    }
+
+    #[test]
+    fn what_a_diagnosis_needs_stays() {
+        let lines = [
+            "[solver.c:12] libfabric.so.1.20.0.1 at 12:30:45 on 127.0.0.1",
+            "MPI_Init@plt memcpy@GLIBC_2.14 Face::add in x86_64 [x3:12]",
+            "run as root on host localhost",
+        ];
+        assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));
+    }
+}
