@@ -59,10 +59,6 @@ impl Section<'_> {
         self.name.starts_with(b".got")
     }
 
-    pub fn is_variable(&self) -> bool {
-        self.flags & u64::from(elf::SHF_WRITE) != 0 && !self.is_offset_table()
-    }
-
     fn words(&self) -> impl Iterator<Item = (u64, u64)> {
         let words = self.bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
         self.addresses.clone().step_by(8).zip(words)
@@ -102,6 +98,11 @@ impl<'a> Layout<'a> {
     pub fn bytes_at(&self, address: u64) -> &'a [u8] {
         let rest = |section: &Section<'a>| section.bytes.get((address - section.addresses.start) as usize..);
         self.section_at(address).and_then(rest).unwrap_or_default()
+    }
+
+    pub fn is_variable(&self, address: u64) -> bool {
+        let is_writable = |section: &Section| section.flags & u64::from(elf::SHF_WRITE) != 0;
+        self.section_at(address).is_some_and(|section| is_writable(section) && !section.is_offset_table())
     }
 
     pub fn data_holds(&self, text: &[u8]) -> bool {

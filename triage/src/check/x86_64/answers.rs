@@ -12,31 +12,17 @@ use crate::check::elf::Slot;
 
 /// How many calls or variables an answer is followed through. Beyond that, all of a file depends on it.
 const ROUNDS: usize = 4;
-/// A larger function does more than report on the CPU, and its result says nothing about that.
+/// Sizes in bytes, past which a function is taken to do more than pass an answer on: one that executes
+/// CPUID, one that returns what another found, and one that sets variables by it.
+const LARGEST_DETECTOR: u64 = 4000;
 const LARGEST_ACCESSOR: u64 = 400;
+const LARGEST_SETTER: u64 = 1500;
 
 /// Parts of the names, in lower case and without `_`, under which libraries offer their knowledge.
 const ORACLES: &[&str] = &[
-    "cpuid",
-    "cpufeature",
-    "cpuflag",
-    "cpumodel",
-    "cpucap",
-    "cpuinfo",
-    "cpudetect",
-    "cpusupport",
-    "cpuindicator",
-    "cpuhas",
-    "checkcpu",
-    "hostcpu",
-    "hwcap",
-    "ia32cap",
-    "rtldglobalro",
-    "supportedtargets",
-    "chosentarget",
-    "hardwaresupport",
-    "hasavx",
-    "hassse",
+    "cpuid", "cpufeature", "cpuflag", "cpumodel", "cpucap", "cpuinfo", "cpudetect", "cpusupport", "cpuindicator",
+    "cpuhas", "cpugetflag", "checkcpu", "hostcpu", "hwcap", "ia32cap", "rtldglobalro", "supportedtargets", "chosentarget",
+    "hardwaresupport", "hasavx", "hassse",
 ];
 
 #[derive(Default)]
@@ -44,12 +30,14 @@ pub struct Answers {
     /// Whether the file has any means of learning what the CPU offers.
     pub can_ask: bool,
     /// The variables that hold what it learned, or something chosen by that.
-    pub variables: BTreeSet<u64>,
+    variables: BTreeSet<u64>,
     /// The functions that return it.
-    pub functions: HashSet<u64>,
+    functions: HashSet<u64>,
+    /// Those of them that answer through the pointers that they are given.
+    fillers: HashSet<u64>,
 }
 
-pub fn is_oracle(symbol: &str) -> bool {
+fn is_oracle(symbol: &str) -> bool {
     let plain = symbol.to_ascii_lowercase().replace('_', "");
     ORACLES.iter().any(|oracle| plain.contains(oracle))
 }
@@ -59,7 +47,7 @@ impl Answers {
         let layout = &code.layout;
         let mut answers = Self::default();
         for (&address, symbol) in layout.symbols.iter().filter(|(_, symbol)| is_oracle(symbol.name)) {
-            if layout.section_at(address).is_some_and(|section| section.is_variable()) {
+            if layout.is_variable(address) {
                 answers.variables.extend((address..address + symbol.size.clamp(1, 512)).step_by(4));
             }
         }
@@ -90,6 +78,13 @@ impl Answers {
         }
     }
 
+    pub fn is_filled_by(&self, callee: Slot) -> bool {
+        match callee {
+            Slot::Local(address) => self.fillers.contains(&address),
+            _ => self.tells(callee),
+        }
+    }
+
     /// Whether a region gets any answer at first hand.
     pub fn informs(&self, code: &Code, region: &Region) -> bool {
         region.has_cpuid || region.references.iter().any(|&address| self.tells(code.resolve(address)))
@@ -97,22 +92,31 @@ impl Answers {
 
     /// Learns from the functions that get an answer where they put it. Returns whether any of that was new.
     fn spread(&mut self, code: &Code) -> bool {
-        let informed = code.regions.par_iter().filter(|region| self.informs(code, region));
-        let lessons: Vec<_> = informed
+        let is_small = |region: &Region, limit| region.size() <= limit || !region.is_function;
+        let is_source = |region: &&Region| {
+            let calls_for_it = |&address: &u64| self.tells(code.resolve(address));
+            region.has_cpuid
+                || region.calls.iter().any(calls_for_it)
+                || is_small(region, LARGEST_SETTER) && self.informs(code, region)
+        };
+        let sources = code.regions.par_iter().filter(is_source);
+        let lessons: Vec<_> = sources
             .flat_map_iter(|region| code.entries_of(region).into_iter().map(move |entry| (region, entry)))
-            .filter_map(|(region, entry)| {
-                let flow = Flow::new(code, entry)?;
-                let taint = Taint::trace(code, &flow, self);
-                let reports = taint.asks || !region.is_function || region.size() <= LARGEST_ACCESSOR;
-                let answering = (reports && taint.shapes_result).then_some(entry);
-                Some((taint.stores, answering))
-            })
+            .filter_map(|(region, entry)| Some((region, entry, Taint::trace(code, &Flow::new(code, entry)?, self))))
             .collect();
-        let known = self.variables.len() + self.functions.len();
-        for (stores, answering) in lessons {
-            self.variables.extend(stores);
-            self.functions.extend(answering);
+        let known = self.count();
+        for (region, entry, taint) in lessons {
+            self.variables.extend(taint.stores);
+            if is_small(region, if region.has_cpuid { LARGEST_DETECTOR } else { LARGEST_ACCESSOR }) {
+                let fills = taint.fills && region.has_cpuid;
+                self.fillers.extend(fills.then_some(entry));
+                self.functions.extend((taint.returns_answer || fills).then_some(entry));
+            }
         }
-        self.variables.len() + self.functions.len() > known
+        self.count() > known
+    }
+
+    fn count(&self) -> usize {
+        self.variables.len() + self.functions.len()
     }
 }

@@ -1,6 +1,7 @@
 //! Weighs what was reached: which extensions a file needs, which it may need, and which it chooses.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use fabtrace_record::x86_64::describe;
@@ -11,6 +12,7 @@ use super::answers::Answers;
 use super::code::Code;
 use super::cpus::LEVELS;
 use super::reach::{Reach, Referrers, Use, Walk};
+use super::sweep::Region;
 use super::variants::{self, Variants};
 use super::{Extensions, declared};
 use crate::check::elf::{Elf, ExportKind};
@@ -64,8 +66,7 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
     let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
 
-    let mut weighed: Vec<_> =
-        walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
+    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
     weighed.sort_by_key(|&(reach, found)| std::cmp::Reverse((reach, found.is_unavoidable)));
     let from = |least: Reach| -> Extensions {
         let sure = weighed.iter().filter(|(reach, _)| *reach >= least);
@@ -87,7 +88,7 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let present: Extensions = code.functions().map(|function| function.uses).collect();
     // Transactions abort at will, so their every user has another way.
     let optional = Extensions::named(answers.can_ask.then_some("rtm"));
-    needs.possible = from(Reach::Pointer) - optional - needs.needed;
+    needs.possible = from(Reach::Offered) - optional - needs.needed;
     needs.chosen = present - needs.needed - needs.possible;
     for extension in (needs.needed | needs.possible).each() {
         let first = weighed.iter().find(|(_, found)| Extensions::of(&found.instruction).meets(extension));
@@ -102,18 +103,15 @@ pub fn calls(elf: &Elf, called: Option<&Called>, wanted: impl Fn(&str) -> bool) 
     let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
     let roots = File::new(elf, &code, &answers).roots(&referrers, called);
     let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &answers);
-    walk.imports
-        .into_iter()
-        .filter(|(name, _)| wanted(name))
-        .map(|(name, reach)| (name.to_owned(), reach))
-        .collect()
+    walk.imports.into_iter().filter(|(name, _)| wanted(name)).map(|(name, reach)| (name.to_owned(), reach)).collect()
 }
 
 struct File<'a> {
     elf: &'a Elf,
     code: &'a Code<'a>,
     can_ask: bool,
-    variants: Variants,
+    exported: HashSet<u64>,
+    variants: OnceCell<Variants>,
     vex_functions: usize,
     legacy_functions: usize,
 }
@@ -124,7 +122,8 @@ impl<'a> File<'a> {
             elf,
             code,
             can_ask: answers.can_ask,
-            variants: Variants::new(&code.layout),
+            exported: elf.links.exports.iter().map(|export| export.address).collect(),
+            variants: OnceCell::new(),
             vex_functions: code.functions().filter(|function| function.has_vex_vectors).count(),
             legacy_functions: code.functions().filter(|function| function.has_legacy_sse).count(),
         }
@@ -137,8 +136,7 @@ impl<'a> File<'a> {
         let exports = self.elf.links.exports.iter().filter_map(|export| {
             // A file that can ask the CPU often exports its every version of a function. It calls them itself.
             let is_internal = || {
-                self.can_ask
-                    && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
+                self.can_ask && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
             };
             let reach = match (export.kind, called) {
                 (ExportKind::Resolver, _) => return None,
@@ -156,31 +154,43 @@ impl<'a> File<'a> {
 
     /// How surely the instruction runs, allowing for tests of the CPU that were not recognised.
     fn weigh(&self, found: &Use, walk: &Walk, called: Option<&Called>) -> Reach {
-        let is_compiled = Extensions::of(&found.instruction).meets(*COMPILED);
-        let is_variant = |address: &u64| {
-            self.code.layout.symbols.get(address).is_some_and(|symbol| self.variants.has_sibling(symbol.name))
-        };
-        if found.reach == Reach::Startup && found.is_unavoidable {
-            return Reach::Startup;
+        let is_caller_known = called.is_some() || found.reach == Reach::Startup;
+        if found.is_unavoidable && is_caller_known && found.reach >= Reach::Entry {
+            return found.reach;
         }
-        let is_surely_called = found.reach == Reach::Entry && found.is_unavoidable && called.is_some();
-        if !is_surely_called && (!is_compiled || walk.path_to(found.function).iter().any(is_variant)) {
-            // Such an export is often a mere wrapper for its instruction, like glibc's `pkey_get`.
-            return found.reach.min(if self.can_ask || is_compiled {
-                Reach::Pointer
-            } else {
-                Reach::Conditional
-            });
+        if walk.path_to(found.function).iter().any(|&function| self.is_variant(function)) {
+            return Reach::Offered;
         }
-        // A test can't sit inside a function that was compiled for AVX: the function itself would fail.
-        let is_built_for_it = self.code.region_at(found.function).is_some_and(|function| {
-            function.is_function && function.has_vex_vectors && !function.has_legacy_sse
-        }) && found.instruction.mnemonic() != Mnemonic::Vzeroupper;
-        found.reach.min(if found.is_unavoidable || !self.can_ask || is_built_for_it {
-            Reach::Entry
+        let needs = Extensions::of(&found.instruction);
+        let is_trusted = if !needs.meets(*COMPILED) {
+            // An export is often a mere wrapper for such an instruction, like glibc's `pkey_get`.
+            false
+        } else if !self.can_ask {
+            true
+        } else if !is_caller_known && self.is_mixed() && !needs.meets(LEVELS[1]) {
+            // Among portable code that can ask the CPU, such an export is likely a leftover version.
+            false
         } else {
-            Reach::Conditional
-        })
+            found.is_unavoidable || self.is_compiled_for_avx(found)
+        };
+        found.reach.min(if is_trusted { Reach::Entry } else { Reach::Conditional })
+    }
+
+    fn is_variant(&self, function: u64) -> bool {
+        let has_sibling = |name| self.variants.get_or_init(|| Variants::new(self.code)).has_sibling(name);
+        self.code.layout.symbols.get(&function).is_some_and(|symbol| has_sibling(symbol.name))
+            || self.exported.contains(&function) && variants::takes_wide_vectors(self.code, function)
+    }
+
+    /// Whether as much of the file's vector code is for any CPU as for AVX.
+    fn is_mixed(&self) -> bool {
+        self.legacy_functions >= self.vex_functions.max(1)
+    }
+
+    /// Such a function holds no test that was missed: it could not run as far as the test.
+    fn is_compiled_for_avx(&self, found: &Use) -> bool {
+        let is_pure = |function: &Region| function.is_function && function.has_vex_vectors && !function.has_legacy_sse;
+        self.code.region_at(found.function).is_some_and(is_pure) && found.instruction.mnemonic() != Mnemonic::Vzeroupper
     }
 
     /// The extensions for which a condition on the way is no reason for doubt.
@@ -188,8 +198,7 @@ impl<'a> File<'a> {
         // Whoever needs part of a level is not going to test for the rest of it.
         let steps = LEVELS.windows(2).filter(|pair| needed.meets((pair[1] - pair[0]) & *COMPILED));
         let by_level: Extensions = steps.map(|pair| pair[1]).collect();
-        let is_mixed = self.legacy_functions >= self.vex_functions.max(1);
-        match (self.can_ask, is_mixed) {
+        match (self.can_ask, self.is_mixed()) {
             (true, _) => by_level,
             // Someone built a part of it for another CPU, and may leave the choice to its caller.
             (false, true) => by_level | LEVELS[1],

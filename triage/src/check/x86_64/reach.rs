@@ -15,6 +15,8 @@ use crate::check::elf::Slot;
 /// How surely code runs, the least sure first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
+    /// It is one version of a function, offered to callers that know their CPU.
+    Offered,
     /// Its address is taken, or stands in a table.
     Pointer,
     /// It is called under some condition.

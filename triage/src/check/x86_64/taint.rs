@@ -1,7 +1,9 @@
 //! Follows what CPUID answered through one function, to the branches that test it.
 
+use std::collections::HashMap;
+
 use iced_x86::{
-    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, Register,
+    FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
     UsedMemory,
 };
 
@@ -16,9 +18,14 @@ use crate::check::elf::Slot;
 type Places = u128;
 const FLAGS: Places = 1 << 48;
 const STACK: Places = Places::MAX << 64;
-const RESULT: Places = 0b101;
+const RAX: Places = 1;
+const RDX: Places = 1 << 2;
+const RSP: Places = 1 << 4;
+const RBP: Places = 1 << 5;
 const ARGUMENTS: Places = 0b11_1100_0110;
 const KEPT_BY_CALLS: Places = STACK | 0b1111_0000_0010_1000;
+/// How much of a variable a function is taken to fill, given its address.
+const FILLED_BYTES: u64 = 16;
 
 #[derive(Default)]
 pub struct Taint {
@@ -26,32 +33,55 @@ pub struct Taint {
     pub unguarded: Vec<bool>,
     /// For each block, whether it ends in a branch on an answer.
     pub is_test: Vec<bool>,
-    /// Whether the function executes CPUID, itself or through a wrapper.
-    pub asks: bool,
-    /// Whether it branches or selects on an answer.
+    /// Whether the function branches or selects on an answer.
     pub chooses: bool,
-    /// Whether its callers may learn an answer from it.
-    pub shapes_result: bool,
-    /// The variables in which it leaves an answer.
+    pub returns_answer: bool,
+    /// Whether it stores an answer through a pointer that it was given.
+    pub fills: bool,
+    /// The variables in which it leaves an answer, word by word.
     pub stores: Vec<u64>,
+}
+
+/// What one instruction does, as far as answers go.
+#[derive(Default)]
+struct Effect {
+    read: Places,
+    written: Places,
+    /// Whether it gets an answer from outside the function.
+    is_told: bool,
+    /// Whether all that it writes is a constant or an address.
+    is_constant: bool,
+    kind: Kind,
+}
+
+#[derive(Default)]
+enum Kind {
+    #[default]
+    Other,
+    Select,
+    Store(Vec<u64>),
+    StoreThroughPointer,
+    /// With the variables that it fills, if it is a call that fills its arguments with answers.
+    Call(Option<Vec<u64>>),
+    Branch,
+    Return,
 }
 
 impl Taint {
     pub fn trace(code: &Code, flow: &Flow, answers: &Answers) -> Self {
         let count = flow.blocks.len();
-        let taint = Self { unguarded: vec![true; count], ..Self::default() };
-        let mut tracer = Tracer { code, answers, taint, taken: Vec::new(), stores_indirectly: false };
-        let mut factory = InstructionInfoFactory::new();
-        let (mut on_entry, mut is_test) = (vec![0; count], vec![false; count]);
-        // What a guarded block assigns is an answer too, so a second pass finds the tests of that.
+        let mut reader = Reader { code, answers, factory: InstructionInfoFactory::new(), pointers: HashMap::new() };
+        let effects: Vec<Vec<Effect>> =
+            (0..count).map(|block| flow.instructions(block).iter().map(|one| reader.effect(one)).collect()).collect();
+        let mut taint = Self { is_test: vec![false; count], ..Self::default() };
+        let (mut on_entry, mut is_outcome) = (vec![0; count], vec![false; count]);
+        // A constant that is assigned right after a test records its outcome. The second pass follows those.
         for _ in 0..2 {
             let mut pending: Vec<usize> = (0..count).rev().collect();
             while let Some(block) = pending.pop() {
                 let mut places = on_entry[block];
-                let is_guarded = !tracer.taint.unguarded[block];
-                for instruction in flow.instructions(block) {
-                    is_test[block] |=
-                        tracer.step(instruction, factory.info(instruction), is_guarded, &mut places);
+                for effect in &effects[block] {
+                    taint.is_test[block] |= taint.apply(effect, is_outcome[block], &mut places);
                 }
                 for &next in &flow.blocks[block].successors {
                     if on_entry[next] | places != on_entry[next] {
@@ -60,99 +90,127 @@ impl Taint {
                     }
                 }
             }
-            if !is_test.contains(&true) {
-                break;
+            taint.unguarded = flow.reached(|block| taint.is_test[block]);
+            for test in (0..count).filter(|&block| taint.is_test[block]) {
+                taint.chooses = true;
+                flow.blocks[test].successors.iter().for_each(|&next| is_outcome[next] = !taint.unguarded[next]);
             }
-            tracer.taint.chooses = true;
-            tracer.taint.unguarded = flow.reached(|block| is_test[block]);
         }
-        let Tracer { mut taint, taken, stores_indirectly, .. } = tracer;
-        if stores_indirectly {
-            taint.stores.extend(taken);
-        }
-        taint.shapes_result |= taint.asks;
-        taint.is_test = is_test;
         taint
     }
-}
 
-struct Tracer<'a> {
-    code: &'a Code<'a>,
-    answers: &'a Answers,
-    taint: Taint,
-    /// The variables whose address the function takes: where a store through a pointer may go.
-    taken: Vec<u64>,
-    stores_indirectly: bool,
-}
-
-impl Tracer<'_> {
     /// Returns whether the instruction branches on an answer.
-    fn step(
-        &mut self,
-        instruction: &Instruction,
-        info: &InstructionInfo,
-        is_guarded: bool,
-        places: &mut Places,
-    ) -> bool {
-        let named = address_in(instruction, &self.code.layout);
-        let target = self.code.target_of(instruction).or(named.map(|address| self.code.resolve(address)));
-        let is_told = is_cpuid(instruction) || target.is_some_and(|target| self.answers.tells(target));
-        let (read, written) = accesses(instruction, info);
-        let is_answer = is_told || *places & read != 0;
-        self.taint.asks |= is_cpuid(instruction);
-        match instruction.flow_control() {
-            FlowControl::Call | FlowControl::IndirectCall => {
-                self.call(target, is_told, places);
-                return false;
+    fn apply(&mut self, effect: &Effect, is_outcome: bool, places: &mut Places) -> bool {
+        let is_answer = effect.is_told || *places & effect.read != 0 || is_outcome && effect.is_constant;
+        match &effect.kind {
+            Kind::Call(filled) => {
+                *places &= KEPT_BY_CALLS;
+                if let Some(variables) = filled {
+                    *places |= STACK;
+                    self.stores.extend(variables);
+                }
             }
-            FlowControl::Return => {
-                self.taint.shapes_result |= is_guarded || *places & RESULT != 0;
-                return false;
-            }
-            FlowControl::Next => {}
-            _ => {
-                self.taint.shapes_result |= is_told;
-                return *places & read != 0 || is_told && instruction.is_jmp_near_indirect();
-            }
+            Kind::Branch => return is_answer,
+            Kind::Return => self.returns_answer |= is_answer,
+            Kind::Select => self.chooses |= *places & FLAGS != 0,
+            Kind::Store(words) if is_answer => self.stores.extend(words),
+            Kind::StoreThroughPointer => self.fills |= is_answer,
+            Kind::Store(_) | Kind::Other => {}
         }
-        // A constant that is assigned under a test records the test's outcome.
-        let carries = is_answer
-            || is_guarded && read & !frame_registers() == 0 && info.used_memory().iter().all(is_store);
-        *places = if carries { *places | written } else { *places & !written };
-        self.taint.chooses |= is_answer && instruction.rflags_read() != 0;
-
-        let variable = match target {
-            Some(Slot::Local(address)) => Some(address),
-            _ => None,
-        };
-        let variable = variable
-            .filter(|&at| self.code.layout.section_at(at).is_some_and(|section| section.is_variable()));
-        match info.used_memory().iter().find(|memory| is_store(memory)) {
-            Some(store) if carries && stack_slot(store) == 0 => match variable {
-                Some(address) => self
-                    .taint
-                    .stores
-                    .extend((address..address + store.memory_size().size() as u64).step_by(4)),
-                None => self.stores_indirectly = true,
-            },
-            None if info.used_memory().is_empty() || variable != named => self.taken.extend(variable),
-            _ => {}
-        }
+        *places = if is_answer { *places | effect.written } else { *places & !effect.written };
         false
     }
+}
 
-    fn call(&mut self, target: Option<Slot>, is_told: bool, places: &mut Places) {
-        let callee = match target {
-            Some(Slot::Local(address)) => self.code.region_at(address),
+/// Reads a function's instructions in the order of their addresses.
+struct Reader<'a> {
+    code: &'a Code<'a>,
+    answers: &'a Answers,
+    factory: InstructionInfoFactory,
+    /// The variable whose address each register was last given.
+    pointers: HashMap<Places, u64>,
+}
+
+impl Reader<'_> {
+    fn effect(&mut self, instruction: &Instruction) -> Effect {
+        let flow = instruction.flow_control();
+        if matches!(flow, FlowControl::Call | FlowControl::IndirectCall) {
+            return self.call(self.code.target_of(instruction));
+        }
+        let info = self.factory.info(instruction);
+        let (read, written) = accesses(instruction, info);
+        let memory = info.used_memory().first().copied();
+        let named = address_in(instruction, &self.code.layout);
+        let through_pointer = || {
+            let memory = memory?;
+            Some(self.pointers.get(&place_of(memory.base()))?.wrapping_add(memory.displacement()))
+        };
+        let target = named.or_else(through_pointer).map(|address| self.code.resolve(address));
+        let variable = match target {
+            Some(Slot::Local(address)) if self.code.layout.is_variable(address) => Some(address),
             _ => None,
         };
-        // A wrapper around CPUID answers through the pointers that it is given.
-        let fills = is_told && callee.is_none_or(|callee| callee.has_cpuid);
-        let passes_on = *places & ARGUMENTS != 0 && callee.is_some_and(|callee| callee.references.is_empty());
-        self.stores_indirectly |= fills;
-        self.taint.asks |= fills;
-        *places &= KEPT_BY_CALLS;
-        *places |= if is_told || passes_on { RESULT } else { 0 } | if fills { STACK } else { 0 };
+        // Loading from the GOT takes an address, as `lea` does.
+        let takes_address = named.is_some_and(|named| memory.is_none() || target != Some(Slot::Local(named)));
+        let store = memory.filter(is_store);
+        self.pointers.retain(|register, _| register & written == 0);
+        if let (true, Some(address)) = (takes_address, variable) {
+            self.pointers.insert(place_of(instruction.op0_register()), address);
+            self.pointers.remove(&0);
+        }
+
+        let is_overwritten = store.is_some_and(|store| store.access() == OpAccess::Write);
+        let mut effect = Effect {
+            // Where an answer is stored says nothing about what is stored there.
+            read: if is_overwritten { read & !place_of(instruction.memory_base()) } else { read },
+            written,
+            is_told: is_cpuid(instruction) || !is_overwritten && target.is_some_and(|target| self.answers.tells(target)),
+            is_constant: takes_address || is_constant(instruction, read),
+            kind: Kind::Other,
+        };
+        effect.kind = match (flow, store, variable) {
+            (FlowControl::Return, ..) => return Effect { read: RAX, kind: Kind::Return, ..Effect::default() },
+            (FlowControl::UnconditionalBranch, ..) => {
+                let is_told = self.code.target_of(instruction).is_some_and(|target| self.answers.tells(target));
+                return Effect { is_told, kind: Kind::Return, ..Effect::default() };
+            }
+            (FlowControl::ConditionalBranch | FlowControl::IndirectBranch, ..) => Kind::Branch,
+            (_, Some(store), Some(address)) => Kind::Store(words(address, store.memory_size().size() as u64)),
+            (_, Some(store), None) if store.base() != Register::RSP => Kind::StoreThroughPointer,
+            _ if instruction.rflags_read() != 0 => Kind::Select,
+            _ => Kind::Other,
+        };
+        effect
+    }
+
+    fn call(&mut self, target: Option<Slot>) -> Effect {
+        let is_argument = |(register, _): &(&Places, &u64)| *register & ARGUMENTS != 0;
+        let given = self.pointers.iter().filter(is_argument).flat_map(|(_, &address)| words(address, FILLED_BYTES));
+        let filled = target.is_some_and(|target| self.answers.is_filled_by(target)).then(|| given.collect());
+        self.pointers.retain(|register, _| register & KEPT_BY_CALLS != 0);
+        // A function that refers to nothing can only compute from its arguments, as one that tests a bit does.
+        let is_pure = matches!(target, Some(Slot::Local(address))
+            if self.code.region_at(address).is_some_and(|callee| callee.references.is_empty()));
+        Effect {
+            read: if is_pure { ARGUMENTS } else { 0 },
+            written: RAX | RDX,
+            is_told: target.is_some_and(|target| self.answers.tells(target)),
+            is_constant: false,
+            kind: Kind::Call(filled),
+        }
+    }
+}
+
+fn words(address: u64, size: u64) -> Vec<u64> {
+    (address..address + size).step_by(4).collect()
+}
+
+fn is_constant(instruction: &Instruction, read: Places) -> bool {
+    let is_immediate = !matches!(instruction.op1_kind(), OpKind::Register | OpKind::Memory);
+    match instruction.mnemonic() {
+        Mnemonic::Mov | Mnemonic::Or => is_immediate,
+        Mnemonic::Xor => read == 0 && instruction.op1_kind() == OpKind::Register,
+        _ => false,
     }
 }
 
@@ -161,27 +219,17 @@ fn accesses(instruction: &Instruction, info: &InstructionInfo) -> (Places, Place
     let flags = |bits: u32| if bits == 0 { 0 } else { FLAGS };
     let (mut read, mut written) = (flags(instruction.rflags_read()), flags(instruction.rflags_modified()));
     let registers = info.used_registers().iter().map(|used| (place_of(used.register()), used.access()));
-    for (place, access) in
-        registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access())))
-    {
-        match access {
-            OpAccess::Read | OpAccess::CondRead => read |= place,
-            OpAccess::Write => written |= place,
-            OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite => {
-                read |= place;
-                written |= place;
-            }
-            _ => {}
+    for (place, access) in registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access()))) {
+        if !matches!(access, OpAccess::Write | OpAccess::NoMemAccess) {
+            read |= place;
+        }
+        if !matches!(access, OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess) {
+            written |= place;
         }
     }
-    let is_stack_operation =
-        matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
-    let ignored = place_of(Register::RSP) | if is_stack_operation { STACK } else { 0 };
+    let is_stack_operation = matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
+    let ignored = RSP | if is_stack_operation { STACK } else { 0 };
     (read & !ignored, written & !ignored)
-}
-
-fn frame_registers() -> Places {
-    place_of(Register::RSP) | place_of(Register::RBP)
 }
 
 fn place_of(register: Register) -> Places {
@@ -193,11 +241,7 @@ fn place_of(register: Register) -> Places {
 }
 
 fn stack_slot(memory: &UsedMemory) -> Places {
-    if place_of(memory.base()) & frame_registers() == 0 {
-        0
-    } else {
-        1 << (64 + memory.displacement() / 4 % 64)
-    }
+    if place_of(memory.base()) & (RSP | RBP) == 0 { 0 } else { 1 << (64 + memory.displacement() / 4 % 64) }
 }
 
 fn is_store(memory: &UsedMemory) -> bool {
