@@ -19,11 +19,17 @@ pub struct Diagnosis {
     /// What limited the diagnosis: a damaged input, a rebuilt binary, other jobs in the folder.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// From `check`: everything that it looked at.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
+    /// From `check`: the program and all that it will load.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileNeeds>,
 }
 
 impl Diagnosis {
     pub fn new(verdict: Finding, other_findings: Vec<Finding>) -> Self {
-        Self { schema: SCHEMA, verdict, other_findings, warnings: Vec::new() }
+        Self { schema: SCHEMA, verdict, other_findings, warnings: Vec::new(), checks: Vec::new(), files: Vec::new() }
     }
 }
 
@@ -174,4 +180,49 @@ impl Remedy {
     pub fn run(self, command: impl Into<String>) -> Self {
         Self { command: Some(command.into()), ..self }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Check {
+    pub topic: Topic,
+    pub status: Status,
+    /// What would go wrong, if it fails or may fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Topic {
+    Linking,
+    Instructions,
+    Traps,
+    Gpu,
+    Launcher,
+    Compiler,
+    Node,
+    Providers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Ok,
+    /// It can't be told. This fails nothing.
+    MayFail,
+    Fails,
+    Skipped,
+}
+
+/// The extensions in one file's code, named as in `/proc/cpuinfo`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct FileNeeds {
+    pub path: String,
+    /// Whether it comes in only with a plug-in.
+    pub plug_in: bool,
+    pub needs: Vec<&'static str>,
+    pub may_need: Vec<&'static str>,
+    /// Behind a test of the CPU, or never reached.
+    pub optional: Vec<&'static str>,
 }

@@ -1,6 +1,7 @@
 //! The command line. One file for each command.
 
 mod analysis;
+mod check;
 mod explain;
 mod library;
 mod output;
@@ -20,8 +21,11 @@ pub use self::output::complain;
 pub enum Command {
     Run(run::Run),
     Triage(triage::Triage),
+    Check(check::Check),
     Explain(explain::Explain),
     Lib(library::Lib),
+    #[command(hide = true, subcommand)]
+    Probe(crate::check::Probe),
 }
 
 impl Command {
@@ -29,6 +33,8 @@ impl Command {
         match self {
             Self::Run(command) => command.run(),
             Self::Triage(command) => command.run(),
+            Self::Check(command) => command.run(),
+            Self::Probe(probe) => check::probe(probe),
             Self::Explain(command) => command.run(),
             Self::Lib(command) => command.run(),
         }

@@ -3,12 +3,12 @@
 mod layout;
 mod links;
 
-use std::io;
-use std::path::Path;
+use std::{fs, io};
+use std::path::{self, Path, PathBuf};
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{ElfFile64, FileHeader, NoteIterator, ProgramHeader};
-use object::{LittleEndian as LE, Object};
+use object::{LittleEndian as LE, Object, ObjectSymbol};
 
 pub use self::layout::{Layout, Slot};
 pub use self::links::{Export, ExportKind, Links};
@@ -28,6 +28,8 @@ pub enum Unusable {
     /// The loader passes over such a file and searches on.
     Foreign(String),
     Malformed(String),
+    /// The loader takes it, but nothing tells its code from its data.
+    Opaque,
 }
 
 impl std::fmt::Display for Unusable {
@@ -36,6 +38,7 @@ impl std::fmt::Display for Unusable {
             Self::Unreadable(error) => write!(f, "can't be read: {error}"),
             Self::Foreign(machine) => write!(f, "is for {machine}, and fabtrace checks only x86-64 files"),
             Self::Malformed(reason) => f.write_str(reason),
+            Self::Opaque => f.write_str("can't be checked: its section table has been stripped"),
         }
     }
 }
@@ -56,6 +59,17 @@ impl Elf {
 
     pub fn path(&self) -> &Path {
         self.file.path()
+    }
+
+    /// The folder that it lies in, once links are followed.
+    pub fn real_folder(&self) -> PathBuf {
+        fs::canonicalize(self.path()).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default()
+    }
+
+    /// What `$ORIGIN` stands for. The loader follows links to a program, but not to a library.
+    pub fn origin(&self) -> PathBuf {
+        let as_found = path::absolute(self.path()).ok().filter(|_| !self.is_program());
+        as_found.and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_else(|| self.real_folder())
     }
 
     /// The name that the loader and backtraces give it.
@@ -96,10 +110,14 @@ impl Elf {
         properties.find(|property| property.pr_type() == kind)?.data_u32(LE).ok()
     }
 
+    pub fn defines(&self, name: &str) -> bool {
+        self.links.exports(name) || self.file.object().symbol_by_name(name).is_some_and(|symbol| !symbol.is_undefined())
+    }
+
     /// Whether it defines or imports a symbol, whether linked statically or not.
     pub fn mentions(&self, name: &str) -> bool {
         self.links.imports.iter().any(|import| import.name == name)
-            || self.file.object().symbol_by_name(name).is_some()
+            || self.defines(name)
     }
 
     pub fn layout(&self) -> Layout<'_> {
@@ -148,7 +166,7 @@ fn vet(bytes: &[u8]) -> Result<(), Unusable> {
         return cut_short(size);
     }
     if header.e_shoff(LE) == 0 {
-        return Err(Unusable::Unreadable(io::Error::other("its section table has been stripped")));
+        return Err(Unusable::Opaque);
     }
     Ok(())
 }

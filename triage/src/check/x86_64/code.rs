@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
+use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind};
 
-use super::sweep::{Region, address_in, sweep};
+use super::sweep::{Region, address_in, decoder_at, sweep};
 use crate::check::elf::{Layout, Slot};
 
 /// Functions of the C and C++ runtimes that don't return.
@@ -76,7 +76,7 @@ impl<'a> Code<'a> {
     }
 
     fn slot_of_stub(&self, address: u64) -> Option<u64> {
-        let stub = Decoder::with_ip(64, self.layout.bytes_at(address), address, DecoderOptions::NONE);
+        let stub = decoder_at(self.layout.bytes_at(address), address);
         let jump = stub.into_iter().take(3).find(|instruction| instruction.mnemonic() == Mnemonic::Jmp)?;
         jump.is_ip_rel_memory_operand().then(|| jump.ip_rel_memory_address())
     }

@@ -5,8 +5,10 @@
 
 mod answers;
 mod code;
-pub mod cpus;
+mod cpu;
+mod cpus;
 mod declared;
+mod facts;
 mod flow;
 mod needs;
 mod reach;
@@ -15,6 +17,18 @@ mod sweep;
 mod taint;
 mod variants;
 
+pub use self::cpu::Cpu;
+pub use self::facts::{constants_of, largest_frame};
 pub use self::needs::{Called, Needs, Site, calls, needs};
 pub use self::reach::Reach;
 pub use self::set::Extensions;
+
+/// The folders that one distribution's loader or another's has built in.
+pub const SYSTEM_FOLDERS: &[&str] =
+    &["/lib/x86_64-linux-gnu", "/usr/lib/x86_64-linux-gnu", "/lib64", "/usr/lib64", "/lib", "/usr/lib"];
+
+/// The subfolders in which the loader looks for a library's builds for newer CPUs, best first.
+pub fn hwcaps_folders(cpu: &Cpu) -> Vec<String> {
+    let offered = (1..cpus::LEVELS.len()).rev().filter(|&level| (cpus::LEVELS[level] - cpu.extensions).is_empty());
+    offered.map(|level| format!("glibc-hwcaps/x86-64-v{}", level + 1)).collect()
+}

@@ -33,6 +33,8 @@ pub struct Needs {
     /// Those of `needed` without which the file does not even start.
     pub at_startup: Extensions,
     pub possible: Extensions,
+    /// Those that are reached by calls alone, with no pointer on the way.
+    pub called: Extensions,
     /// In the file, but behind a test of the CPU.
     pub chosen: Extensions,
     /// Whether the compiler had the use of AVX throughout.
@@ -66,7 +68,9 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
     let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
 
-    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, called), found)).collect();
+    let is_sure = |name| called.and_then(|called| called.get(name)).is_some_and(|&reach| reach >= Reach::Entry);
+    let surely_called = elf.links.exports.iter().filter(|export| is_sure(&export.name)).map(|export| export.address).collect();
+    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, &surely_called), found)).collect();
     weighed.sort_by_key(|&(reach, found)| std::cmp::Reverse((reach, found.is_unavoidable)));
     let from = |least: Reach| -> Extensions {
         let sure = weighed.iter().filter(|(reach, _)| *reach >= least);
@@ -74,6 +78,7 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     };
     needs.at_startup |= from(Reach::Startup);
     needs.needed |= from(Reach::Entry);
+    needs.called = from(Reach::Conditional);
     if !(from(Reach::Pointer) - needs.needed).is_empty() {
         needs.declarations.extend(declared::by_flags(elf));
     }
@@ -141,7 +146,11 @@ impl<'a> File<'a> {
             let reach = match (export.kind, called) {
                 (ExportKind::Resolver, _) => return None,
                 (ExportKind::Function, _) if export.name == "fi_prov_ini" => Reach::Startup,
-                (ExportKind::Function, Some(called)) => *called.get(&export.name)?,
+                // The caller's conditions are not the file's: they are weighed where the caller is known.
+                (ExportKind::Function, Some(called)) => match *called.get(&export.name)? {
+                    Reach::Conditional => Reach::Entry,
+                    reach => reach,
+                },
                 (_, Some(called)) => called.get(&export.name).map(|_| Reach::Pointer)?,
                 _ if is_internal() => return None,
                 (ExportKind::Function, None) if !self.elf.is_program() => Reach::Entry,
@@ -153,12 +162,13 @@ impl<'a> File<'a> {
     }
 
     /// How surely the instruction runs, allowing for tests of the CPU that were not recognised.
-    fn weigh(&self, found: &Use, walk: &Walk, called: Option<&Called>) -> Reach {
-        let is_caller_known = called.is_some() || found.reach == Reach::Startup;
+    fn weigh(&self, found: &Use, walk: &Walk, surely_called: &HashSet<u64>) -> Reach {
+        let path = walk.path_to(found.function);
+        let is_caller_known = found.reach == Reach::Startup || surely_called.contains(&path[0]);
         if found.is_unavoidable && is_caller_known && found.reach >= Reach::Entry {
             return found.reach;
         }
-        if walk.path_to(found.function).iter().any(|&function| self.is_variant(function)) {
+        if path.iter().any(|&function| self.is_variant(function)) {
             return Reach::Offered;
         }
         let needs = Extensions::of(&found.instruction);
@@ -171,7 +181,9 @@ impl<'a> File<'a> {
             // Among portable code that can ask the CPU, such an export is likely a leftover version.
             false
         } else {
-            found.is_unavoidable || self.is_compiled_for_avx(found)
+            // Hand-written code clears the upper halves for a caller that uses AVX.
+            let is_courtesy = found.instruction.mnemonic() == Mnemonic::Vzeroupper;
+            !is_courtesy && (found.is_unavoidable || self.is_compiled_for_avx(found))
         };
         found.reach.min(if is_trusted { Reach::Entry } else { Reach::Conditional })
     }
@@ -190,7 +202,7 @@ impl<'a> File<'a> {
     /// Such a function holds no test that was missed: it could not run as far as the test.
     fn is_compiled_for_avx(&self, found: &Use) -> bool {
         let is_pure = |function: &Region| function.is_function && function.has_vex_vectors && !function.has_legacy_sse;
-        self.code.region_at(found.function).is_some_and(is_pure) && found.instruction.mnemonic() != Mnemonic::Vzeroupper
+        self.code.region_at(found.function).is_some_and(is_pure)
     }
 
     /// The extensions for which a condition on the way is no reason for doubt.

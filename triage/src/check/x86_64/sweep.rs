@@ -65,7 +65,7 @@ impl Region {
     pub fn decoder<'a>(&self, layout: &Layout<'a>, start: u64) -> Decoder<'a> {
         let bytes = layout.bytes_at(start);
         let length = bytes.len().min(self.addresses.end.saturating_sub(start) as usize);
-        Decoder::with_ip(64, &bytes[..length], start, DecoderOptions::NONE)
+        decoder_at(&bytes[..length], start)
     }
 
     fn scan(&mut self, layout: &Layout) {
@@ -94,6 +94,10 @@ impl Region {
         self.references.sort_unstable();
         self.references.dedup();
     }
+}
+
+pub fn decoder_at(bytes: &[u8], address: u64) -> Decoder<'_> {
+    Decoder::with_ip(64, bytes, address, DecoderOptions::NONE)
 }
 
 pub fn is_cpuid(instruction: &Instruction) -> bool {

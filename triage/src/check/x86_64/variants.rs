@@ -54,7 +54,7 @@ pub fn takes_wide_vectors(code: &Code, function: u64) -> bool {
         let mut used = factory.info(&instruction).used_registers().iter();
         let is_first_argument = |register: Register| register.full_register() == Register::ZMM0;
         match used.find(|used| is_first_argument(used.register())) {
-            Some(used) => return !used.register().is_xmm() && used.access() == OpAccess::Read,
+            Some(used) => return !used.register().is_xmm() && used.access() != OpAccess::Write,
             None if instruction.flow_control() != FlowControl::Next => break,
             None => {}
         }

@@ -1,0 +1,92 @@
+//! Which MPI a file is, and how Open MPI is set up.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::PathBuf;
+
+use super::elf::Elf;
+use super::environment::variable;
+use super::loader::{Loaded, Process};
+use crate::evidence::Mpi;
+
+pub const INTEL_BANNER: &str = "Intel(R) MPI Library";
+
+pub struct Implementation<'a> {
+    pub file: &'a Loaded,
+    pub index: usize,
+    pub kind: Option<Mpi>,
+}
+
+/// The MPI libraries in a process. A tool that wraps MPI defines some of its functions too, but not this one.
+pub fn implementations(process: &Process) -> Vec<Implementation<'_>> {
+    const MARK: &str = "PMPI_Get_library_version";
+    let is_mpi = |index: usize, elf: &Elf| elf.links.exports(MARK) || index == 0 && elf.defines("PMPI_Init") && elf.is_program();
+    let found = process.files.iter().enumerate().filter(|(index, file)| is_mpi(*index, &file.elf));
+    let found = found.map(|(index, file)| Implementation { file, index, kind: kind_of(&file.elf) });
+    // A program may wrap PMPI_Init itself.
+    found.filter(|mpi| mpi.index > 0 || mpi.kind.is_some()).collect()
+}
+
+fn kind_of(elf: &Elf) -> Option<Mpi> {
+    if elf.defines("ompi_mpi_comm_world") {
+        return Some(if elf.name().starts_with("libmpi_ibm") { Mpi::Spectrum } else { Mpi::OpenMpi });
+    }
+    // Each derivative has MPICH's words too.
+    let banners = [(INTEL_BANNER, Mpi::Intel), ("CRAY MPICH", Mpi::CrayMpich), ("MVAPICH", Mpi::Mvapich), ("MPICH Version", Mpi::Mpich)];
+    banners.into_iter().find(|(banner, _)| elf.holds(banner)).map(|(_, kind)| kind)
+}
+
+impl Implementation<'_> {
+    /// `Open MPI (libmpi.so.40)`
+    pub fn title(&self) -> String {
+        format!("{} ({})", self.kind.map_or("an MPI", title), self.file.name)
+    }
+}
+
+pub fn title(kind: Mpi) -> &'static str {
+    match kind {
+        Mpi::OpenMpi => "Open MPI",
+        Mpi::Mpich => "MPICH",
+        Mpi::Intel => "Intel MPI",
+        Mpi::Mvapich => "MVAPICH",
+        Mpi::CrayMpich => "Cray MPICH",
+        Mpi::Spectrum => "Spectrum MPI",
+    }
+}
+
+pub fn is_open_mpi_family(kind: Mpi) -> bool {
+    matches!(kind, Mpi::OpenMpi | Mpi::Spectrum)
+}
+
+/// Its MCA parameters: the variables, then the user's file, then the installation's.
+pub struct OpenMpiSettings {
+    in_files: HashMap<String, String>,
+}
+
+impl OpenMpiSettings {
+    /// Takes any of the installation's libraries.
+    pub fn read(library: &Elf) -> Self {
+        const NAME: &str = "openmpi-mca-params.conf";
+        let home = library.real_folder();
+        let system = if home.starts_with("/usr/lib") { PathBuf::from("/etc/openmpi") } else { home.join("../etc") };
+        let user = std::env::home_dir().map(|home| home.join(".openmpi/mca-params.conf"));
+        let texts: Vec<_> = [system.join(NAME)].into_iter().chain(user).flat_map(fs::read_to_string).collect();
+        let lines = texts.iter().flat_map(|text| text.lines());
+        let pairs = lines.filter_map(|line| line.split('#').next()?.split_once('='));
+        Self { in_files: pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<String> {
+        variable(&format!("OMPI_MCA_{name}")).or_else(|| self.in_files.get(name).cloned())
+    }
+
+    pub fn allows(&self, framework: &str, component: &str) -> bool {
+        self.get(framework).is_none_or(|list| is_selected(&list, component))
+    }
+}
+
+/// Reads a list such as `tcp,shm` or `^psm2`, as Open MPI, UCX and libfabric all write them.
+pub fn is_selected(list: &str, name: &str) -> bool {
+    let is_listed = list.trim_start_matches('^').split([',', ';']).any(|entry| entry.trim().eq_ignore_ascii_case(name));
+    list.is_empty() || is_listed != list.starts_with('^')
+}
