@@ -29,7 +29,14 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     pub fn new(verdict: Finding, other_findings: Vec<Finding>) -> Self {
-        Self { schema: SCHEMA, verdict, other_findings, warnings: Vec::new(), checks: Vec::new(), files: Vec::new() }
+        Self {
+            schema: SCHEMA,
+            verdict,
+            other_findings,
+            warnings: Vec::new(),
+            checks: Vec::new(),
+            files: Vec::new(),
+        }
     }
 }
 

@@ -43,7 +43,11 @@ impl Checklist {
     /// Unless `is_sure`, the finding becomes a doubt.
     pub fn fail_if(&mut self, is_sure: bool, finding: Finding) {
         let fails = is_sure && self.matters;
-        self.add(if fails { Status::Fails } else { Status::MayFail }, Some(finding.cause), finding.summary.clone());
+        self.add(
+            if fails { Status::Fails } else { Status::MayFail },
+            Some(finding.cause),
+            finding.summary.clone(),
+        );
         self.findings.extend(fails.then_some(finding));
     }
 

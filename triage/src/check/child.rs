@@ -47,7 +47,8 @@ impl Ended {
 pub fn run(command: &mut Command) -> io::Result<Ended> {
     // Files, unlike pipes, neither fill up nor stay open with whatever the child leaves behind.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut child = command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let mut child =
+        command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
     let start = Instant::now();
     let mut status = child.try_wait()?;
     while status.is_none() && start.elapsed() < TIME_LIMIT {

@@ -45,7 +45,8 @@ pub fn check(words: &[OsString]) -> Result<Checklist> {
             continue;
         };
         let summary = format!("{name} gets {subject} wrong, which breaks the headers of verbs and libfabric");
-        let mut finding = Finding::new(Cause::CompilerBug, Confidence::High, summary).blaming(&*name).citing(&name, fault);
+        let mut finding =
+            Finding::new(Cause::CompilerBug, Confidence::High, summary).blaming(&*name).citing(&name, fault);
         for defect in releases::of_compiler(words).iter().flat_map(|release| release.defects()) {
             finding = finding.advising(Remedy::new(&defect.remedy));
         }
@@ -63,10 +64,15 @@ fn attempt(words: &[OsString], folder: &Path, source: &str) -> Result<Option<Str
     compile.args(&words[1..]).args((!is_optimised).then_some("-O2")).arg("-o").args([&program, &text]);
     let compiled = child::run(&mut compile).with_context(|| format!("--cc {}", words[0].display()))?;
     if !compiled.succeeded() {
-        return Ok(Some(format!("the compiler {}: {}", compiled.how(), compiled.complaint().unwrap_or("no message"))));
+        return Ok(Some(format!(
+            "the compiler {}: {}",
+            compiled.how(),
+            compiled.complaint().unwrap_or("no message")
+        )));
     }
-    let ran = child::run(Command::new(&program).current_dir(folder))
-        .context("--cc: cannot run the compiled probe. Does it build for this machine, and may TMPDIR hold programs?")?;
+    let ran = child::run(Command::new(&program).current_dir(folder)).context(
+        "--cc: cannot run the compiled probe. Does it build for this machine, and may TMPDIR hold programs?",
+    )?;
     fs::remove_file(&program)?;
     let said = ran.stdout.lines().next().or(ran.complaint()).map(str::to_owned);
     Ok((!ran.succeeded()).then(|| said.unwrap_or_else(|| format!("the probe {}", ran.how()))))

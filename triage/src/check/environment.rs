@@ -15,13 +15,15 @@ pub fn switch(name: &str) -> Option<bool> {
 }
 
 pub fn says_yes(value: &str) -> bool {
-    !["0", "n", "no", "off", "f", "false", "disable", "disabled"].contains(&value.to_ascii_lowercase().as_str())
+    !["0", "n", "no", "off", "f", "false", "disable", "disabled"]
+        .contains(&value.to_ascii_lowercase().as_str())
 }
 
 /// The program that a shell would start for `name`.
 pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
-    let is_executable =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
     if name.as_ref().components().count() > 1 {
         return Some(name.as_ref().to_owned()).filter(is_executable);
     }

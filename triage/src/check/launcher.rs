@@ -26,24 +26,37 @@ pub fn check(process: &Process, mpi: &Implementation, running: Option<Launcher>)
         let finding = Finding::new(Cause::LauncherMismatch, confidence, summary);
         let finding = finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index));
         own_launcher(mpi, expected).into_iter().fold(finding, |finding, path| {
-            let command = [&path, process.main().elf.path()].map(|path| shell_word(&path.to_string_lossy())).join(" -n 2 ");
+            let command = [&path, process.main().elf.path()]
+                .map(|path| shell_word(&path.to_string_lossy()))
+                .join(" -n 2 ");
             finding.advising(Remedy::new("Start it with its own MPI's launcher.").run(command))
         })
     };
     match running {
-        Some(launcher) if launcher == expected => list.pass(format!("this job's launcher fits {}", mpi.title())),
+        Some(launcher) if launcher == expected => {
+            list.pass(format!("this job's launcher fits {}", mpi.title()))
+        }
         Some(launcher @ (Launcher::Mpirun | Launcher::Hydra)) => {
             let command = if launcher == Launcher::Mpirun { "mpirun" } else { "mpiexec" };
-            list.fail_if(!may_adapt, mismatch("this job's launcher", launcher, Confidence::High).blaming(command));
+            list.fail_if(
+                !may_adapt,
+                mismatch("this job's launcher", launcher, Confidence::High).blaming(command),
+            );
         }
-        Some(Launcher::Srun) if !["PMI_FD", "PMIX_RANK", "PMI_RANK"].iter().any(|name| variable(name).is_some()) => {
+        Some(Launcher::Srun)
+            if !["PMI_FD", "PMIX_RANK", "PMI_RANK"].iter().any(|name| variable(name).is_some()) =>
+        {
             let text = "srun started this step without PMI or PMIx. Unless the MPI uses Slurm's own library, every \
                         process will be rank 0: see `srun --mpi=list`";
             list.doubt(Cause::LauncherMismatch, text);
         }
         Some(_) => {}
         None => {
-            let found: Vec<_> = ["mpirun", "mpiexec"].iter().filter_map(on_path).filter_map(|path| Some((kind_of(&path)?, path))).collect();
+            let found: Vec<_> = ["mpirun", "mpiexec"]
+                .iter()
+                .filter_map(on_path)
+                .filter_map(|path| Some((kind_of(&path)?, path)))
+                .collect();
             match found.iter().find(|(launcher, _)| *launcher != expected).or(found.first()) {
                 None => list.skip("no known mpirun or mpiexec is on PATH"),
                 Some((launcher, path)) if *launcher != expected => {
@@ -51,10 +64,15 @@ pub fn check(process: &Process, mpi: &Implementation, running: Option<Launcher>)
                     let culprit = path.file_name().unwrap_or_default().to_string_lossy();
                     list.fail_if(!may_adapt, mismatch(&what, *launcher, Confidence::Medium).blaming(culprit));
                 }
-                Some((_, path)) if is_installed_with(path, mpi) => list.pass(format!("{} belongs to {}", path.display(), mpi.title())),
+                Some((_, path)) if is_installed_with(path, mpi) => {
+                    list.pass(format!("{} belongs to {}", path.display(), mpi.title()))
+                }
                 Some((_, path)) => {
                     let library = mpi.file.elf.path().display();
-                    list.doubt(Cause::LauncherMismatch, format!("{} on PATH is from another installation than {library}", path.display()));
+                    list.doubt(
+                        Cause::LauncherMismatch,
+                        format!("{} on PATH is from another installation than {library}", path.display()),
+                    );
                 }
             }
         }
@@ -77,7 +95,8 @@ fn kind_of(path: &Path) -> Option<Launcher> {
         return Some(Launcher::Mpirun);
     }
     let bytes = map_regular_file(&real).ok()?;
-    let holds = |words: &[&str]| words.iter().any(|word| memchr::memmem::find(&bytes, word.as_bytes()).is_some());
+    let holds =
+        |words: &[&str]| words.iter().any(|word| memchr::memmem::find(&bytes, word.as_bytes()).is_some());
     match (holds(&["mpiexec.hydra", "HYDRA_", "I_MPI_"]), holds(&["OMPI_", "libopen-rte"])) {
         (true, false) => Some(Launcher::Hydra),
         (false, true) => Some(Launcher::Mpirun),
@@ -87,13 +106,15 @@ fn kind_of(path: &Path) -> Option<Launcher> {
 
 fn is_installed_with(launcher: &Path, mpi: &Implementation) -> bool {
     let real = fs::canonicalize(launcher).unwrap_or_default();
-    mpi.index == 0 || real.ancestors().nth(2).is_some_and(|prefix| mpi.file.elf.real_folder().starts_with(prefix))
+    mpi.index == 0
+        || real.ancestors().nth(2).is_some_and(|prefix| mpi.file.elf.real_folder().starts_with(prefix))
 }
 
 /// The launcher beside the MPI's library. Debian adds the MPI's name to each.
 fn own_launcher(mpi: &Implementation, expected: Launcher) -> Option<PathBuf> {
     let home = mpi.file.elf.real_folder();
     let names = ["mpiexec", "mpiexec.openmpi", "mpiexec.mpich"];
-    let mut candidates = home.ancestors().skip(1).take(2).flat_map(|prefix| names.map(|name| prefix.join("bin").join(name)));
+    let mut candidates =
+        home.ancestors().skip(1).take(2).flat_map(|prefix| names.map(|name| prefix.join("bin").join(name)));
     candidates.find(|path| kind_of(path) == Some(expected))
 }

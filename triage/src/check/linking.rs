@@ -1,6 +1,6 @@
 //! Whether the loader will find every library, version and symbol, and only one MPI.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::checklist::{Checklist, Particulars, some_of};
 use super::elf::Unusable;
@@ -20,7 +20,9 @@ pub fn check(process: &Process, mpis: &[Implementation]) -> Checklist {
     }
     if list.findings.is_empty() {
         let linked = process.files.iter().filter(|file| file.plug_in.is_none()).count() - 1;
-        list.pass(format!("every library that it is linked with ({linked}) is there, in the versions that it needs"));
+        list.pass(format!(
+            "every library that it is linked with ({linked}) is there, in the versions that it needs"
+        ));
     }
     if let [first, second, ..] = mpis {
         list.fail_if(second.file.plug_in.is_none(), two_mpis(process, first, second));
@@ -31,6 +33,7 @@ pub fn check(process: &Process, mpis: &[Implementation]) -> Checklist {
 fn libraries(process: &Process, list: &mut Checklist) {
     let mut by_name: BTreeMap<&str, Vec<&Missing>> = BTreeMap::new();
     process.missing.iter().for_each(|missing| by_name.entry(&missing.name).or_default().push(missing));
+    let (mut idle, mut lacked) = (BTreeSet::new(), Vec::new());
     for (name, all) in by_name {
         let Missing { needed_by, unusable, .. } = all[0];
         let asker = &process.files[*needed_by];
@@ -38,24 +41,42 @@ fn libraries(process: &Process, list: &mut Checklist) {
             list.skip(format!("{} {reason}", path.display()));
         } else if asker.plug_in.is_some() {
             let plug_ins = all.iter().filter_map(|missing| process.files[missing.needed_by].plug_in);
-            let mut names: Vec<_> = plug_ins.map(|index| &process.files[index].name).collect();
-            names.dedup();
-            list.skip(format!("{} will not be used, for lack of {name}", some_of(&names)));
+            idle.extend(plug_ins.map(|index| &process.files[index].name));
+            lacked.push(name);
         } else {
             let why = match unusable {
                 Some((path, reason)) => format!("and {} {reason}", path.display()),
                 None => "which the loader can't find".to_owned(),
             };
             // The program that opens a library may have loaded what that needs.
-            let confidence = if process.main().elf.is_program() { Confidence::High } else { Confidence::Medium };
+            let confidence =
+                if process.main().elf.is_program() { Confidence::High } else { Confidence::Medium };
             let links = &asker.elf.links;
-            let own = links.runpath.as_ref().or(links.rpath.as_ref()).map(|path| format!("its run path ({path}), "));
-            let searched = format!("searched {}LD_LIBRARY_PATH and the system's folders", own.unwrap_or_default());
-            let finding = Finding::new(Cause::MissingLibrary, confidence, format!("{} needs {name}, {why}", asker.name));
+            let own = links
+                .runpath
+                .as_ref()
+                .or(links.rpath.as_ref())
+                .map(|path| format!("its run path ({path}), "));
+            let searched =
+                format!("searched {}LD_LIBRARY_PATH and the system's folders", own.unwrap_or_default());
+            let finding = Finding::new(
+                Cause::MissingLibrary,
+                confidence,
+                format!("{} needs {name}, {why}", asker.name),
+            );
             let source = asker.elf.path().display();
             let chain = format!("{} → {name}", process.chain_to(*needed_by));
-            list.fail(finding.blaming(fabtrace_record::file_name(name)).citing(&source, chain).citing(&source, searched));
+            list.fail(
+                finding
+                    .blaming(fabtrace_record::file_name(name))
+                    .citing(&source, chain)
+                    .citing(&source, searched),
+            );
         }
+    }
+    if !idle.is_empty() {
+        let idle = some_of(&Vec::from_iter(idle));
+        list.skip(format!("the plug-ins {idle} will not be used, for lack of {}", some_of(&lacked)));
     }
 }
 
@@ -74,8 +95,14 @@ fn versions(process: &Process, list: &mut Checklist) {
     }
     for (asker, library, versions) in lacking.into_values() {
         let (versions, path) = (some_of(&versions), library.elf.path().display());
-        let summary = format!("{} needs version {versions} of {}, which {path} lacks", asker.name, library.name);
-        let newest = library.elf.links.versions_defined.iter().rfind(|version| version.ends_with(|c: char| c.is_ascii_digit()));
+        let summary =
+            format!("{} needs version {versions} of {}, which {path} lacks", asker.name, library.name);
+        let newest = library
+            .elf
+            .links
+            .versions_defined
+            .iter()
+            .rfind(|version| version.ends_with(|c: char| c.is_ascii_digit()));
         let offered = format!("its last version is {}", newest.map_or("unnumbered", String::as_str));
         let finding = Finding::new(Cause::AbiMismatch, Confidence::High, summary).blaming(&library.name);
         list.fail_if(asker.plug_in.is_none(), finding.citing(path, offered));
@@ -87,10 +114,15 @@ fn symbols(process: &Process, list: &mut Checklist) {
         return;
     }
     let linked = || process.files.iter().filter(|file| file.plug_in.is_none());
-    let defined: HashSet<&str> = linked().flat_map(|file| &file.elf.links.exports).map(|export| &*export.name).collect();
+    let defined: HashSet<&str> =
+        linked().flat_map(|file| &file.elf.links.exports).map(|export| &*export.name).collect();
     for (index, file) in linked().enumerate() {
         let links = &file.elf.links;
-        let lacking: Vec<_> = links.imports.iter().filter(|import| !import.is_weak && !defined.contains(&*import.name)).collect();
+        let lacking: Vec<_> = links
+            .imports
+            .iter()
+            .filter(|import| !import.is_weak && !defined.contains(&*import.name))
+            .collect();
         if lacking.is_empty() {
             continue;
         }
@@ -102,8 +134,15 @@ fn symbols(process: &Process, list: &mut Checklist) {
         let culprit = if index == 0 { "application" } else { &file.name };
         let finding = Finding::new(Cause::AbiMismatch, confidence, summary).blaming(culprit);
         let libraries: Vec<_> = links.needed.iter().filter_map(|name| process.named(name)).collect();
-        let found = libraries.iter().map(|library| library.elf.path().to_string_lossy()).collect::<Vec<_>>().join(", ");
-        list.fail_if(stops_the_loader || index == 0, finding.citing(file.elf.path().display(), format!("it would load {found}")));
+        let found = libraries
+            .iter()
+            .map(|library| library.elf.path().to_string_lossy())
+            .collect::<Vec<_>>()
+            .join(", ");
+        list.fail_if(
+            stops_the_loader || index == 0,
+            finding.citing(file.elf.path().display(), format!("it would load {found}")),
+        );
     }
 }
 
@@ -111,5 +150,7 @@ fn two_mpis(process: &Process, first: &Implementation, second: &Implementation) 
     let summary = format!("{} loads two MPIs: {} and {}", process.main().name, first.title(), second.title());
     let confidence = if first.kind == second.kind { Confidence::Medium } else { Confidence::High };
     let finding = Finding::new(Cause::AbiMismatch, confidence, summary).blaming(&second.file.name);
-    [first, second].iter().fold(finding, |finding, mpi| finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index)))
+    [first, second].iter().fold(finding, |finding, mpi| {
+        finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index))
+    })
 }

@@ -53,7 +53,8 @@ pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
     let fabric = program.is_none().then(|| Process::load_library(LIBFABRIC, &cpu)).flatten();
     let process = program.as_ref().or(fabric.as_ref());
     let mpis = program.as_ref().map(mpi::implementations).unwrap_or_default();
-    let variables = env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+    let variables =
+        env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
     let place = launch::identify(&variables.collect());
     let setup = Setup {
         mpi: mpis.first().and_then(|mpi| mpi.kind),
@@ -86,14 +87,20 @@ pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
     } else {
         let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         match (place.rank, &place.launcher) {
-            (Some(rank), Some(launcher)) => scope.pass(format!("checked inside the job: rank {rank} on {}, under {launcher}", host.trim())),
-            _ => scope.pass(format!("checked on {}, outside any job: a rank's limits may differ", host.trim())),
+            (Some(rank), Some(launcher)) => scope
+                .pass(format!("checked inside the job: rank {rank} on {}, under {launcher}", host.trim())),
+            _ => {
+                scope.pass(format!("checked on {}, outside any job: a rank's limits may differ", host.trim()))
+            }
         }
     }
     lists.push(scope);
     if cpu.is_here {
-        let uses_fabric = |program: &Process| program.files.iter().any(|file| Owner::of_module(&file.name) == Owner::Communication);
-        let communicates = program.is_none() || runnable.is_some_and(uses_fabric) || runnable.is_some() && !mpis.is_empty();
+        let uses_fabric = |program: &Process| {
+            program.files.iter().any(|file| Owner::of_module(&file.name) == Owner::Communication)
+        };
+        let communicates =
+            program.is_none() || runnable.is_some_and(uses_fabric) || runnable.is_some() && !mpis.is_empty();
         lists.extend(node::check(program.as_ref(), setup.mpi, communicates));
         // A library that was given may be libfabric or a provider, and is not to be run.
         lists.extend(runnable.or(fabric.as_ref()).map(node::providers::check));
@@ -121,13 +128,19 @@ fn conclude(lists: Vec<Checklist>, setup: &Setup, rank: Option<u32>) -> Diagnosi
     let mut distinct: Vec<Finding> = Vec::new();
     for mut finding in findings {
         // A provider's crash and the reading of its code may tell of the same fault.
-        let is_same = |known: &&mut Finding| known.cause == Cause::IsaMismatch && (known.cause, &known.culprit) == (finding.cause, &finding.culprit);
+        let is_same = |known: &&mut Finding| {
+            known.cause == Cause::IsaMismatch
+                && (known.cause, &known.culprit) == (finding.cause, &finding.culprit)
+        };
         if let Some(known) = distinct.iter_mut().find(is_same) {
             known.evidence.append(&mut finding.evidence);
             continue;
         }
         for remedy in causes::remedies(&finding, setup) {
-            let is_known = |known: &crate::finding::Remedy| !remedy.env.is_empty() && known.env == remedy.env || !remedy.unset.is_empty() && known.unset == remedy.unset;
+            let is_known = |known: &crate::finding::Remedy| {
+                !remedy.env.is_empty() && known.env == remedy.env
+                    || !remedy.unset.is_empty() && known.unset == remedy.unset
+            };
             if !remedy.text.contains("fabtrace check") && !finding.remedies.iter().any(is_known) {
                 finding.remedies.push(remedy);
             }
@@ -138,7 +151,11 @@ fn conclude(lists: Vec<Checklist>, setup: &Setup, rank: Option<u32>) -> Diagnosi
     let doubts = checks.iter().filter(|check| check.status == Status::MayFail).count();
     let clean = || match doubts {
         0 => Finding::new(Cause::NoFailure, Confidence::High, "nothing was found that will fail"),
-        _ => Finding::new(Cause::NoFailure, Confidence::Medium, format!("nothing was found that will fail, but {doubts} of the checks left a doubt")),
+        _ => Finding::new(
+            Cause::NoFailure,
+            Confidence::Medium,
+            format!("nothing was found that will fail, but {doubts} of the checks left a doubt"),
+        ),
     };
     let mut findings = distinct.into_iter();
     let mut diagnosis = Diagnosis::new(findings.next().unwrap_or_else(clean), findings.collect());

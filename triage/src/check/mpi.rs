@@ -20,7 +20,9 @@ pub struct Implementation<'a> {
 /// The MPI libraries in a process. A tool that wraps MPI defines some of its functions too, but not this one.
 pub fn implementations(process: &Process) -> Vec<Implementation<'_>> {
     const MARK: &str = "PMPI_Get_library_version";
-    let is_mpi = |index: usize, elf: &Elf| elf.links.exports(MARK) || index == 0 && elf.defines("PMPI_Init") && elf.is_program();
+    let is_mpi = |index: usize, elf: &Elf| {
+        elf.links.exports(MARK) || index == 0 && elf.defines("PMPI_Init") && elf.is_program()
+    };
     let found = process.files.iter().enumerate().filter(|(index, file)| is_mpi(*index, &file.elf));
     let found = found.map(|(index, file)| Implementation { file, index, kind: kind_of(&file.elf) });
     // A program may wrap PMPI_Init itself.
@@ -32,7 +34,12 @@ fn kind_of(elf: &Elf) -> Option<Mpi> {
         return Some(if elf.name().starts_with("libmpi_ibm") { Mpi::Spectrum } else { Mpi::OpenMpi });
     }
     // Each derivative has MPICH's words too.
-    let banners = [(INTEL_BANNER, Mpi::Intel), ("CRAY MPICH", Mpi::CrayMpich), ("MVAPICH", Mpi::Mvapich), ("MPICH Version", Mpi::Mpich)];
+    let banners = [
+        (INTEL_BANNER, Mpi::Intel),
+        ("CRAY MPICH", Mpi::CrayMpich),
+        ("MVAPICH", Mpi::Mvapich),
+        ("MPICH Version", Mpi::Mpich),
+    ];
     banners.into_iter().find(|(banner, _)| elf.holds(banner)).map(|(_, kind)| kind)
 }
 
@@ -68,12 +75,16 @@ impl OpenMpiSettings {
     pub fn read(library: &Elf) -> Self {
         const NAME: &str = "openmpi-mca-params.conf";
         let home = library.real_folder();
-        let system = if home.starts_with("/usr/lib") { PathBuf::from("/etc/openmpi") } else { home.join("../etc") };
+        let system =
+            if home.starts_with("/usr/lib") { PathBuf::from("/etc/openmpi") } else { home.join("../etc") };
         let user = std::env::home_dir().map(|home| home.join(".openmpi/mca-params.conf"));
-        let texts: Vec<_> = [system.join(NAME)].into_iter().chain(user).flat_map(fs::read_to_string).collect();
+        let texts: Vec<_> =
+            [system.join(NAME)].into_iter().chain(user).flat_map(fs::read_to_string).collect();
         let lines = texts.iter().flat_map(|text| text.lines());
         let pairs = lines.filter_map(|line| line.split('#').next()?.split_once('='));
-        Self { in_files: pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect() }
+        Self {
+            in_files: pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<String> {
@@ -87,6 +98,7 @@ impl OpenMpiSettings {
 
 /// Reads a list such as `tcp,shm` or `^psm2`, as Open MPI, UCX and libfabric all write them.
 pub fn is_selected(list: &str, name: &str) -> bool {
-    let is_listed = list.trim_start_matches('^').split([',', ';']).any(|entry| entry.trim().eq_ignore_ascii_case(name));
+    let is_listed =
+        list.trim_start_matches('^').split([',', ';']).any(|entry| entry.trim().eq_ignore_ascii_case(name));
     list.is_empty() || is_listed != list.starts_with('^')
 }

@@ -51,9 +51,17 @@ pub fn of_cuda(home: &Path) -> Option<Release> {
         let number: u32 = find(&read("include/cuda.h")?, r"#define\s+CUDA_VERSION\s+(\d+)")?.parse().ok()?;
         Some(format!("{}.{}", number / 1000, number % 1000 / 10))
     };
-    let by_nvcc = || find(&child::run(Command::new(home.join("bin/nvcc")).arg("--version")).ok()?.stdout, r"release (\d[\d.]*)");
+    let by_nvcc = || {
+        find(
+            &child::run(Command::new(home.join("bin/nvcc")).arg("--version")).ok()?.stdout,
+            r"release (\d[\d.]*)",
+        )
+    };
     let in_path = || find(&home.to_string_lossy(), r"(?i)cuda[-/_](\d+\.\d+)");
-    Release::new(Product::Cuda, &in_json().or_else(in_text).or_else(in_header).or_else(by_nvcc).or_else(in_path)?)
+    Release::new(
+        Product::Cuda,
+        &in_json().or_else(in_text).or_else(in_header).or_else(by_nvcc).or_else(in_path)?,
+    )
 }
 
 #[cfg(test)]

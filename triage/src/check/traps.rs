@@ -28,23 +28,35 @@ pub fn check(process: &Process) -> Checklist {
     };
     // A flag's call comes first thing in `main`. One that the programmer wrote may wait for an option.
     let called = calls(&program.elf, None, |name| used.iter().any(|(function, _)| *function == name));
-    let surest = used.iter().find(|(function, how)| how.starts_with('-') || called.get(*function) == Some(&Reach::Startup));
+    let surest = used
+        .iter()
+        .find(|(function, how)| how.starts_with('-') || called.get(*function) == Some(&Reach::Startup));
     how = surest.map_or(how, |(_, how)| how);
-    let turns_on = format!("{} {} on floating-point traps ({how})", program.name, if surest.is_some() { "turns" } else { "can turn" });
+    let turns_on = format!(
+        "{} {} on floating-point traps ({how})",
+        program.name,
+        if surest.is_some() { "turns" } else { "can turn" }
+    );
 
     let tripping = process.files.iter().find_map(|library| {
         let release = releases::of(library)?;
         let applies = |defect: &&Defect| defect.needs_setting.as_deref().is_none_or(is_in_force);
-let defect = release.defects().filter(applies).find(|defect| defect.cause == Cause::FpTrapInLibrary)?;
+        let defect =
+            release.defects().filter(applies).find(|defect| defect.cause == Cause::FpTrapInLibrary)?;
         Some((library, release, defect))
     });
     match tripping {
         None => list.pass(format!("{turns_on}, and none of its libraries is known to trip them")),
-        Some(_) if switch("FABTRACE_RESCUE") == Some(true) => list.pass(format!("{turns_on}, and rescue is on")),
+        Some(_) if switch("FABTRACE_RESCUE") == Some(true) => {
+            list.pass(format!("{turns_on}, and rescue is on"))
+        }
         Some((library, release, defect)) => {
             let summary = format!("{turns_on}, and {release} is known to trip them");
-            let finding = Finding::new(Cause::FpTrapInLibrary, Confidence::Medium, summary).blaming(&library.name);
-            let finding = finding.citing(library.elf.path().display(), &defect.says).advising(Remedy::new(&defect.remedy));
+            let finding =
+                Finding::new(Cause::FpTrapInLibrary, Confidence::Medium, summary).blaming(&library.name);
+            let finding = finding
+                .citing(library.elf.path().display(), &defect.says)
+                .advising(Remedy::new(&defect.remedy));
             list.fail_if(surest.is_some(), finding);
         }
     }

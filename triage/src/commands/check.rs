@@ -38,7 +38,11 @@ impl Check {
         if !progress.is_hidden() {
             progress.enable_steady_tick(Duration::from_millis(100));
         }
-        let request = Request { program: self.program.as_deref(), cpu: self.cpu.as_deref(), compiler: self.cc.as_deref() };
+        let request = Request {
+            program: self.program.as_deref(),
+            cpu: self.cpu.as_deref(),
+            compiler: self.cc.as_deref(),
+        };
         let diagnosis = check::check(&request, &progress);
         progress.finish_and_clear();
         let report = Report::from(diagnosis?);

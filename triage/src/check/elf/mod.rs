@@ -3,8 +3,8 @@
 mod layout;
 mod links;
 
-use std::{fs, io};
 use std::path::{self, Path, PathBuf};
+use std::{fs, io};
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{ElfFile64, FileHeader, NoteIterator, ProgramHeader};
@@ -63,7 +63,10 @@ impl Elf {
 
     /// The folder that it lies in, once links are followed.
     pub fn real_folder(&self) -> PathBuf {
-        fs::canonicalize(self.path()).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default()
+        fs::canonicalize(self.path())
+            .ok()
+            .and_then(|path| Some(path.parent()?.to_owned()))
+            .unwrap_or_default()
     }
 
     /// What `$ORIGIN` stands for. The loader follows links to a program, but not to a library.
@@ -111,13 +114,13 @@ impl Elf {
     }
 
     pub fn defines(&self, name: &str) -> bool {
-        self.links.exports(name) || self.file.object().symbol_by_name(name).is_some_and(|symbol| !symbol.is_undefined())
+        self.links.exports(name)
+            || self.file.object().symbol_by_name(name).is_some_and(|symbol| !symbol.is_undefined())
     }
 
     /// Whether it defines or imports a symbol, whether linked statically or not.
     pub fn mentions(&self, name: &str) -> bool {
-        self.links.imports.iter().any(|import| import.name == name)
-            || self.defines(name)
+        self.links.imports.iter().any(|import| import.name == name) || self.defines(name)
     }
 
     pub fn layout(&self) -> Layout<'_> {

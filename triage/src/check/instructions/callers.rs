@@ -24,7 +24,8 @@ pub fn analyse(process: &Process, offered: Extensions, progress: &ProgressBar) -
     let mut assumed: Called = imported.map(|import| (import.name.clone(), Reach::Conditional)).collect();
     assumed.extend(by_main.into_iter().filter(|(_, reach)| *reach > Reach::Conditional));
     // Nothing tells which functions of a plug-in, or of the file given, get looked up.
-    let called = |index: usize| (index > 0 && process.files[index].plug_in != Some(index)).then_some(&assumed);
+    let called =
+        |index: usize| (index > 0 && process.files[index].plug_in != Some(index)).then_some(&assumed);
 
     let analyse_one = |index: usize| {
         let file = &process.files[index];
@@ -44,10 +45,12 @@ pub fn analyse(process: &Process, offered: Extensions, progress: &ProgressBar) -
 
 /// The functions of one library that the other files reach.
 fn calls_into<'a>(process: &Process, library: usize, called: impl Fn(usize) -> Option<&'a Called>) -> Called {
-    let offered: HashSet<&str> = process.files[library].elf.links.exports.iter().map(|export| &*export.name).collect();
+    let offered: HashSet<&str> =
+        process.files[library].elf.links.exports.iter().map(|export| &*export.name).collect();
     let mut surest = Called::new();
     for (index, caller) in process.files.iter().enumerate() {
-        if index == library || !caller.elf.links.imports.iter().any(|import| offered.contains(&*import.name)) {
+        if index == library || !caller.elf.links.imports.iter().any(|import| offered.contains(&*import.name))
+        {
             continue;
         }
         let is_selective = Owner::of_module(&caller.name) == Owner::Communication;

@@ -22,7 +22,7 @@ pub fn check(process: &Process, cpu: &Cpu, progress: &ProgressBar) -> (Checklist
         let (lacking, doubtful) = (needs.needed - cpu.extensions, needs.possible - cpu.extensions);
         let site = |wanted: Extensions| needs.sites.iter().find(|site| site.extension.meets(wanted));
         let release = releases::of(file);
-let known = release.iter().flat_map(|release| release.defects()).find_map(|defect| {
+        let known = release.iter().flat_map(|release| release.defects()).find_map(|defect| {
             let extension = Extensions::named(defect.needs_isa.as_deref());
             extension.meets(needs.called & doubtful | lacking).then_some((defect, extension))
         });
@@ -30,7 +30,9 @@ let known = release.iter().flat_map(|release| release.defects()).find_map(|defec
             let lacking = lacking | known.map(|(_, extension)| extension).unwrap_or_default();
             let mut finding = mismatch(process, index, analysis, lacking, cpu);
             if let Some((defect, _)) = known {
-                finding = finding.citing(file.elf.path().display(), &defect.says).advising(Remedy::new(&defect.remedy));
+                finding = finding
+                    .citing(file.elf.path().display(), &defect.says)
+                    .advising(Remedy::new(&defect.remedy));
             }
             list.fail_if(can_load(process, file), finding);
         } else if let Some(site) = site(doubtful) {
@@ -40,7 +42,10 @@ let known = release.iter().flat_map(|release| release.defects()).find_map(|defec
                 format!("no test of the CPU was found on the way to {}", place(site))
             };
             let name = &file.name;
-            list.doubt(Cause::IsaMismatch, format!("{name} may need {doubtful}, which {} lacks: {why}", cpu.name));
+            list.doubt(
+                Cause::IsaMismatch,
+                format!("{name} may need {doubtful}, which {} lacks: {why}", cpu.name),
+            );
         } else if !needs.needed.is_empty() {
             match satisfied.iter_mut().find(|(needed, _)| *needed == needs.needed) {
                 Some((_, names)) => names.push(&file.name),
@@ -61,7 +66,8 @@ let known = release.iter().flat_map(|release| release.defects()).find_map(|defec
 
 /// A plug-in that lacks a library never gets to run.
 fn can_load(process: &Process, file: &Loaded) -> bool {
-    file.plug_in.is_none() || process.missing.iter().all(|missing| process.files[missing.needed_by].plug_in != file.plug_in)
+    file.plug_in.is_none()
+        || process.missing.iter().all(|missing| process.files[missing.needed_by].plug_in != file.plug_in)
 }
 
 fn mismatch(process: &Process, index: usize, analysis: &Analysis, lacking: Extensions, cpu: &Cpu) -> Finding {
@@ -69,7 +75,8 @@ fn mismatch(process: &Process, index: usize, analysis: &Analysis, lacking: Exten
     let is_sure = needs.at_startup.meets(lacking)
         || file.plug_in.is_none() && (needs.is_built_for_avx || !needs.declarations.is_empty());
     let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
-    let summary = format!("{} needs {}, which {} lacks", file.name, lacking.to_string().to_uppercase(), cpu.name);
+    let summary =
+        format!("{} needs {}, which {} lacks", file.name, lacking.to_string().to_uppercase(), cpu.name);
     let culprit = if file.elf.is_program() { "application" } else { &file.name };
     let mut finding = Finding::new(Cause::IsaMismatch, confidence, summary).blaming(culprit);
     finding.facts.missing_isa = lacking.names().map(str::to_owned).collect();
@@ -92,7 +99,9 @@ fn place(site: &Site) -> String {
     let mut text = format!("`{}` at {:#x}", site.instruction.text, site.address);
     if let Some((function, callers)) = site.path.split_last() {
         text.extend(function.iter().map(|name| format!(" in {}", demangle(name))));
-        text.extend(callers.iter().flatten().take(1).map(|name| format!(", reached from {}", demangle(name))));
+        text.extend(
+            callers.iter().flatten().take(1).map(|name| format!(", reached from {}", demangle(name))),
+        );
     }
     text
 }

@@ -98,7 +98,13 @@ impl Process {
 
     fn empty(cpu: &Cpu) -> Self {
         let search = Search::new(cpu);
-        Self { files: Vec::new(), missing: Vec::new(), search, by_name: HashMap::new(), by_inode: HashMap::new() }
+        Self {
+            files: Vec::new(),
+            missing: Vec::new(),
+            search,
+            by_name: HashMap::new(),
+            by_inode: HashMap::new(),
+        }
     }
 
     /// Loads what the files from `first` on need, breadth first, and then their plug-ins.

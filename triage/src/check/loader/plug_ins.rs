@@ -10,7 +10,8 @@ use crate::check::environment::variable;
 use crate::check::mpi::{INTEL_BANNER, OpenMpiSettings};
 
 /// Where Intel MPI keeps its libfabric, seen from `libmpi.so`, in the layouts that it has had.
-const INTEL_LIBFABRIC: &[&str] = &["libfabric", "../libfabric/lib", "../../libfabric/lib", "../opt/mpi/libfabric/lib"];
+const INTEL_LIBFABRIC: &[&str] =
+    &["libfabric", "../libfabric/lib", "../../libfabric/lib", "../opt/mpi/libfabric/lib"];
 
 pub fn of(process: &Process, host: usize) -> Vec<PathBuf> {
     let file = &process.files[host];
@@ -56,7 +57,8 @@ fn components(opal: &Elf) -> Vec<PathBuf> {
 fn providers(home: &Path) -> Vec<PathBuf> {
     let list = variable("FI_PROVIDER_PATH").unwrap_or_default();
     let entries = list.trim_start_matches('@').split(':').filter(|entry| !entry.is_empty());
-    let (preferred, mut folders): (Vec<_>, Vec<_>) = entries.map(PathBuf::from).partition(|entry| entry.to_string_lossy().starts_with('+'));
+    let (preferred, mut folders): (Vec<_>, Vec<_>) =
+        entries.map(PathBuf::from).partition(|entry| entry.to_string_lossy().starts_with('+'));
     if folders.is_empty() {
         folders.push(home.join("libfabric"));
     }
@@ -66,8 +68,10 @@ fn providers(home: &Path) -> Vec<PathBuf> {
 
 fn files_in(folders: impl IntoIterator<Item = PathBuf>, is_wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
     let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
-    let mut paths: Vec<_> =
-        entries.filter(|entry| is_wanted(&entry.file_name().to_string_lossy())).map(|entry| entry.path()).collect();
+    let mut paths: Vec<_> = entries
+        .filter(|entry| is_wanted(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
+        .collect();
     paths.sort();
     paths
 }

@@ -30,13 +30,17 @@ impl Search {
         let with_rpath = askers.iter().filter(|elf| runpath.is_none() && elf.links.runpath.is_none());
         let chosen = with_rpath
             .flat_map(|elf| folders(elf.links.rpath.as_deref(), Some(elf)))
-            .chain(folders(variable("LD_LIBRARY_PATH").map(|list| list.replace(';', ":")).as_deref(), program))
+            .chain(folders(
+                variable("LD_LIBRARY_PATH").map(|list| list.replace(';', ":")).as_deref(),
+                program,
+            ))
             .chain(folders(runpath, asker));
         let mut paths: Vec<_> = chosen.flat_map(|folder| self.inside(&folder, name)).collect();
         if !asker.is_some_and(|asker| asker.links.skips_system_folders) {
             paths.extend(self.cached(name));
             // A loader that is not the system's has its own folder built in.
-            let interpreter = program.and_then(|program| fs::canonicalize(program.links.interpreter.as_ref()?).ok());
+            let interpreter =
+                program.and_then(|program| fs::canonicalize(program.links.interpreter.as_ref()?).ok());
             let own = interpreter.as_deref().and_then(Path::parent);
             let system = own.into_iter().chain(SYSTEM_FOLDERS.iter().map(Path::new));
             paths.extend(system.flat_map(|folder| self.inside(folder, name)));
@@ -52,7 +56,11 @@ impl Search {
         let rank = |path: &Path| {
             let folder = path.parent()?;
             let is_plain = !folder.parent().is_some_and(|above| above.ends_with("glibc-hwcaps"));
-            if is_plain { Some(usize::MAX) } else { self.hwcaps.iter().position(|level| folder.ends_with(level)) }
+            if is_plain {
+                Some(usize::MAX)
+            } else {
+                self.hwcaps.iter().position(|level| folder.ends_with(level))
+            }
         };
         let named = self.cache.iter().filter(|(known, _)| known == name);
         let mut ranked: Vec<_> = named.filter_map(|(_, path)| Some((rank(path)?, path))).collect();
@@ -64,10 +72,13 @@ impl Search {
 /// The folders of a search path, with the loader's own variables filled in.
 pub fn folders(list: Option<&str>, owner: Option<&Elf>) -> Vec<PathBuf> {
     let origin = owner.map(Elf::origin).unwrap_or_default();
-    let fill = |text: &str, name: &str, value: &str| text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value);
+    let fill = |text: &str, name: &str, value: &str| {
+        text.replace(&format!("${{{name}}}"), value).replace(&format!("${name}"), value)
+    };
     let mut folders = Vec::new();
     for entry in list.into_iter().flat_map(|list| list.split(':')) {
-        let entry = fill(&fill(entry, "ORIGIN", &origin.to_string_lossy()), "PLATFORM", std::env::consts::ARCH);
+        let entry =
+            fill(&fill(entry, "ORIGIN", &origin.to_string_lossy()), "PLATFORM", std::env::consts::ARCH);
         // What `$LIB` stands for is built into the loader, and differs between distributions.
         folders.extend(SYSTEM_FOLDERS.iter().map(|system| PathBuf::from(fill(&entry, "LIB", &system[1..]))));
     }

@@ -39,7 +39,9 @@ fn locked_memory(has_rdma: bool, list: &mut Checklist) {
     /// The queues and bounce buffers of one rank take tens of MiB, and large messages pin the rest.
     const TOO_LITTLE: u64 = 16 * MIB;
     const PLENTY: u64 = 4096 * MIB;
-    let Some(limit) = system::limit(libc::RLIMIT_MEMLOCK) else { return list.pass("locked memory is unlimited") };
+    let Some(limit) = system::limit(libc::RLIMIT_MEMLOCK) else {
+        return list.pass("locked memory is unlimited");
+    };
     let limited = format!("locked memory is limited to {}", HumanBytes(limit));
     if limit >= PLENTY {
         list.pass(limited);
@@ -49,7 +51,11 @@ fn locked_memory(has_rdma: bool, list: &mut Checklist) {
         list.pass(format!("{limited}, which matters only with a verbs device"));
     } else {
         let confidence = if limit < MIB { Confidence::High } else { Confidence::Medium };
-        let finding = Finding::new(Cause::MemlockLimit, confidence, format!("{limited}, and RDMA must lock every buffer and queue"));
+        let finding = Finding::new(
+            Cause::MemlockLimit,
+            confidence,
+            format!("{limited}, and RDMA must lock every buffer and queue"),
+        );
         list.fail_if(has_rdma && limit < TOO_LITTLE, finding.citing("ulimit -l", (limit / 1024).to_string()));
     }
 }
@@ -65,12 +71,22 @@ fn stack(program: Option<&Elf>) -> Checklist {
     match program.and_then(largest_frame).filter(|frame| frame.bytes >= limit) {
         Some(frame) => {
             let function = frame.function.as_deref().map(demangle);
-            let needs = format!("{} needs {} of it", function.as_deref().unwrap_or("a function"), HumanBytes(frame.bytes));
-            let mut finding = Finding::new(Cause::StackOverflow, Confidence::High, format!("{limited}, and {needs}"));
+            let needs = format!(
+                "{} needs {} of it",
+                function.as_deref().unwrap_or("a function"),
+                HumanBytes(frame.bytes)
+            );
+            let mut finding =
+                Finding::new(Cause::StackOverflow, Confidence::High, format!("{limited}, and {needs}"));
             finding.facts.function = function;
-            list.fail_if(frame.is_main, finding.blaming("application").citing("ulimit -s", (limit / 1024).to_string()));
+            list.fail_if(
+                frame.is_main,
+                finding.blaming("application").citing("ulimit -s", (limit / 1024).to_string()),
+            );
         }
-        None if limit < USUAL => list.doubt(Cause::StackOverflow, format!("{limited}, less than the usual 8 MiB")),
+        None if limit < USUAL => {
+            list.doubt(Cause::StackOverflow, format!("{limited}, less than the usual 8 MiB"))
+        }
         None => list.pass(limited),
     }
     list
@@ -81,7 +97,9 @@ fn shared_memory(list: &mut Checklist) {
     const TOO_LITTLE: u64 = 16 * MIB;
     const LITTLE: u64 = 256 * MIB;
     const FOLDER: &str = "/dev/shm";
-    let finding = |confidence, state: String| Finding::new(Cause::ShmExhausted, confidence, format!("{FOLDER} {state}")).citing(FOLDER, state);
+    let finding = |confidence, state: String| {
+        Finding::new(Cause::ShmExhausted, confidence, format!("{FOLDER} {state}")).citing(FOLDER, state)
+    };
     match tempfile::tempfile_in(FOLDER).and_then(|_| system::free_space(c"/dev/shm")) {
         Err(error) => list.fail(finding(Confidence::Medium, format!("can't be written: {}", error.kind()))),
         Ok(Some(free)) if free < LITTLE => {
@@ -101,18 +119,31 @@ fn cross_memory_attach(process: Option<&Process>, mpi: Option<Mpi>, list: &mut C
     };
     let (refusal, errno) = match Answer::of(&ended) {
         Some(Answer::Done(_)) => return list.pass("cross-memory attach works"),
-        Some(Answer::Failed { errno, .. }) => (format!("fails: {}", io::Error::from_raw_os_error(errno)), Some(errno)),
+        Some(Answer::Failed { errno, .. }) => {
+            (format!("fails: {}", io::Error::from_raw_os_error(errno)), Some(errno))
+        }
         _ => (ended.how(), None),
     };
-    let scope = fs::read_to_string(SCOPE).ok().and_then(|text| text.trim().parse::<u32>().ok()).filter(|&scope| scope > 1);
-    let who = scope.map_or("a seccomp filter or a container".to_owned(), |scope| format!("ptrace_scope {scope}"));
+    let scope = fs::read_to_string(SCOPE)
+        .ok()
+        .and_then(|text| text.trim().parse::<u32>().ok())
+        .filter(|&scope| scope > 1);
+    let who =
+        scope.map_or("a seccomp filter or a container".to_owned(), |scope| format!("ptrace_scope {scope}"));
     let summary = format!("cross-memory attach is denied, probably by {who}");
     let confidence = if mpi.is_some() { Confidence::High } else { Confidence::Medium };
-    let mut finding = Finding::new(Cause::CmaDenied, confidence, summary).citing("probe", format!("process_vm_readv {refusal}"));
-    finding.facts.errno = [(libc::EPERM, "EPERM"), (libc::ENOSYS, "ENOSYS")].iter().find(|(known, _)| Some(*known) == errno).map(|(_, name)| (*name).to_owned());
+    let mut finding = Finding::new(Cause::CmaDenied, confidence, summary)
+        .citing("probe", format!("process_vm_readv {refusal}"));
+    finding.facts.errno = [(libc::EPERM, "EPERM"), (libc::ENOSYS, "ENOSYS")]
+        .iter()
+        .find(|(known, _)| Some(*known) == errno)
+        .map(|(_, name)| (*name).to_owned());
     // Open MPI and Intel MPI fall back on copying. MPICH dies, unless UCX is told to keep off.
     let falls_back = matches!(mpi, Some(Mpi::OpenMpi | Mpi::Intel)) && errno.is_some();
     let may_use_ucx = process.is_none_or(|process| process.library("libucp").is_some());
-    let is_avoided = |list: String| !["cma", "sm", "shm", "all"].iter().any(|name| !list.starts_with('^') && is_selected(&list, name)) && !is_selected(&list, "cma");
+    let is_avoided = |list: String| {
+        !["cma", "sm", "shm", "all"].iter().any(|name| !list.starts_with('^') && is_selected(&list, name))
+            && !is_selected(&list, "cma")
+    };
     list.fail_if(!falls_back && !(may_use_ucx && variable("UCX_TLS").is_some_and(is_avoided)), finding);
 }

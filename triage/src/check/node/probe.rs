@@ -15,9 +15,13 @@ const MARK: &str = "fabtrace-probe: ";
 #[derive(clap::Subcommand)]
 pub enum Probe {
     Attach,
-    Providers { libfabric: PathBuf },
+    Providers {
+        libfabric: PathBuf,
+    },
     /// Of the provider that `FI_PROVIDER` selects.
-    Domain { libfabric: PathBuf },
+    Domain {
+        libfabric: PathBuf,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,11 +41,15 @@ impl Probe {
                 Ok(()) => Answer::Done(Vec::new()),
                 Err(error) => failed("process_vm_readv", error.raw_os_error().unwrap_or_default()),
             }),
-            Self::Providers { libfabric } => Libfabric::open(&libfabric).map(|library| Answer::Done(library.providers())),
-            Self::Domain { libfabric } => Libfabric::open(&libfabric).map(|library| match library.open_domain() {
-                Ok(name) => Answer::Done(vec![name]),
-                Err((call, result)) => failed(call, result),
-            }),
+            Self::Providers { libfabric } => {
+                Libfabric::open(&libfabric).map(|library| Answer::Done(library.providers()))
+            }
+            Self::Domain { libfabric } => {
+                Libfabric::open(&libfabric).map(|library| match library.open_domain() {
+                    Ok(name) => Answer::Done(vec![name]),
+                    Err((call, result)) => failed(call, result),
+                })
+            }
         };
         format!("\n{MARK}{}\n", serde_json::json!(answer.unwrap_or_else(Answer::NotLoaded)))
     }

@@ -51,11 +51,16 @@ impl Trials<'_> {
         names.sort();
         names.dedup();
         let opening = Probe::Domain { libfabric };
-        let start = |name: &String| self.run(&format!("the provider {name}"), &opening, &[("FI_PROVIDER", Some(name.as_ref()))]);
+        let start = |name: &String| {
+            self.run(&format!("the provider {name}"), &opening, &[("FI_PROVIDER", Some(name.as_ref()))])
+        };
         // They mostly wait, some for seconds.
         let trials: Vec<_> = thread::scope(|scope| {
             let threads: Vec<_> = names.iter().map(|name| scope.spawn(|| start(name))).collect();
-            threads.into_iter().map(|thread| thread.join().expect("a trial doesn't panic")).collect::<io::Result<_>>()
+            threads
+                .into_iter()
+                .map(|thread| thread.join().expect("a trial doesn't panic"))
+                .collect::<io::Result<_>>()
         })?;
         self.weigh(names.into_iter().zip(trials).collect(), list);
         Ok(())
@@ -69,7 +74,10 @@ impl Trials<'_> {
                 Ok(Answer::Done(_)) => working.push(name),
                 Ok(Answer::Failed { call, errno }) if call != "fi_getinfo" => {
                     let error = io::Error::from_raw_os_error(errno);
-                    list.doubt(Cause::ProviderUnavailable, format!("the provider {name} is on offer, but {call} fails: {error}"));
+                    list.doubt(
+                        Cause::ProviderUnavailable,
+                        format!("the provider {name} is on offer, but {call} fails: {error}"),
+                    );
                 }
                 Ok(_) => idle.push(name),
                 Err(crash) => list.fail_if(is_selected(&selection, &name), *crash),
@@ -78,18 +86,25 @@ impl Trials<'_> {
         // A list of utility providers alone leaves the choice of the one beneath them open.
         let is_open = selection.split([',', ';']).all(|name| name.starts_with("ofi_"));
         if working.iter().any(|name| is_open || is_selected(&selection, name)) {
-            let rest = if idle.is_empty() { String::new() } else { format!("; without a device: {}", idle.join(", ")) };
+            let rest = if idle.is_empty() {
+                String::new()
+            } else {
+                format!("; without a device: {}", idle.join(", "))
+            };
             list.pass(format!("these providers start: {}{rest}", working.join(", ")));
         } else if list.findings.is_empty() {
             let finding = |summary| Finding::new(Cause::ProviderUnavailable, Confidence::Medium, summary);
             let mut finding = if selection.is_empty() {
                 finding("libfabric has no provider that works here".to_owned()).blaming(&self.libfabric.name)
             } else {
-                finding(format!("FI_PROVIDER={selection} selects no provider that works here")).blaming("FI_PROVIDER")
+                finding(format!("FI_PROVIDER={selection} selects no provider that works here"))
+                    .blaming("FI_PROVIDER")
             };
             finding.facts.call = Some("fi_getinfo".to_owned());
             let others = if working.is_empty() { "none".to_owned() } else { some_of(&working) };
-            list.fail(finding.citing(self.libfabric.elf.path().display(), format!("providers that work: {others}")));
+            list.fail(
+                finding.citing(self.libfabric.elf.path().display(), format!("providers that work: {others}")),
+            );
         }
     }
 
@@ -102,16 +117,31 @@ impl Trials<'_> {
                 symlink(&file, folder.path().join(file.file_name().unwrap_or_default()))?;
             }
             let name = provider.and_then(|provider| provider.elf.path().file_name()).unwrap_or_default();
-            let trial = self.run(&format!("the provider {}", name.display()), listing, &[("FI_PROVIDER", None), ("FI_PROVIDER_PATH", Some(folder.path().as_ref()))])?;
-            io::Result::Ok(trial.err().map(|crash| Finding { culprit: crash.culprit.clone().or(Some(name.display().to_string())), ..*crash }))
+            let trial = self.run(
+                &format!("the provider {}", name.display()),
+                listing,
+                &[("FI_PROVIDER", None), ("FI_PROVIDER_PATH", Some(folder.path().as_ref()))],
+            )?;
+            io::Result::Ok(trial.err().map(|crash| Finding {
+                culprit: crash.culprit.clone().or(Some(name.display().to_string())),
+                ..*crash
+            }))
         };
         if alone(None)?.is_none() {
-            for provider in self.process.files.iter().filter(|file| file.plug_in.is_some() && file.elf.links.exports("fi_prov_ini")) {
+            for provider in self
+                .process
+                .files
+                .iter()
+                .filter(|file| file.plug_in.is_some() && file.elf.links.exports("fi_prov_ini"))
+            {
                 alone(Some(provider))?.into_iter().for_each(|crash| list.fail(crash));
             }
         }
         if list.findings.is_empty() {
-            list.fail(Finding { culprit: crash.culprit.clone().or(Some(self.libfabric.name.clone())), ..crash });
+            list.fail(Finding {
+                culprit: crash.culprit.clone().or(Some(self.libfabric.name.clone())),
+                ..crash
+            });
         }
         Ok(())
     }
@@ -128,13 +158,17 @@ impl Trials<'_> {
         }
         // The program's run path may be what finds libfabric's own libraries.
         let needed = self.libfabric.elf.links.needed.iter().filter_map(|name| self.process.named(name));
-        let by_run_path = needed.filter(|_| self.process.main().elf.links.rpath.is_some()).map(|file| file.elf.origin());
+        let by_run_path =
+            needed.filter(|_| self.process.main().elf.links.rpath.is_some()).map(|file| file.elf.origin());
         let given = env::var_os("LD_LIBRARY_PATH").filter(|list| !list.is_empty());
         let folders = given.iter().flat_map(env::split_paths).chain(by_run_path);
         command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
         // Its record tells where a crash happened. PSM would write a file of its own into the user's folder.
         command.envs(launch::library::path().map(|library| ("LD_PRELOAD", library)));
-        command.env("FABTRACE_DIR", folder.path()).env("IPATH_NO_BACKTRACE", "1").env("HFI_NO_BACKTRACE", "1");
+        command
+            .env("FABTRACE_DIR", folder.path())
+            .env("IPATH_NO_BACKTRACE", "1")
+            .env("HFI_NO_BACKTRACE", "1");
         command.env_remove("FABTRACE_RESCUE").env_remove("FABTRACE_TRANSPORT");
         let ended = child::run(&mut command)?;
         Ok(Answer::of(&ended).ok_or_else(|| Box::new(crash(who, &ended, folder.path()))))
@@ -143,7 +177,9 @@ impl Trials<'_> {
 
 fn crash(who: &str, ended: &Ended, records: &Path) -> Finding {
     let mut evidence = Evidence::default();
-    for file in fs::read_dir(records).into_iter().flatten().flatten().flat_map(|entry| File::open(entry.path())) {
+    for file in
+        fs::read_dir(records).into_iter().flatten().flatten().flat_map(|entry| File::open(entry.path()))
+    {
         readers::record::read(who, BufReader::new(file), &mut evidence).ok();
     }
     symbols::name_frames(&mut evidence, &symbols::Search::default());
@@ -156,7 +192,11 @@ fn crash(who: &str, ended: &Ended, records: &Path) -> Finding {
         None if ended.status.is_none() => Cause::ProviderUnavailable,
         _ => Cause::LibraryBug,
     };
-    let mut finding = Finding::new(cause, if ended.signal().is_some() { Confidence::High } else { Confidence::Medium }, summary);
+    let mut finding = Finding::new(
+        cause,
+        if ended.signal().is_some() { Confidence::High } else { Confidence::Medium },
+        summary,
+    );
     if ended.signal().is_some() && !evidence.witnesses.is_empty() {
         if recorded.cause == cause {
             finding.summary = format!("{}: {}", finding.summary, recorded.summary);

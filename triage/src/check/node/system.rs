@@ -45,7 +45,8 @@ pub fn free_space(path: &CStr) -> io::Result<Option<u64>> {
 
 pub fn can_read_and_write(path: &Path) -> bool {
     // SAFETY: the call only reads the string.
-    CString::new(path.as_os_str().as_bytes()).is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0)
+    CString::new(path.as_os_str().as_bytes())
+        .is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0)
 }
 
 /// Reads a byte from a child. Yama allows that exactly where it allows it to ranks that have asked for it.
@@ -74,7 +75,8 @@ pub fn attach_to_child() -> io::Result<()> {
     }
 }
 
-type GetInfo = unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int;
+type GetInfo =
+    unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int;
 type OpenFabric = unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
 
 /// For a process that ends soon after: nothing is freed but the objects that hold a device.
@@ -91,7 +93,11 @@ impl Libfabric {
         // SAFETY: these are libfabric's own declarations of its functions, and none is null.
         unsafe {
             let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL);
-            let find = |name: &CStr| (!library.is_null()).then(|| libc::dlsym(library, name.as_ptr())).filter(|found| !found.is_null());
+            let find = |name: &CStr| {
+                (!library.is_null())
+                    .then(|| libc::dlsym(library, name.as_ptr()))
+                    .filter(|found| !found.is_null())
+            };
             let functions = (|| Some((find(c"fi_version")?, find(c"fi_getinfo")?, find(c"fi_fabric")?)))();
             let (version, get_info, open_fabric) = functions.ok_or_else(|| text(libc::dlerror()))?;
             Ok(Self {
@@ -128,10 +134,14 @@ impl Libfabric {
     fn infos(&self, flags: u64) -> impl Iterator<Item = *mut fi_info> {
         let mut first = ptr::null_mut();
         // SAFETY: null stands for no node, no service and no hints.
-        let result = unsafe { (self.get_info)(self.version, ptr::null(), ptr::null(), flags, ptr::null(), &raw mut first) };
+        let result = unsafe {
+            (self.get_info)(self.version, ptr::null(), ptr::null(), flags, ptr::null(), &raw mut first)
+        };
         let present = |info: *mut fi_info| (!info.is_null()).then_some(info);
         // SAFETY: the list is never freed.
-        std::iter::successors(present(first).filter(|_| result == 0), move |&info| present(unsafe { (*info).next }))
+        std::iter::successors(present(first).filter(|_| result == 0), move |&info| {
+            present(unsafe { (*info).next })
+        })
     }
 }
 
@@ -139,5 +149,9 @@ impl Libfabric {
 /// `string` is null or ends in a zero.
 unsafe fn text(string: *const c_char) -> String {
     // SAFETY: the caller's promise.
-    if string.is_null() { String::new() } else { unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned() }
+    if string.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
+    }
 }

@@ -26,7 +26,12 @@ pub fn check(list: &mut Checklist) -> bool {
     let ports = ports();
     let (active, idle): (Vec<_>, Vec<_>) = ports.iter().partition(|port| port.state == "ACTIVE");
     let described = |ports: &[&Port]| {
-        some_of(&ports.iter().map(|port| format!("{} ({}, {})", port.name, port.link, port.state)).collect::<Vec<_>>())
+        some_of(
+            &ports
+                .iter()
+                .map(|port| format!("{} ({}, {})", port.name, port.link, port.state))
+                .collect::<Vec<_>>(),
+        )
     };
     let can_open = |port: &&Port| port.handle.as_deref().is_some_and(system::can_read_and_write);
     let usable: Vec<_> = active.iter().copied().filter(can_open).collect();
@@ -34,15 +39,28 @@ pub fn check(list: &mut Checklist) -> bool {
     if ports.is_empty() {
         list.pass("no verbs device: MPI will use shared memory and TCP");
     } else if active.is_empty() {
-        let hint = if idle.iter().any(|port| port.state == "INIT") { ". INIT means that no subnet manager has set it up" } else { "" };
-        list.fail(unavailable(format!("no verbs port is active: {}{hint}", described(&idle))).citing(DEVICES, described(&idle)));
+        let hint = if idle.iter().any(|port| port.state == "INIT") {
+            ". INIT means that no subnet manager has set it up"
+        } else {
+            ""
+        };
+        list.fail(
+            unavailable(format!("no verbs port is active: {}{hint}", described(&idle)))
+                .citing(DEVICES, described(&idle)),
+        );
     } else if usable.is_empty() {
         // A container sees the host's devices listed, and works without them.
         let denied = active.iter().find_map(|port| port.handle.as_deref().filter(|handle| handle.exists()));
-        let why = denied.map_or("/dev/infiniband lacks its file".to_owned(), |file| format!("this user may not open {}", file.display()));
-        list.fail_if(denied.is_some(), unavailable(format!("{} can't be used: {why}", described(&active))).citing(HANDLES, why));
+        let why = denied.map_or("/dev/infiniband lacks its file".to_owned(), |file| {
+            format!("this user may not open {}", file.display())
+        });
+        list.fail_if(
+            denied.is_some(),
+            unavailable(format!("{} can't be used: {why}", described(&active))).citing(HANDLES, why),
+        );
     } else {
-        let rest = if idle.is_empty() { String::new() } else { format!("; not in use: {}", described(&idle)) };
+        let rest =
+            if idle.is_empty() { String::new() } else { format!("; not in use: {}", described(&idle)) };
         list.pass(format!("verbs ports: {}{rest}", described(&usable)));
     }
     !usable.is_empty()
@@ -52,7 +70,9 @@ fn ports() -> Vec<Port> {
     let read = |path: PathBuf| fs::read_to_string(path).unwrap_or_default().trim().to_owned();
     let mut ports = Vec::new();
     for device in names_in(Path::new(DEVICES)) {
-        let handle = names_in(Path::new(HANDLES)).into_iter().find(|name| read(Path::new(HANDLES).join(name).join("ibdev")) == device);
+        let handle = names_in(Path::new(HANDLES))
+            .into_iter()
+            .find(|name| read(Path::new(HANDLES).join(name).join("ibdev")) == device);
         let folder = Path::new(DEVICES).join(&device).join("ports");
         ports.extend(names_in(&folder).into_iter().map(|number| Port {
             // The kernel writes `4: ACTIVE`.

@@ -20,9 +20,27 @@ const LARGEST_SETTER: u64 = 1500;
 
 /// Parts of the names, in lower case and without `_`, under which libraries offer their knowledge.
 const ORACLES: &[&str] = &[
-    "cpuid", "cpufeature", "cpuflag", "cpumodel", "cpucap", "cpuinfo", "cpudetect", "cpusupport", "cpuindicator",
-    "cpuhas", "cpugetflag", "checkcpu", "hostcpu", "hwcap", "ia32cap", "rtldglobalro", "supportedtargets", "chosentarget",
-    "hardwaresupport", "hasavx", "hassse",
+    "cpuid",
+    "cpufeature",
+    "cpuflag",
+    "cpumodel",
+    "cpucap",
+    "cpuinfo",
+    "cpudetect",
+    "cpusupport",
+    "cpuindicator",
+    "cpuhas",
+    "cpugetflag",
+    "checkcpu",
+    "hostcpu",
+    "hwcap",
+    "ia32cap",
+    "rtldglobalro",
+    "supportedtargets",
+    "chosentarget",
+    "hardwaresupport",
+    "hasavx",
+    "hassse",
 ];
 
 #[derive(Default)]
@@ -102,7 +120,9 @@ impl Answers {
         let sources = code.regions.par_iter().filter(is_source);
         let lessons: Vec<_> = sources
             .flat_map_iter(|region| code.entries_of(region).into_iter().map(move |entry| (region, entry)))
-            .filter_map(|(region, entry)| Some((region, entry, Taint::trace(code, &Flow::new(code, entry)?, self))))
+            .filter_map(|(region, entry)| {
+                Some((region, entry, Taint::trace(code, &Flow::new(code, entry)?, self)))
+            })
             .collect();
         let known = self.count();
         for (region, entry, taint) in lessons {

@@ -32,7 +32,8 @@ impl Cpu {
         // Of the state that the CPU supports, an OS leaves off that of AVX or AVX-512, if any.
         let enabled_state = || {
             let unless = |is_on: bool, state: u32| if is_on { 0 } else { state };
-            let off = unless(is_x86_feature_detected!("avx"), 0x4) | unless(is_x86_feature_detected!("avx512f"), 0xe0);
+            let off = unless(is_x86_feature_detected!("avx"), 0x4)
+                | unless(is_x86_feature_detected!("avx512f"), 0xe0);
             u64::from(cpuid(0xd, 0)[0] & !off)
         };
         let cpu = cpu_from_cpuid(cpuid, enabled_state);
@@ -59,7 +60,9 @@ impl Cpu {
             .and_then(|file| DecodeReaderBytes::new(file.take(READ_LIMIT)).read_to_end(&mut bytes))
             .with_context(|| format!("--cpu {name}"))?;
         let extensions = described_in(&String::from_utf8_lossy(&bytes)).with_context(|| {
-            format!("--cpu {name}: it is neither an x86-64 cpuinfo with a `flags` line nor a record with a CPU")
+            format!(
+                "--cpu {name}: it is neither an x86-64 cpuinfo with a `flags` line nor a record with a CPU"
+            )
         })?;
         Ok(Self { name: format!("the CPU in {name}"), extensions, is_here: false })
     }
@@ -79,7 +82,12 @@ fn described_in(text: &str) -> Option<Extensions> {
                 is_in_list = field.trim().eq_ignore_ascii_case("flags");
                 lists.extend(is_in_list.then(|| flags.split_whitespace().collect()));
             }
-            None => lists.iter_mut().last().filter(|_| is_in_list).into_iter().for_each(|list| list.extend(line.split_whitespace())),
+            None => lists
+                .iter_mut()
+                .last()
+                .filter(|_| is_in_list)
+                .into_iter()
+                .for_each(|list| list.extend(line.split_whitespace())),
         }
     }
     // The read limit may have cut the last of many.

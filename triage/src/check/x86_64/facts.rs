@@ -16,7 +16,9 @@ pub fn constants_of(elf: &Elf, function: &str) -> Option<Vec<u64>> {
         match (instruction.flow_control(), instruction.mnemonic()) {
             (FlowControl::Return, _) => return Some(constants),
             (_, Mnemonic::Mov) => constants.extend(instruction.try_immediate(1).ok()),
-            (_, Mnemonic::Xor) if instruction.op0_register() == instruction.op1_register() => constants.push(0),
+            (_, Mnemonic::Xor) if instruction.op0_register() == instruction.op1_register() => {
+                constants.push(0)
+            }
             (FlowControl::Next, _) => {}
             _ => break,
         }
@@ -44,12 +46,19 @@ pub fn largest_frame(elf: &Elf) -> Option<Frame> {
     });
     let (bytes, start) = frames.max()?;
     let function = code.layout.symbols.get(&start).map(|symbol| symbol.name.to_owned());
-    Some(Frame { bytes, is_main: code.main() == Some(start) || function.as_deref() == Some("MAIN__"), function })
+    Some(Frame {
+        bytes,
+        is_main: code.main() == Some(start) || function.as_deref() == Some("MAIN__"),
+        function,
+    })
 }
 
 fn room_made_by(instruction: &Instruction) -> Option<u64> {
     match instruction.mnemonic() {
-        Mnemonic::Sub if instruction.op0_register() == Register::RSP && instruction.op1_kind() == OpKind::Immediate32to64 => {
+        Mnemonic::Sub
+            if instruction.op0_register() == Register::RSP
+                && instruction.op1_kind() == OpKind::Immediate32to64 =>
+        {
             u64::try_from(instruction.immediate32to64()).ok()
         }
         // With stack clash protection, a loop walks down to this address.

@@ -29,6 +29,7 @@ pub const SYSTEM_FOLDERS: &[&str] =
 
 /// The subfolders in which the loader looks for a library's builds for newer CPUs, best first.
 pub fn hwcaps_folders(cpu: &Cpu) -> Vec<String> {
-    let offered = (1..cpus::LEVELS.len()).rev().filter(|&level| (cpus::LEVELS[level] - cpu.extensions).is_empty());
+    let offered =
+        (1..cpus::LEVELS.len()).rev().filter(|&level| (cpus::LEVELS[level] - cpu.extensions).is_empty());
     offered.map(|level| format!("glibc-hwcaps/x86-64-v{}", level + 1)).collect()
 }

@@ -68,9 +68,17 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
     let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
 
-    let is_sure = |name| called.and_then(|called| called.get(name)).is_some_and(|&reach| reach >= Reach::Entry);
-    let surely_called = elf.links.exports.iter().filter(|export| is_sure(&export.name)).map(|export| export.address).collect();
-    let mut weighed: Vec<_> = walk.uses.iter().map(|found| (file.weigh(found, &walk, &surely_called), found)).collect();
+    let is_sure =
+        |name| called.and_then(|called| called.get(name)).is_some_and(|&reach| reach >= Reach::Entry);
+    let surely_called = elf
+        .links
+        .exports
+        .iter()
+        .filter(|export| is_sure(&export.name))
+        .map(|export| export.address)
+        .collect();
+    let mut weighed: Vec<_> =
+        walk.uses.iter().map(|found| (file.weigh(found, &walk, &surely_called), found)).collect();
     weighed.sort_by_key(|&(reach, found)| std::cmp::Reverse((reach, found.is_unavoidable)));
     let from = |least: Reach| -> Extensions {
         let sure = weighed.iter().filter(|(reach, _)| *reach >= least);
@@ -85,7 +93,7 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     let declared: Extensions = needs.declarations.iter().map(|declaration| declaration.extensions).collect();
     needs.needed |= from(Reach::Pointer) & declared;
     needs.needed |= from(Reach::Conditional) & file.taken_for_granted(needs.needed);
-    needs.is_built_for_avx = file.vex_functions > 10 * file.legacy_functions;
+    needs.is_built_for_avx = file.is_built_for_avx();
     if !answers.can_ask && file.vex_functions > file.legacy_functions {
         needs.needed |= from(Reach::Pointer) & *COMPILED;
     }
@@ -108,7 +116,11 @@ pub fn calls(elf: &Elf, called: Option<&Called>, wanted: impl Fn(&str) -> bool) 
     let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
     let roots = File::new(elf, &code, &answers).roots(&referrers, called);
     let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &answers);
-    walk.imports.into_iter().filter(|(name, _)| wanted(name)).map(|(name, reach)| (name.to_owned(), reach)).collect()
+    walk.imports
+        .into_iter()
+        .filter(|(name, _)| wanted(name))
+        .map(|(name, reach)| (name.to_owned(), reach))
+        .collect()
 }
 
 struct File<'a> {
@@ -141,7 +153,8 @@ impl<'a> File<'a> {
         let exports = self.elf.links.exports.iter().filter_map(|export| {
             // A file that can ask the CPU often exports its every version of a function. It calls them itself.
             let is_internal = || {
-                self.can_ask && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
+                self.can_ask
+                    && (variants::names_a_cpu(&export.name) || referrers.is_referred_to(export.address))
             };
             let reach = match (export.kind, called) {
                 (ExportKind::Resolver, _) => return None,
@@ -194,6 +207,11 @@ impl<'a> File<'a> {
             || self.exported.contains(&function) && variants::takes_wide_vectors(self.code, function)
     }
 
+    /// Whether the older encodings are so rare that they must have come from somewhere else.
+    fn is_built_for_avx(&self) -> bool {
+        self.vex_functions > 20 * self.legacy_functions + usize::from(self.can_ask) * 10
+    }
+
     /// Whether as much of the file's vector code is for any CPU as for AVX.
     fn is_mixed(&self) -> bool {
         self.legacy_functions >= self.vex_functions.max(1)
@@ -201,7 +219,8 @@ impl<'a> File<'a> {
 
     /// Such a function holds no test that was missed: it could not run as far as the test.
     fn is_compiled_for_avx(&self, found: &Use) -> bool {
-        let is_pure = |function: &Region| function.is_function && function.has_vex_vectors && !function.has_legacy_sse;
+        let is_pure =
+            |function: &Region| function.is_function && function.has_vex_vectors && !function.has_legacy_sse;
         self.code.region_at(found.function).is_some_and(is_pure)
     }
 
@@ -209,7 +228,8 @@ impl<'a> File<'a> {
     fn taken_for_granted(&self, needed: Extensions) -> Extensions {
         // Whoever needs part of a level is not going to test for the rest of it.
         let steps = LEVELS.windows(2).filter(|pair| needed.meets((pair[1] - pair[0]) & *COMPILED));
-        let by_level: Extensions = steps.map(|pair| pair[1]).collect();
+        let by_level: Extensions =
+            steps.map(|pair| pair[1]).chain(self.is_built_for_avx().then_some(LEVELS[2])).collect();
         match (self.can_ask, self.is_mixed()) {
             (true, _) => by_level,
             // Someone built a part of it for another CPU, and may leave the choice to its caller.

@@ -70,9 +70,11 @@ enum Kind {
 impl Taint {
     pub fn trace(code: &Code, flow: &Flow, answers: &Answers) -> Self {
         let count = flow.blocks.len();
-        let mut reader = Reader { code, answers, factory: InstructionInfoFactory::new(), pointers: HashMap::new() };
-        let effects: Vec<Vec<Effect>> =
-            (0..count).map(|block| flow.instructions(block).iter().map(|one| reader.effect(one)).collect()).collect();
+        let mut reader =
+            Reader { code, answers, factory: InstructionInfoFactory::new(), pointers: HashMap::new() };
+        let effects: Vec<Vec<Effect>> = (0..count)
+            .map(|block| flow.instructions(block).iter().map(|one| reader.effect(one)).collect())
+            .collect();
         let mut taint = Self { is_test: vec![false; count], ..Self::default() };
         let (mut on_entry, mut is_outcome) = (vec![0; count], vec![false; count]);
         // A constant that is assigned right after a test records its outcome. The second pass follows those.
@@ -93,7 +95,10 @@ impl Taint {
             taint.unguarded = flow.reached(|block| taint.is_test[block]);
             for test in (0..count).filter(|&block| taint.is_test[block]) {
                 taint.chooses = true;
-                flow.blocks[test].successors.iter().for_each(|&next| is_outcome[next] = !taint.unguarded[next]);
+                flow.blocks[test]
+                    .successors
+                    .iter()
+                    .for_each(|&next| is_outcome[next] = !taint.unguarded[next]);
             }
         }
         taint
@@ -164,14 +169,18 @@ impl Reader<'_> {
             // Where an answer is stored says nothing about what is stored there.
             read: if is_overwritten { read & !place_of(instruction.memory_base()) } else { read },
             written,
-            is_told: is_cpuid(instruction) || !is_overwritten && target.is_some_and(|target| self.answers.tells(target)),
+            is_told: is_cpuid(instruction)
+                || !is_overwritten && target.is_some_and(|target| self.answers.tells(target)),
             is_constant: takes_address || is_constant(instruction, read),
             kind: Kind::Other,
         };
         effect.kind = match (flow, store, variable) {
-            (FlowControl::Return, ..) => return Effect { read: RAX, kind: Kind::Return, ..Effect::default() },
+            (FlowControl::Return, ..) => {
+                return Effect { read: RAX, kind: Kind::Return, ..Effect::default() };
+            }
             (FlowControl::UnconditionalBranch, ..) => {
-                let is_told = self.code.target_of(instruction).is_some_and(|target| self.answers.tells(target));
+                let is_told =
+                    self.code.target_of(instruction).is_some_and(|target| self.answers.tells(target));
                 return Effect { is_told, kind: Kind::Return, ..Effect::default() };
             }
             (FlowControl::ConditionalBranch | FlowControl::IndirectBranch, ..) => Kind::Branch,
@@ -185,7 +194,8 @@ impl Reader<'_> {
 
     fn call(&mut self, target: Option<Slot>) -> Effect {
         let is_argument = |(register, _): &(&Places, &u64)| *register & ARGUMENTS != 0;
-        let given = self.pointers.iter().filter(is_argument).flat_map(|(_, &address)| words(address, FILLED_BYTES));
+        let given =
+            self.pointers.iter().filter(is_argument).flat_map(|(_, &address)| words(address, FILLED_BYTES));
         let filled = target.is_some_and(|target| self.answers.is_filled_by(target)).then(|| given.collect());
         self.pointers.retain(|register, _| register & KEPT_BY_CALLS != 0);
         // A function that refers to nothing can only compute from its arguments, as one that tests a bit does.
@@ -219,7 +229,9 @@ fn accesses(instruction: &Instruction, info: &InstructionInfo) -> (Places, Place
     let flags = |bits: u32| if bits == 0 { 0 } else { FLAGS };
     let (mut read, mut written) = (flags(instruction.rflags_read()), flags(instruction.rflags_modified()));
     let registers = info.used_registers().iter().map(|used| (place_of(used.register()), used.access()));
-    for (place, access) in registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access()))) {
+    for (place, access) in
+        registers.chain(info.used_memory().iter().map(|used| (stack_slot(used), used.access())))
+    {
         if !matches!(access, OpAccess::Write | OpAccess::NoMemAccess) {
             read |= place;
         }
@@ -227,7 +239,8 @@ fn accesses(instruction: &Instruction, info: &InstructionInfo) -> (Places, Place
             written |= place;
         }
     }
-    let is_stack_operation = matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
+    let is_stack_operation =
+        matches!(instruction.mnemonic(), Mnemonic::Push | Mnemonic::Pop | Mnemonic::Leave);
     let ignored = RSP | if is_stack_operation { STACK } else { 0 };
     (read & !ignored, written & !ignored)
 }

@@ -13,14 +13,57 @@ static EXTENSION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("(avx[a-z0-9]*|s?sse[0-9][a-z0-9]*|^sse|bmi[12]?|fma[34]?)$").expect("the pattern is valid")
 });
 const CPU_WORDS: &[&str] = &[
-    "xop", "amx", "aesni", "shani", "pclmul", "clmul", "vaes", "popcnt", "adx", "mulx", "rdrand", "f16c", "evex", "vnni",
-    "prescott", "core2", "penryn", "dunnington", "nehalem", "sandybridge", "haswell", "skylake", "skylakex",
-    "skx", "knl", "cooperlake", "sapphirerapids", "atom", "nano", "opteron", "barcelona", "bobcat", "bulldozer",
-    "piledriver", "steamroller", "excavator", "zen", "zen2", "zen3", "zen4",
+    "xop",
+    "amx",
+    "aesni",
+    "shani",
+    "pclmul",
+    "clmul",
+    "vaes",
+    "popcnt",
+    "adx",
+    "mulx",
+    "rdrand",
+    "f16c",
+    "evex",
+    "vnni",
+    "prescott",
+    "core2",
+    "penryn",
+    "dunnington",
+    "nehalem",
+    "sandybridge",
+    "haswell",
+    "skylake",
+    "skylakex",
+    "skx",
+    "knl",
+    "cooperlake",
+    "sapphirerapids",
+    "atom",
+    "nano",
+    "opteron",
+    "barcelona",
+    "bobcat",
+    "bulldozer",
+    "piledriver",
+    "steamroller",
+    "excavator",
+    "zen",
+    "zen2",
+    "zen3",
+    "zen4",
     // The codes of Intel's libraries.
-    "y8", "h8", "e9", "l9", "k0", "z0", "b3",
+    "y8",
+    "h8",
+    "e9",
+    "l9",
+    "k0",
+    "z0",
+    "b3",
 ];
-const BASELINE_WORDS: &[&str] = &["c", "generic", "scalar", "default", "base", "baseline", "ref", "portable", "plain", "fallback", "ex"];
+const BASELINE_WORDS: &[&str] =
+    &["c", "generic", "scalar", "default", "base", "baseline", "ref", "portable", "plain", "fallback", "ex"];
 
 pub struct Variants {
     /// The stems of the functions that run on any CPU.
@@ -33,13 +76,19 @@ fn words(name: &str) -> impl Iterator<Item = String> {
 
 /// A name without its words for a CPU, and without digits, which often give a vector's width.
 fn stem(name: &str) -> String {
-    let kept = words(name).filter(|word| ![CPU_WORDS, BASELINE_WORDS].iter().any(|list| list.contains(&&**word)));
-    kept.map(|word| EXTENSION.replace(&word, "").into_owned()).collect::<String>().replace(|c: char| c.is_ascii_digit(), "")
+    let kept =
+        words(name).filter(|word| ![CPU_WORDS, BASELINE_WORDS].iter().any(|list| list.contains(&&**word)));
+    kept.map(|word| EXTENSION.replace(&word, "").into_owned())
+        .collect::<String>()
+        .replace(|c: char| c.is_ascii_digit(), "")
 }
 
 /// The vector ABI's names: a compiler calls these only from code for the same extension.
 fn is_vector_variant(name: &str) -> bool {
-    matches!(name.as_bytes(), [b'_', b'Z', b'G', b'V', b'b'..=b'e' | b'x'..=b'z' | b'Y' | b'Z', b'N' | b'M', ..])
+    matches!(
+        name.as_bytes(),
+        [b'_', b'Z', b'G', b'V', b'b'..=b'e' | b'x'..=b'z' | b'Y' | b'Z', b'N' | b'M', ..]
+    )
 }
 
 pub fn names_a_cpu(name: &str) -> bool {
