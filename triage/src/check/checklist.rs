@@ -59,7 +59,7 @@ impl Checklist {
 /// Builds up a finding.
 pub trait Particulars {
     fn blaming(self, culprit: impl Into<String>) -> Self;
-    fn citing(self, source: impl ToString, text: impl Into<String>) -> Self;
+    fn noting(self, source: impl ToString, text: impl Into<String>) -> Self;
     fn advising(self, remedy: Remedy) -> Self;
 }
 
@@ -68,7 +68,7 @@ impl Particulars for Finding {
         Self { culprit: Some(culprit.into()), ..self }
     }
 
-    fn citing(mut self, source: impl ToString, text: impl Into<String>) -> Self {
+    fn noting(mut self, source: impl ToString, text: impl Into<String>) -> Self {
         self.evidence.push(Quote { source: source.to_string(), line: None, text: text.into() });
         self
     }

@@ -46,7 +46,7 @@ pub fn check(words: &[OsString]) -> Result<Checklist> {
         };
         let summary = format!("{name} gets {subject} wrong, which breaks the headers of verbs and libfabric");
         let mut finding =
-            Finding::new(Cause::CompilerBug, Confidence::High, summary).blaming(&*name).citing(&name, fault);
+            Finding::new(Cause::CompilerBug, Confidence::High, summary).blaming(&*name).noting(&name, fault);
         for defect in releases::of_compiler(words).iter().flat_map(|release| release.defects()) {
             finding = finding.advising(Remedy::new(&defect.remedy));
         }

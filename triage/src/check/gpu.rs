@@ -61,7 +61,7 @@ fn compare(compiler: &Release, name: &str, home: &str, list: &mut Checklist) {
     let unset = Remedy::new("Let the compiler use the toolkit that came with it.").unset(name);
     list.fail(
         finding
-            .citing("environment", format!("{name}={home}"))
+            .noting("environment", format!("{name}={home}"))
             .advising(unset)
             .advising(Remedy::new(conflict.remedy)),
     );
@@ -109,7 +109,7 @@ pub fn awareness(process: &Process, mpi: &Implementation, gpu: Gpu) -> Checklist
         let summary = format!("{both} {state}: it will fail on a buffer in GPU memory");
         let finding =
             Finding::new(Cause::GpuBufferUnsupported, Confidence::Medium, summary).blaming(&mpi.file.name);
-        finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index))
+        finding.noting(mpi.file.elf.path().display(), process.chain_to(mpi.index))
     };
     match awareness_of(process, mpi, gpu) {
         Awareness::On => list.pass(format!("{both} is GPU-aware")),

@@ -8,9 +8,9 @@ use super::environment::{on_path, variable};
 use super::loader::Process;
 use super::mpi::{Implementation, is_open_mpi_family};
 use crate::cause::Cause;
+use crate::causes::shell_word;
 use crate::evidence::{Launcher, Mpi};
 use crate::finding::{Confidence, Finding, Remedy, Topic};
-use crate::report::shell_word;
 use crate::symbols::map_regular_file;
 
 /// `running` is the launcher that started this process, if one did.
@@ -24,7 +24,7 @@ pub fn check(process: &Process, mpi: &Implementation, running: Option<Launcher>)
         let (program, owner) = (&process.main().name, owner(launcher));
         let summary = format!("{program} is built with {}, but {what} is {owner}", mpi.title());
         let finding = Finding::new(Cause::LauncherMismatch, confidence, summary);
-        let finding = finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index));
+        let finding = finding.noting(mpi.file.elf.path().display(), process.chain_to(mpi.index));
         own_launcher(mpi, expected).into_iter().fold(finding, |finding, path| {
             let command = [&path, process.main().elf.path()]
                 .map(|path| shell_word(&path.to_string_lossy()))

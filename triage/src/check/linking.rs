@@ -69,8 +69,8 @@ fn libraries(process: &Process, list: &mut Checklist) {
             list.fail(
                 finding
                     .blaming(fabtrace_record::file_name(name))
-                    .citing(&source, chain)
-                    .citing(&source, searched),
+                    .noting(&source, chain)
+                    .noting(&source, searched),
             );
         }
     }
@@ -105,7 +105,7 @@ fn versions(process: &Process, list: &mut Checklist) {
             .rfind(|version| version.ends_with(|c: char| c.is_ascii_digit()));
         let offered = format!("its last version is {}", newest.map_or("unnumbered", String::as_str));
         let finding = Finding::new(Cause::AbiMismatch, Confidence::High, summary).blaming(&library.name);
-        list.fail_if(asker.plug_in.is_none(), finding.citing(path, offered));
+        list.fail_if(asker.plug_in.is_none(), finding.noting(path, offered));
     }
 }
 
@@ -141,7 +141,7 @@ fn symbols(process: &Process, list: &mut Checklist) {
             .join(", ");
         list.fail_if(
             stops_the_loader || index == 0,
-            finding.citing(file.elf.path().display(), format!("it would load {found}")),
+            finding.noting(file.elf.path().display(), format!("it would load {found}")),
         );
     }
 }
@@ -151,6 +151,6 @@ fn two_mpis(process: &Process, first: &Implementation, second: &Implementation) 
     let confidence = if first.kind == second.kind { Confidence::Medium } else { Confidence::High };
     let finding = Finding::new(Cause::AbiMismatch, confidence, summary).blaming(&second.file.name);
     [first, second].iter().fold(finding, |finding, mpi| {
-        finding.citing(mpi.file.elf.path().display(), process.chain_to(mpi.index))
+        finding.noting(mpi.file.elf.path().display(), process.chain_to(mpi.index))
     })
 }

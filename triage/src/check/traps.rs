@@ -55,7 +55,7 @@ pub fn check(process: &Process) -> Checklist {
             let finding =
                 Finding::new(Cause::FpTrapInLibrary, Confidence::Medium, summary).blaming(&library.name);
             let finding = finding
-                .citing(library.elf.path().display(), &defect.says)
+                .noting(library.elf.path().display(), &defect.says)
                 .advising(Remedy::new(&defect.remedy));
             list.fail_if(surest.is_some(), finding);
         }

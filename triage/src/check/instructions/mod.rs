@@ -31,7 +31,7 @@ pub fn check(process: &Process, cpu: &Cpu, progress: &ProgressBar) -> (Checklist
             let mut finding = mismatch(process, index, analysis, lacking, cpu);
             if let Some((defect, _)) = known {
                 finding = finding
-                    .citing(file.elf.path().display(), &defect.says)
+                    .noting(file.elf.path().display(), &defect.says)
                     .advising(Remedy::new(&defect.remedy));
             }
             list.fail_if(can_load(process, file), finding);
@@ -86,12 +86,12 @@ fn mismatch(process: &Process, index: usize, analysis: &Analysis, lacking: Exten
             finding.facts.instruction = Some(site.instruction.mnemonic().to_owned());
             finding.facts.function = site.path.last().cloned().flatten().as_deref().map(demangle);
         }
-        finding = finding.citing(&source, format!("{}: {}", site.extension, place(site)));
+        finding = finding.noting(&source, format!("{}: {}", site.extension, place(site)));
     }
     for declaration in &needs.declarations {
-        finding = finding.citing(&source, &declaration.text);
+        finding = finding.noting(&source, &declaration.text);
     }
-    if index > 0 { finding.citing(&source, process.chain_to(index)) } else { finding }
+    if index > 0 { finding.noting(&source, process.chain_to(index)) } else { finding }
 }
 
 /// ``` `vpxor xmm0, xmm0, xmm0` at 0x47442 in open_port, reached from psm2_init ```

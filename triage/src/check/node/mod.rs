@@ -56,7 +56,7 @@ fn locked_memory(has_rdma: bool, list: &mut Checklist) {
             confidence,
             format!("{limited}, and RDMA must lock every buffer and queue"),
         );
-        list.fail_if(has_rdma && limit < TOO_LITTLE, finding.citing("ulimit -l", (limit / 1024).to_string()));
+        list.fail_if(has_rdma && limit < TOO_LITTLE, finding.noting("ulimit -l", (limit / 1024).to_string()));
     }
 }
 
@@ -81,7 +81,7 @@ fn stack(program: Option<&Elf>) -> Checklist {
             finding.facts.function = function;
             list.fail_if(
                 frame.is_main,
-                finding.blaming("application").citing("ulimit -s", (limit / 1024).to_string()),
+                finding.blaming("application").noting("ulimit -s", (limit / 1024).to_string()),
             );
         }
         None if limit < USUAL => {
@@ -98,7 +98,7 @@ fn shared_memory(list: &mut Checklist) {
     const LITTLE: u64 = 256 * MIB;
     const FOLDER: &str = "/dev/shm";
     let finding = |confidence, state: String| {
-        Finding::new(Cause::ShmExhausted, confidence, format!("{FOLDER} {state}")).citing(FOLDER, state)
+        Finding::new(Cause::ShmExhausted, confidence, format!("{FOLDER} {state}")).noting(FOLDER, state)
     };
     match tempfile::tempfile_in(FOLDER).and_then(|_| system::free_space(c"/dev/shm")) {
         Err(error) => list.fail(finding(Confidence::Medium, format!("can't be written: {}", error.kind()))),
@@ -133,7 +133,7 @@ fn cross_memory_attach(process: Option<&Process>, mpi: Option<Mpi>, list: &mut C
     let summary = format!("cross-memory attach is denied, probably by {who}");
     let confidence = if mpi.is_some() { Confidence::High } else { Confidence::Medium };
     let mut finding = Finding::new(Cause::CmaDenied, confidence, summary)
-        .citing("probe", format!("process_vm_readv {refusal}"));
+        .noting("probe", format!("process_vm_readv {refusal}"));
     finding.facts.errno = [(libc::EPERM, "EPERM"), (libc::ENOSYS, "ENOSYS")]
         .iter()
         .find(|(known, _)| Some(*known) == errno)

@@ -103,7 +103,7 @@ impl Trials<'_> {
             finding.facts.call = Some("fi_getinfo".to_owned());
             let others = if working.is_empty() { "none".to_owned() } else { some_of(&working) };
             list.fail(
-                finding.citing(self.libfabric.elf.path().display(), format!("providers that work: {others}")),
+                finding.noting(self.libfabric.elf.path().display(), format!("providers that work: {others}")),
             );
         }
     }
@@ -207,5 +207,5 @@ fn crash(who: &str, ended: &Ended, records: &Path) -> Finding {
         return finding;
     }
     finding.facts.signal = ended.signal();
-    ended.complaint().into_iter().fold(finding, |finding, line| finding.citing(who, line))
+    ended.complaint().into_iter().fold(finding, |finding, line| finding.noting(who, line))
 }

@@ -46,7 +46,7 @@ pub fn check(list: &mut Checklist) -> bool {
         };
         list.fail(
             unavailable(format!("no verbs port is active: {}{hint}", described(&idle)))
-                .citing(DEVICES, described(&idle)),
+                .noting(DEVICES, described(&idle)),
         );
     } else if usable.is_empty() {
         // A container sees the host's devices listed, and works without them.
@@ -56,7 +56,7 @@ pub fn check(list: &mut Checklist) -> bool {
         });
         list.fail_if(
             denied.is_some(),
-            unavailable(format!("{} can't be used: {why}", described(&active))).citing(HANDLES, why),
+            unavailable(format!("{} can't be used: {why}", described(&active))).noting(HANDLES, why),
         );
     } else {
         let rest =
