@@ -6,7 +6,14 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 pub const WINDOW: usize = 8;
 /// Longer fixed text is cut to this, which already tells messages apart.
 const LONGEST: usize = 26;
+/// Fixed text of this length is seldom found outside its message.
+const ENOUGH: usize = 20;
 const MOST_ALTERNATIVES: usize = 64;
+
+/// Words that fill the output of healthy jobs.
+const COMMON: &str = " number of the total iteration residual processes processors function energy value \
+    solution solving memory bytes seconds elapsed execution time step calculation information initial final \
+    maximum average error messages program application using reading writing output between with from for ";
 
 /// Holds no pointer, so the built-in table needs no relocation at start-up.
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +52,8 @@ fn rarity(window: &[u8]) -> i32 {
         b'l' | b'c' | b'd' | b'm' | b'p' | b'u' => 2,
         _ => 3,
     };
-    window.iter().map(of_byte).sum()
+    let is_common = |part: &&[u8]| COMMON.as_bytes().windows(5).any(|common| common == *part);
+    window.iter().map(of_byte).sum::<i32>() - 15 * window.windows(5).filter(is_common).count() as i32
 }
 
 type Literals = Vec<Vec<u8>>;
@@ -77,7 +85,7 @@ fn required(hir: &Hir) -> Option<Literals> {
             let runs = (0..parts.len()).flat_map(|start| runs_of(&parts[start..]));
             // Each alternative costs a table entry, so take several only for a clearly longer text.
             let worth = |set: &Literals| {
-                (shortest(set) >= WINDOW, (3 * shortest(set).min(LONGEST)).saturating_sub(2 * set.len()))
+                (shortest(set) >= WINDOW, (4 * shortest(set).min(ENOUGH)).saturating_sub(set.len()))
             };
             runs.chain(parts.iter().filter_map(required)).max_by_key(worth)
         }

@@ -9,21 +9,28 @@ use super::anchor::{Anchor, WINDOW};
 
 const STRIDE: usize = 4;
 const SAMPLE: usize = WINDOW - STRIDE + 1;
-/// Drops the bit that tells upper case from lower, and the bytes beyond the sample.
-const SAMPLE_MASK: u64 = 0xDFDF_DFDF_DFDF_DFDF >> (8 * (WINDOW - SAMPLE));
+/// Drops the bit that tells upper case from lower.
+const NO_CASE: u64 = 0xDFDF_DFDF_DFDF_DFDF;
+const SAMPLE_MASK: u64 = NO_CASE >> (8 * (WINDOW - SAMPLE));
 /// Samples tested before one branch is taken on them all.
 const BATCH: usize = 8;
-const FILTER_BITS: u32 = 18;
 const BUCKET_BITS: u32 = 12;
 const END: u32 = u32::MAX;
 
 pub struct Prefilter {
     anchors: Vec<Anchor>,
-    /// One bit for each hash that some anchor has. It fits the first-level cache.
-    filter: Box<[u64; 1 << (FILTER_BITS - 6)]>,
+    /// For each bucket, one bit for each hash in it. It fits the first-level cache.
+    filter: Box<[u64; 1 << BUCKET_BITS]>,
     /// Chains of entries. Entry `n` is the sample at offset `n % STRIDE` in the window of anchor `n / STRIDE`.
     heads: Vec<u32>,
-    next: Vec<u32>,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// More of the hash than the bucket holds, to pass over other anchors without reading them.
+    hash: u32,
+    next: u32,
 }
 
 fn load(bytes: &[u8]) -> u64 {
@@ -35,29 +42,29 @@ fn load(bytes: &[u8]) -> u64 {
     u64::from_le_bytes(word)
 }
 
-fn hash(word: u64) -> usize {
-    ((word & SAMPLE_MASK).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - FILTER_BITS)) as usize
+fn hash(word: u64) -> u32 {
+    ((word & SAMPLE_MASK).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }
 
-fn bucket(hash: usize) -> usize {
-    hash >> (FILTER_BITS - BUCKET_BITS)
+fn bucket(hash: u32) -> usize {
+    (hash >> (u32::BITS - BUCKET_BITS)) as usize
 }
 
 impl Prefilter {
     pub(super) fn new(anchors: Vec<Anchor>) -> Self {
         let mut filter = Box::new([0; _]);
         let mut heads = vec![END; 1 << BUCKET_BITS];
-        let mut next = Vec::with_capacity(anchors.len() * STRIDE);
+        let mut entries = Vec::with_capacity(anchors.len() * STRIDE);
         for anchor in &anchors {
             let window = load(&anchor.text[usize::from(anchor.window)..]);
             for offset in 0..STRIDE {
                 let hash = hash(window >> (8 * offset));
-                filter[hash / 64] |= 1 << (hash % 64);
-                let entry = next.len() as u32;
-                next.push(std::mem::replace(&mut heads[bucket(hash)], entry));
+                filter[bucket(hash)] |= 1 << (hash % 64);
+                let next = std::mem::replace(&mut heads[bucket(hash)], entries.len() as u32);
+                entries.push(Entry { hash, next });
             }
         }
-        Self { anchors, filter, heads, next }
+        Self { anchors, filter, heads, entries }
     }
 
     pub(super) fn anchors(&self) -> &[Anchor] {
@@ -89,7 +96,7 @@ impl Prefilter {
 
     fn passes(&self, word: u64) -> u64 {
         let hash = hash(word);
-        self.filter[hash / 64] >> (hash % 64) & 1
+        self.filter[bucket(hash)] >> (hash % 64) & 1
     }
 
     fn confirm<B>(
@@ -98,13 +105,14 @@ impl Prefilter {
         at: usize,
         found: &mut impl FnMut(usize, &Anchor) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let mut entry = self.heads[bucket(hash(load(&text[at..])))];
-        while entry != END {
-            let anchor = &self.anchors[entry as usize / STRIDE];
-            if at.checked_sub(entry as usize % STRIDE).is_some_and(|window| lies_at(anchor, text, window)) {
+        let hash = hash(load(&text[at..]));
+        let mut number = self.heads[bucket(hash)] as usize;
+        while let Some(entry) = self.entries.get(number) {
+            let (anchor, window) = (&self.anchors[number / STRIDE], at.checked_sub(number % STRIDE));
+            if entry.hash == hash && window.is_some_and(|window| lies_at(anchor, text, window)) {
                 found(at, anchor)?;
             }
-            entry = self.next[entry as usize];
+            number = entry.next as usize;
         }
         ControlFlow::Continue(())
     }
@@ -113,7 +121,8 @@ impl Prefilter {
 fn lies_at(anchor: &Anchor, text: &[u8], window: usize) -> bool {
     let (before, from_window) = anchor.text().split_at(usize::from(anchor.window));
     let (wanted, after) = from_window.split_at(WINDOW);
-    text.get(window..window + WINDOW).is_some_and(|bytes| bytes.eq_ignore_ascii_case(wanted))
+    let Some(bytes) = text.get(window..window + WINDOW) else { return false };
+    (load(bytes) ^ load(wanted)) & NO_CASE == 0
         && continues(after.iter(), text[window + WINDOW..].iter())
         && continues(before.iter().rev(), text[..window].iter().rev())
 }
