@@ -66,11 +66,42 @@ const SIGNALS: &[(u8, &str, &str)] = &[
     (31, "SIGSYS", "bad"),
 ];
 
+/// MPICH's error classes, by number.
+const MPICH_CLASSES: &[(u8, &str)] = &[
+    (1, "BUFFER"),
+    (2, "COUNT"),
+    (3, "TYPE"),
+    (4, "TAG"),
+    (5, "COMM"),
+    (6, "RANK"),
+    (7, "ROOT"),
+    (8, "GROUP"),
+    (9, "OP"),
+    (10, "TOPOLOGY"),
+    (11, "DIMS"),
+    (12, "ARG"),
+    (14, "TRUNCATE"),
+    (15, "OTHER"),
+    (16, "INTERN"),
+    (19, "REQUEST"),
+    (34, "NO_MEM"),
+];
+
+/// The low seven bits of a code are its class, which Intel MPI can fail to print.
+fn mpich_class(code: &str) -> Option<String> {
+    let class = code.parse::<u32>().ok()? % 128;
+    MPICH_CLASSES
+        .iter()
+        .find(|(number, _)| u32::from(*number) == class)
+        .map(|(_, name)| format!("MPI_ERR_{name}"))
+}
+
 /// The fact to keep for a capture. None for an error or signal that is not known: facts are never guessed.
 pub fn normalise(name: &str, captured: &str) -> Option<String> {
     let table = match name {
         "errno" => ERRORS,
         "signal" => SIGNALS,
+        "mpich_error" => return mpich_class(captured),
         "library" => return captured.rsplit('/').next().map(str::to_owned),
         _ => return Some(captured.to_owned()),
     };

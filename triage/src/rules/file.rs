@@ -143,6 +143,9 @@ fn check_pattern(rule: &Rule, text: &str) -> Result<Vec<Vec<u8>>, String> {
             return Err(format!("it does not capture {{{name}}}, which \"{template}\" uses"));
         }
     }
+    if let Some(name) = rule.only.keys().find(|name| !captures(&hir, name)) {
+        return Err(format!("it does not capture {{{name}}}, which `only` uses"));
+    }
     anchor::required_literals(&hir)
         .ok_or_else(|| format!("every match must hold {WINDOW} characters of fixed text in a row"))
 }

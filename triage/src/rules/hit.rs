@@ -45,6 +45,17 @@ impl Hit<'_> {
             .collect()
     }
 
+    pub(super) fn has_wanted_values(&self) -> bool {
+        self.rule.only.iter().all(|(name, wanted)| {
+            let value = self.captured(name).and_then(|text| facts::normalise(name, text));
+            value.is_some_and(|value| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(&value)))
+        })
+    }
+
+    fn captured(&self, name: &str) -> Option<&str> {
+        self.captures.iter().find(|(captured, _)| *captured == name).map(|(_, text)| text.as_str())
+    }
+
     fn fill(&self, template: &str) -> String {
         let mut filled = String::new();
         let mut rest = template;
@@ -55,8 +66,7 @@ impl Hit<'_> {
                 rest = &rest[brace + 1..];
                 continue;
             };
-            let text =
-                self.captures.iter().find(|(captured, _)| *captured == name).map_or("?", |(_, text)| text);
+            let text = self.captured(name).unwrap_or("?");
             filled.push_str(facts::normalise(name, text).as_deref().unwrap_or(text));
             rest = after;
         }

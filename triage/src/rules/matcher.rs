@@ -64,9 +64,10 @@ impl Matcher {
                 break;
             };
             from = span.end;
-            if !self.is_excluded(flat, &span) {
-                let lines = flat.line_numbers(&span);
-                hits.push((span, Hit { rule: &self.rule, lines, captures: named(regex, &captures, flat) }));
+            let lines = flat.line_numbers(&span);
+            let hit = Hit { rule: &self.rule, lines, captures: named(regex, &captures, flat) };
+            if hit.has_wanted_values() && !self.is_excluded(flat, &span) {
+                hits.push((span, hit));
             }
         }
         from

@@ -12,7 +12,7 @@ const ERRNO: &str = "-?[0-9]+|e[a-z]{3,12}\\b|[a-z][a-z/ \\r-]*[a-z]";
 
 fn placeholder(name: &str) -> &'static str {
     match name {
-        "rank" | "count" | "line" | "status" => "-?[0-9]+",
+        "rank" | "count" | "line" | "status" | "mpich_error" => "-?[0-9]+",
         "host" => "[a-z0-9_](?:[a-z0-9_.-]*[a-z0-9])?",
         "call" | "function" | "variable" => "[a-z_][a-z0-9_]*",
         "version" => "[0-9]+(?:\\.[0-9]+)*",

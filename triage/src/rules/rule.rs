@@ -64,6 +64,9 @@ pub struct Rule {
     #[serde(rename = "match")]
     pub patterns: Vec<String>,
     pub unless: Option<String>,
+    /// The values that a capture must have, as it is reported.
+    #[serde(default)]
+    pub only: BTreeMap<String, Vec<String>>,
     /// Yields to any other rule that matches the same line.
     #[serde(default)]
     pub fallback: bool,
