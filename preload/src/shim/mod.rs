@@ -37,6 +37,7 @@ pub fn stand_in(symbol: &Symbol) -> Option<NonNull<c_void>> {
         (b"fi_getinfo", false) => standalone::getinfo::<1> as *mut c_void,
         (b"fi_fabric", true) => standalone::fabric::<0> as *mut c_void,
         (b"fi_fabric", false) => standalone::fabric::<1> as *mut c_void,
+        (b"fi_open", _) => standalone::open as *mut c_void,
         _ => return None,
     };
     NonNull::new(function)

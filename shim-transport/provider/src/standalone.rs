@@ -62,3 +62,8 @@ pub unsafe extern "C" fn fabric<const ABI: u8>(
     // SAFETY: the contract. The first ABI has no `api_version`.
     unsafe { fabric::open_for(if ABI == 0 { version(1, 0) } else { (*attr).api_version }, out, context) }
 }
+
+/// `fi_open`. Open MPI would hook its allocator up to libfabric's registration cache, which hasn't started.
+pub extern "C" fn open(_: u32, _: *const c_char, _: Opaque, _: usize, _: u64, _: Opaque, _: Opaque) -> c_int {
+    -FI_ENOSYS
+}

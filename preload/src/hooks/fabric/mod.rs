@@ -16,6 +16,7 @@ versioned_exports! {
     fi_freeinfo => freeinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
         v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
     fi_fabric => fabric at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1";
+    fi_open => open at v5 = "FABRIC_1.5";
 }
 
 /// The function that answers a call to one of libfabric's exports. This is the one place that chooses it.
@@ -85,4 +86,22 @@ unsafe extern "C-unwind" fn fabric(
     let _inside = thread::current().enter("fi_fabric");
     // SAFETY: the caller's arguments are passed on.
     unsafe { real(attributes, opened, context) }
+}
+
+unsafe extern "C-unwind" fn open(
+    version: u32,
+    name: *const c_char,
+    attributes: *mut c_void,
+    size: usize,
+    flags: u64,
+    opened: *mut c_void,
+    context: *mut c_void,
+) -> c_int {
+    type Open =
+        unsafe extern "C-unwind" fn(u32, *const c_char, *mut c_void, usize, u64, *mut c_void, *mut c_void) -> c_int;
+    // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
+    unsafe {
+        answerer::<Open>(Arrival::take())
+            .map_or(-FI_ENOSYS, |real| real(version, name, attributes, size, flags, opened, context))
+    }
 }
