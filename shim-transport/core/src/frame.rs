@@ -42,6 +42,27 @@ pub enum Frame {
     Credit {
         bytes: u64,
     },
+    /// A piece of a write to a window, as the payload.
+    Put {
+        key: u64,
+        address: u64,
+    },
+    /// Asks for a piece of a window. The payload is its length, in four bytes.
+    Get {
+        key: u64,
+        address: u64,
+    },
+    /// Answers that. A refusal has no payload.
+    Got {
+        len: u64,
+    },
+    /// Ends a read or a write.
+    Settle {
+        data: Option<u64>,
+    },
+    Settled {
+        denied: bool,
+    },
     /// The endpoint closes in good order.
     Goodbye,
 }
@@ -71,6 +92,11 @@ impl Frame {
             Self::Ack => (8, [0, 0]),
             Self::Credit { bytes } => (9, [bytes, 0]),
             Self::Goodbye => (10, [0, 0]),
+            Self::Put { key, address } => (11, [key, address]),
+            Self::Get { key, address } => (12, [key, address]),
+            Self::Got { len } => (13, [len, 0]),
+            Self::Settle { data } => labelled(14, Label { tag: None, data }),
+            Self::Settled { denied } => (15, [denied.into(), 0]),
         };
         Header { kind, len: payload as u32, words }
     }
@@ -90,6 +116,11 @@ impl Frame {
             8 => Self::Ack,
             9 => Self::Credit { bytes: a },
             10 => Self::Goodbye,
+            11 => Self::Put { key: a, address: b },
+            12 => Self::Get { key: a, address: b },
+            13 => Self::Got { len: a },
+            14 => Self::Settle { data: label.data },
+            15 => Self::Settled { denied: a != 0 },
             _ => return Err(Failure::Garbled),
         })
     }

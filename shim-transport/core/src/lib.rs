@@ -18,6 +18,7 @@ mod operation;
 mod pacer;
 pub mod ring;
 mod settings;
+mod windows;
 mod wire;
 
 pub use address::Address;
@@ -25,9 +26,12 @@ pub use endpoint::Endpoint;
 pub use inbox::Peek;
 pub use link::INJECT_LIMIT;
 pub use matching::{Pattern, PeerId};
-pub use operation::{Completion, Confirm, Direction, Failure, Label, Receive, Refusal, Send, Token};
+pub use operation::{
+    Access, Action, Completion, Confirm, Direction, Failure, Label, Receive, Refusal, Send, Token,
+};
 pub use pacer::Pacer;
 pub use settings::Settings;
+pub use windows::{Window, Windows};
 
 /// Writes one line to stderr, in one piece, since ranks share it.
 pub fn warn(message: std::fmt::Arguments) {

@@ -38,6 +38,21 @@ pub struct Send {
     pub source: Source<'static>,
 }
 
+/// A write can carry data, which then makes a completion at the peer.
+pub enum Action {
+    Read(Target),
+    Write(Source<'static>, Option<u64>),
+    WriteCopy(Vec<u8>, Option<u64>),
+}
+
+/// A read or write of a peer's window. It completes once the peer has done it.
+pub struct Access {
+    pub token: Token,
+    pub key: u64,
+    pub address: u64,
+    pub action: Action,
+}
+
 pub struct Receive {
     pub(crate) token: Token,
     pub(crate) tagged: bool,
@@ -51,6 +66,10 @@ pub struct Receive {
 pub enum Direction {
     Sent,
     Received,
+    Read,
+    Written,
+    /// A peer's write that carried data.
+    WrittenByPeer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +85,8 @@ pub enum Failure {
     Unreachable,
     /// The peer's host stopped answering.
     LinkCut,
+    /// The peer has no such window, or it doesn't allow that.
+    Denied,
     /// The peer broke the protocol.
     Garbled,
     /// The kernel couldn't reach a buffer.
@@ -115,6 +136,30 @@ impl Send {
     #[inline]
     pub(crate) fn finish(self, failure: Option<Failure>) -> Completion {
         Completion::new(self.token, Direction::Sent, Label { data: None, ..self.label }, failure)
+    }
+}
+
+impl Action {
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Read(target) => target.size(),
+            Self::Write(source, _) => source.size(),
+            Self::WriteCopy(bytes, _) => bytes.len(),
+        }
+    }
+
+    pub(crate) fn data(&self) -> Option<u64> {
+        match self {
+            Self::Read(_) => None,
+            Self::Write(_, data) | Self::WriteCopy(_, data) => *data,
+        }
+    }
+}
+
+impl Access {
+    pub(crate) fn finish(self, failure: Option<Failure>) -> Completion {
+        let direction = if let Action::Read(_) = self.action { Direction::Read } else { Direction::Written };
+        Completion::new(self.token, direction, Label { tag: None, data: None }, failure)
     }
 }
 

@@ -66,7 +66,7 @@ constants! {
     /// Error numbers that are the system's own. Calls return them negated.
     SYSTEM_ERRORS: c_int {
         FI_ENOENT = libc::ENOENT, FI_EIO = libc::EIO, FI_EAGAIN = libc::EAGAIN, FI_ENOMEM = libc::ENOMEM,
-        FI_EBUSY = libc::EBUSY, FI_ENODEV = libc::ENODEV, FI_EINVAL = libc::EINVAL, FI_ENOSYS = libc::ENOSYS,
+        FI_EACCES = libc::EACCES, FI_EBUSY = libc::EBUSY, FI_ENODEV = libc::ENODEV, FI_EINVAL = libc::EINVAL, FI_ENOSYS = libc::ENOSYS,
         FI_ENOMSG = libc::ENOMSG, FI_ENODATA = libc::ENODATA, FI_EMSGSIZE = libc::EMSGSIZE,
         FI_ENOPROTOOPT = libc::ENOPROTOOPT, FI_EOPNOTSUPP = libc::EOPNOTSUPP, FI_ECONNRESET = libc::ECONNRESET,
         FI_ETIMEDOUT = libc::ETIMEDOUT, FI_EHOSTUNREACH = libc::EHOSTUNREACH, FI_ECANCELED = libc::ECANCELED,

@@ -44,6 +44,17 @@ structs! {
         injectdata: op!((*mut fid_ep, *const c_void, usize, u64, fi_addr_t, u64) -> isize),
     }
 
+    fi_rma_iov { addr: u64, len: usize, key: u64 }
+    fi_msg_rma {
+        msg_iov: *const iovec,
+        desc: *mut Opaque,
+        iov_count: usize,
+        addr: fi_addr_t,
+        rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize,
+        context: Opaque,
+        data: u64,
+    }
     fi_ops_rma {
         size: usize,
         read: op!((*mut fid_ep, Opaque, usize, Opaque, fi_addr_t, u64, u64, Opaque) -> isize),

@@ -144,6 +144,8 @@ pub unsafe extern "C" fn open(
 ) -> c_int {
     // SAFETY: the contract. The first ABI has all that is read.
     unsafe {
+        let (asked, mut state) = (Info::read(Abi(0), info).domain, State::default());
+        state.regions.basic = asked.mr_mode == FI_MR_BASIC;
         let domain = Domain {
             head: fid_domain {
                 fid: fid { fclass: FI_CLASS_DOMAIN, context, ops: &HANDLE },
@@ -151,8 +153,8 @@ pub unsafe extern "C" fn open(
                 mr: &region::OPS,
             },
             api_version: (*fabric).api_version,
-            lock: (Info::read(Abi(0), info).domain.threading != FI_THREAD_DOMAIN).then(Mutex::default),
-            state: UnsafeCell::default(),
+            lock: (asked.threading != FI_THREAD_DOMAIN).then(Mutex::default),
+            state: state.into(),
             pacer: Pacer::default(),
         };
         publish(domain, out)

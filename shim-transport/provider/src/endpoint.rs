@@ -7,10 +7,10 @@ use fabtrace_libfabric::*;
 use fabtrace_transport_core::{Endpoint, Settings, warn};
 
 use crate::allocation::Info;
-use crate::domain::Member;
+use crate::domain::{Domain, Member};
 use crate::object::{closable, copy_out, status};
 use crate::state::{Binding, Port};
-use crate::transfer;
+use crate::{remote, transfer};
 
 pub type Handle = Member<fid_ep>;
 
@@ -44,7 +44,10 @@ pub unsafe extern "C" fn open(
     out: *mut *mut fid_ep,
     context: Opaque,
 ) -> c_int {
-    let opened = Settings::from_environment().map_err(std::io::Error::other).and_then(Endpoint::open);
+    // SAFETY: the contract.
+    let windows = unsafe { &*domain.cast::<Domain>() }.with(|state| state.regions.windows.clone());
+    let settings = Settings::from_environment().map_err(std::io::Error::other);
+    let opened = settings.and_then(|settings| Endpoint::open(settings, windows));
     let endpoint = match opened {
         Ok(endpoint) => endpoint,
         Err(error) => {
@@ -57,6 +60,7 @@ pub unsafe extern "C" fn open(
         ops: &OPS,
         cm: &CONNECTIONS,
         msg: &transfer::UNTAGGED,
+        rma: &remote::OPS,
         tagged: &transfer::TAGGED,
         ..fid_ep::ZERO
     };

@@ -17,6 +17,7 @@ mod fabric;
 mod offer;
 mod queue;
 mod region;
+mod remote;
 pub mod standalone;
 mod state;
 mod transfer;

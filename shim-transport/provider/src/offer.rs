@@ -9,12 +9,14 @@ use fabtrace_transport_system::MAX_PIECES;
 use crate::NAME;
 use crate::allocation::Info;
 
-const KINDS: u64 = FI_MSG | FI_TAGGED;
+const KINDS: u64 = FI_MSG | FI_TAGGED | FI_RMA;
 const DIRECTIONS: u64 = FI_SEND | FI_RECV;
+const ACCESSES: u64 = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 const REACH: u64 = FI_LOCAL_COMM | FI_REMOTE_COMM;
-const CAPS: u64 = KINDS | DIRECTIONS | REACH | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_REMOTE_CQ_DATA;
-const TX_CAPS: u64 = KINDS | FI_SEND;
-const RX_CAPS: u64 = KINDS | FI_RECV | FI_DIRECTED_RECV | FI_MULTI_RECV;
+const CAPS: u64 =
+    KINDS | DIRECTIONS | ACCESSES | REACH | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_REMOTE_CQ_DATA;
+const TX_CAPS: u64 = KINDS | FI_SEND | FI_READ | FI_WRITE;
+const RX_CAPS: u64 = KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV;
 const SEND_FLAGS: u64 = FI_COMPLETION
     | FI_INJECT
     | FI_INJECT_COMPLETE
@@ -49,7 +51,7 @@ pub unsafe fn answer(
     0
 }
 
-/// With neither reads nor writes of remote memory, every order is kept once sends are.
+/// Any order of operations can be met, since a link keeps them all in order.
 fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
     let within = |asked: u64, have: u64| asked & !have == 0;
     within(info.caps | tx.caps | rx.caps, CAPS)
@@ -69,6 +71,7 @@ fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
             (domain.max_ep_tx_ctx.max(domain.max_ep_rx_ctx), 1),
             (domain.max_ep_stx_ctx.max(domain.max_ep_srx_ctx), 0),
             (domain.cq_data_size, 8),
+            (tx.rma_iov_limit, 1),
             (tx.inject_size, INJECT_LIMIT),
             (tx.size.max(rx.size), QUEUE_SIZE),
             (tx.iov_limit.max(rx.iov_limit), MAX_PIECES),
@@ -80,7 +83,12 @@ fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
 /// Asking for no kind, or no direction, means all of them.
 fn granted(asked: u64) -> u64 {
     let or_all = |group: u64| if asked & group == 0 { group } else { 0 };
-    if asked == 0 { CAPS & !FI_REMOTE_CQ_DATA } else { asked | or_all(KINDS) | or_all(DIRECTIONS) | REACH }
+    let caps = if asked == 0 {
+        CAPS & !FI_REMOTE_CQ_DATA
+    } else {
+        asked | or_all(KINDS) | or_all(DIRECTIONS) | REACH
+    };
+    if caps & FI_RMA == 0 { caps } else { caps | or_all(ACCESSES) }
 }
 
 fn offer(hints: &Info, api: u32) -> Info {
@@ -101,6 +109,7 @@ fn offer(hints: &Info, api: u32) -> Info {
             inject_size: INJECT_LIMIT,
             size: QUEUE_SIZE,
             iov_limit: MAX_PIECES,
+            rma_iov_limit: 1,
             ..fi_tx_attr::ZERO
         },
         rx: fi_rx_attr {
@@ -115,6 +124,9 @@ fn offer(hints: &Info, api: u32) -> Info {
             r#type: FI_EP_RDM,
             protocol_version: 1,
             max_msg_size: MAX_MESSAGE,
+            max_order_raw_size: MAX_MESSAGE,
+            max_order_war_size: MAX_MESSAGE,
+            max_order_waw_size: MAX_MESSAGE,
             // Alternating bits say that any of the 64 can be ignored on its own.
             mem_tag_format: 0xaaaa_aaaa_aaaa_aaaa,
             tx_ctx_cnt: 1,

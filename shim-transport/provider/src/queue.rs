@@ -62,10 +62,17 @@ unsafe extern "C" fn close(handle: *mut fid) -> c_int {
 #[inline]
 fn entry(done: &Completion) -> fi_cq_tagged_entry {
     let flag = |set: bool, flag: u64| if set { flag } else { 0 };
+    let message = if done.label.tag.is_some() { FI_TAGGED } else { FI_MSG };
+    let kind = match done.direction {
+        Direction::Sent => message | FI_SEND,
+        Direction::Received => message | FI_RECV,
+        Direction::Read => FI_RMA | FI_READ,
+        Direction::Written => FI_RMA | FI_WRITE,
+        Direction::WrittenByPeer => FI_RMA | FI_REMOTE_WRITE,
+    };
     fi_cq_tagged_entry {
         op_context: done.token.context as Opaque,
-        flags: if done.direction == Direction::Sent { FI_SEND } else { FI_RECV }
-            | if done.label.tag.is_some() { FI_TAGGED } else { FI_MSG }
+        flags: kind
             | flag(done.label.data.is_some(), FI_REMOTE_CQ_DATA)
             | flag(done.releases_buffer, FI_MULTI_RECV),
         len: done.len,
@@ -210,6 +217,7 @@ unsafe extern "C" fn describe(
         FI_ECONNRESET => c"the peer died or closed its endpoint",
         FI_EHOSTUNREACH => c"no address of the peer can be connected to",
         FI_ETIMEDOUT => c"the peer's host stopped answering",
+        FI_EACCES => c"the peer has no such memory region, or it doesn't allow that",
         FI_EIO => c"the peer broke the protocol",
         FI_EINVAL => c"the kernel can't reach the buffer",
         _ => c"unknown error",

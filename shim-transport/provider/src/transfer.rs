@@ -27,9 +27,11 @@ macro_rules! table {
     };
 }
 
-type Ep = *mut fid_ep;
-type Bytes = *const c_void;
-type Descriptors = *mut Opaque;
+pub(crate) use table;
+
+pub type Ep = *mut fid_ep;
+pub type Bytes = *const c_void;
+pub type Descriptors = *mut Opaque;
 
 table!(UNTAGGED: fi_ops_msg {
     recv(ep: Ep, at: Opaque, len: usize, _: Opaque, from: u64, context: Opaque) =>
@@ -83,18 +85,18 @@ fn label(tag: Option<u64>, data: Option<u64>) -> Label {
     Label { tag, data }
 }
 
-fn flagged(data: u64, flags: u64) -> Option<u64> {
+pub fn flagged(data: u64, flags: u64) -> Option<u64> {
     (flags & FI_REMOTE_CQ_DATA != 0).then_some(data)
 }
 
-fn one(at: Bytes, iov_len: usize) -> [iovec; 1] {
+pub fn one(at: Bytes, iov_len: usize) -> [iovec; 1] {
     [iovec { iov_base: at.cast_mut(), iov_len }]
 }
 
 /// # Safety
 /// `pieces` must be readable for `count` entries.
 #[inline]
-unsafe fn many<'a>(pieces: *const iovec, count: usize) -> Outcome<&'a [iovec]> {
+pub unsafe fn many<'a>(pieces: *const iovec, count: usize) -> Outcome<&'a [iovec]> {
     match count {
         0 => Ok(&[]),
         // SAFETY: as the caller promises.

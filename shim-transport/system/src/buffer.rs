@@ -96,6 +96,11 @@ impl Pieces {
         })
     }
 
+    fn cut(&self, range: Range<usize>) -> Self {
+        let vector: Vector = self.parts(range).collect();
+        Self::new(&vector.parts[..vector.count])
+    }
+
     fn regions(&self, range: Range<usize>) -> impl Iterator<Item = Region> {
         self.parts(range).map(|part| Region { address: part.iov_base as u64, len: part.iov_len as u64 })
     }
@@ -142,6 +147,10 @@ impl Source<'_> {
     #[inline]
     pub fn size(&self) -> usize {
         self.0.size()
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Source<'_> {
+        Source(self.0.cut(range), PhantomData)
     }
 
     /// Where the bytes are, for a peer that copies them itself.
@@ -217,16 +226,12 @@ impl Target {
 
     /// Takes the first `len` bytes away, as a target of their own.
     pub fn split_front(&mut self, len: usize) -> Self {
-        let cut = |range| {
-            let vector: Vector = self.0.parts(range).collect();
-            Pieces::new(&vector.parts[..vector.count])
-        };
-        let front = match cut(0..len) {
+        let front = match len {
             // An empty front still has an address.
-            _ if len == 0 => Pieces::One(iovec { iov_base: self.address() as *mut _, iov_len: 0 }),
-            front => front,
+            0 => Pieces::One(iovec { iov_base: self.address() as *mut _, iov_len: 0 }),
+            _ => self.0.cut(0..len),
         };
-        self.0 = cut(len..usize::MAX);
+        self.0 = self.0.cut(len..usize::MAX);
         Self(front)
     }
 

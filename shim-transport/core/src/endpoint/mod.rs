@@ -16,8 +16,11 @@ use crate::inbox::{LinkId, Message, Peek};
 use crate::link::{Commons, Link};
 use crate::matching::{Pattern, PeerId};
 use crate::network::Network;
-use crate::operation::{Completion, Confirm, Direction, Failure, Label, Receive, Refusal, Send, Token};
+use crate::operation::{
+    Access, Completion, Confirm, Direction, Failure, Label, Receive, Refusal, Send, Token,
+};
 use crate::settings::Settings;
+use crate::windows::Windows;
 use crate::wire::Scratch;
 
 /// Sends that may wait for one connection to be made.
@@ -40,12 +43,12 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn open(settings: Settings) -> io::Result<Self> {
+    pub fn open(settings: Settings, windows: Windows) -> io::Result<Self> {
         // Without a list of interfaces, as in some sandboxes, one node still works.
         let network = Network::choose(interfaces().unwrap_or_default(), &settings.interfaces)
             .map_err(|message| io::Error::new(io::ErrorKind::InvalidInput, message))?;
         let poller = Poller::new()?;
-        let mut commons = Commons::default();
+        let mut commons = Commons { windows, ..Commons::default() };
         commons.inbox.room = settings.unexpected_limit as isize;
         Ok(Self {
             door: Door::open(&network, &poller)?,
@@ -106,6 +109,18 @@ impl Endpoint {
                 }
                 _ => false,
             },
+        }
+    }
+
+    /// As [`Self::send`].
+    pub fn access(&mut self, to: PeerId, access: Access) -> bool {
+        match self.link_to(to) {
+            Ok(id) => self.links[id].as_mut().is_some_and(|link| link.access(access, &mut self.commons.done)),
+            Err(Refusal::Failed(failure)) => {
+                self.commons.done.push(access.finish(Some(failure)));
+                true
+            }
+            Err(Refusal::Busy) => false,
         }
     }
 

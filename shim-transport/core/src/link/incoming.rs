@@ -188,6 +188,11 @@ impl Arrivals<'_> {
             }
             Frame::Ack => commons.done.push(state.unacked.pop_front().ok_or(Failure::Garbled)?.finish(None)),
             Frame::Credit { bytes } => state.credit = state.credit.saturating_add(bytes as usize).min(WINDOW),
+            Frame::Put { key, address } => state.put(key, address, payload, commons),
+            Frame::Get { key, address } => state.get(key, address, payload, commons)?,
+            Frame::Got { len } => state.got(len as usize, payload)?,
+            Frame::Settle { data } => state.settle(data, commons),
+            Frame::Settled { denied } => state.settled(denied, commons)?,
             Frame::Goodbye => state.said_goodbye = true,
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! until it is matched. The receiver then copies it out of the sender's memory, or asks for chunks, and
 //! says when it is done. Links always read what they are sent, so two of them never wait on each other.
 
+mod access;
 mod credit;
 mod incoming;
 mod outgoing;
@@ -20,13 +21,24 @@ use crate::frame::{Extent, Frame};
 use crate::inbox::{Inbox, LinkId};
 use crate::matching::PeerId;
 use crate::operation::{Completion, Failure, Send};
+use crate::windows::Windows;
 use crate::wire::{Scratch, Wire};
+
+/// Bounds the announcements and answers that a peer must keep.
+const MAX_PENDING: usize = 1 << 18;
 
 /// What an endpoint's links have in common.
 #[derive(Default)]
 pub struct Commons {
     pub inbox: Inbox,
+    pub windows: Windows,
     pub done: Vec<Completion>,
+}
+
+enum Queued {
+    Send(Send),
+    /// The next of `accesses`.
+    Access,
 }
 
 /// An answer to the peer. These overtake messages, and need no credit.
@@ -42,8 +54,9 @@ struct State {
     credit: usize,
     ledger: credit::Ledger,
     replies: VecDeque<Reply>,
-    /// Sends that the wire had no room for yet.
-    backlog: VecDeque<Send>,
+    /// What the wire had no room for yet.
+    backlog: VecDeque<Queued>,
+    accesses: access::Accesses,
     /// A send whose last bytes the wire still holds.
     unflushed: Option<Send>,
     unacked: VecDeque<Send>,
@@ -126,7 +139,7 @@ impl Link {
     /// Drops the operations under way, whose buffers a closing endpoint must leave alone.
     pub fn say_goodbye(&mut self) {
         self.state = State { replies: std::mem::take(&mut self.state.replies), ..State::default() };
-        self.state.replies.retain(|reply| matches!(reply.frame, Frame::Ack | Frame::Done { .. }));
+        self.state.replies.retain(|reply| reply.frame != Frame::Request);
         self.state.reply(Frame::Goodbye, Vec::new(), None);
     }
 
@@ -143,7 +156,12 @@ impl Link {
 
     /// Ends every operation under way.
     pub fn fail(self, failure: Failure, done: &mut Vec<Completion>) {
-        let State { replies, backlog, unflushed, unacked, announced, matched, transfers, .. } = self.state;
+        let State { replies, backlog, unflushed, unacked, announced, matched, transfers, accesses, .. } =
+            self.state;
+        done.extend(accesses.fail(failure));
+        let backlog = backlog
+            .into_iter()
+            .filter_map(|queued| if let Queued::Send(send) = queued { Some(send) } else { None });
         // These have all their bytes, and only waited to say so.
         done.extend(replies.into_iter().filter_map(|reply| reply.finishes).map(Transfer::finish));
         let sends = unflushed.into_iter().chain(unacked).chain(announced.into_values()).chain(backlog);

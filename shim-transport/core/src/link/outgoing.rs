@@ -2,16 +2,14 @@
 
 use fabtrace_transport_system::Source;
 
-use super::Link;
 use super::credit::{INJECT_RESERVE, cost};
+use super::{Link, MAX_PENDING, Queued};
 use crate::frame::{Extent, Frame};
 use crate::operation::{Completion, Confirm, Label, Send};
 use crate::wire::Wire;
 
 /// The longest message that can be sent with no completion to wait for.
 pub const INJECT_LIMIT: usize = 2048;
-/// Bounds the announcements that a peer must keep.
-const MAX_PENDING: usize = 1 << 18;
 /// Bounds the time that a long message takes from other links.
 const BYTES_PER_ADVANCE: usize = 4 << 20;
 
@@ -43,7 +41,7 @@ impl Link {
         }
         let waiting = if self.state.backlog.is_empty() { self.start(send, done) } else { Some(send) };
         if let Some(send) = waiting {
-            self.state.backlog.push_back(send);
+            self.state.backlog.push_back(Queued::Send(send));
             self.state.has_work = true;
         }
         true
@@ -51,7 +49,7 @@ impl Link {
 
     /// Takes over the sends that waited for this link to be made.
     pub fn adopt(&mut self, sends: Vec<Send>) {
-        self.state.backlog.extend(sends);
+        self.state.backlog.extend(sends.into_iter().map(Queued::Send));
         self.state.has_work = true;
     }
 
@@ -118,9 +116,13 @@ impl Link {
 
     pub(super) fn write_backlog(&mut self, done: &mut Vec<Completion>) -> bool {
         let before = self.state.backlog.len();
-        while let Some(send) = self.state.backlog.pop_front() {
-            if let Some(send) = self.start(send, done) {
-                self.state.backlog.push_front(send);
+        while let Some(queued) = self.state.backlog.pop_front() {
+            let left = match queued {
+                Queued::Send(send) => self.start(send, done).map(Queued::Send),
+                Queued::Access => (!self.write_access()).then_some(Queued::Access),
+            };
+            if let Some(queued) = left {
+                self.state.backlog.push_front(queued);
                 break;
             }
         }

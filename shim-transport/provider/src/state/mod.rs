@@ -3,6 +3,7 @@
 
 mod operations;
 mod port;
+mod regions;
 mod table;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -10,7 +11,7 @@ use std::ffi::c_int;
 
 use fabtrace_libfabric::*;
 use fabtrace_transport_core::{Address, Completion, Failure};
-pub use operations::{Flags, Wanted};
+pub use operations::{Flags, Place, Wanted};
 pub use port::{Binding, Port};
 use table::Table;
 
@@ -55,6 +56,7 @@ pub struct State {
     pub queues: Table<Queue>,
     pub counters: Table<Counter>,
     pub vectors: Table<AddressVector>,
+    pub regions: regions::Regions,
 }
 
 pub fn error_number(failure: Failure) -> c_int {
@@ -65,6 +67,7 @@ pub fn error_number(failure: Failure) -> c_int {
         Failure::PeerGone => FI_ECONNRESET,
         Failure::Unreachable => FI_EHOSTUNREACH,
         Failure::LinkCut => FI_ETIMEDOUT,
+        Failure::Denied => FI_EACCES,
         Failure::Garbled => FI_EIO,
         Failure::BadBuffer => FI_EINVAL,
     }
@@ -83,7 +86,11 @@ impl State {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ports.is_empty() && self.queues.is_empty() && self.counters.is_empty() && self.vectors.is_empty()
+        self.ports.is_empty()
+            && self.queues.is_empty()
+            && self.counters.is_empty()
+            && self.vectors.is_empty()
+            && self.regions.keys.is_empty()
     }
 
     pub fn remove_address(&mut self, vector: usize, number: fi_addr_t) -> Outcome {

@@ -3,7 +3,9 @@
 use std::ffi::c_int;
 
 use fabtrace_libfabric::*;
-use fabtrace_transport_core::{Confirm, INJECT_LIMIT, Label, Pattern, Peek, Receive, Refusal, Send, Token};
+use fabtrace_transport_core::{
+    Access, Action, Confirm, Direction, INJECT_LIMIT, Label, Pattern, Peek, Receive, Refusal, Send, Token,
+};
 use fabtrace_transport_system::{Source, Target};
 
 use super::port::Side;
@@ -34,6 +36,13 @@ pub struct Wanted {
     pub tag: Option<(u64, u64)>,
 }
 
+/// Where in a peer's memory.
+pub struct Place {
+    pub peer: fi_addr_t,
+    pub address: u64,
+    pub key: u64,
+}
+
 fn refused(refusal: Refusal) -> c_int {
     match refusal {
         Refusal::Busy => FI_EAGAIN,
@@ -50,10 +59,7 @@ impl State {
             return Err(FI_EMSGSIZE);
         }
         port.endpoint.inject(peer, label, source, None).map_err(refused)?;
-        if let Some(counter) = port.sending.counter {
-            let count = &mut self.counters[counter][SUCCEEDED];
-            *count = count.wrapping_add(1);
-        }
+        port.counters.count(Direction::Sent, SUCCEEDED, &mut self.counters);
         Ok(())
     }
 
@@ -121,6 +127,45 @@ impl State {
             _ => return Err(FI_EBADFLAGS),
         }
         Ok(())
+    }
+
+    pub fn read(&mut self, port: usize, target: Target, place: Place, flags: Flags) -> Outcome {
+        let (token, _) = flags.resolve(&self.ports[port].sending);
+        self.access(port, place, token, Action::Read(target))
+    }
+
+    pub fn write(
+        &mut self,
+        port: usize,
+        source: Source<'static>,
+        place: Place,
+        data: Option<u64>,
+        flags: Option<Flags>,
+    ) -> Outcome {
+        let inject = (Token { context: 0, quiet: true }, FI_INJECT);
+        let (token, flags) = flags.map_or(inject, |flags| flags.resolve(&self.ports[port].sending));
+        let action = if flags & FI_INJECT == 0 {
+            Action::Write(source, data)
+        } else if source.size() <= INJECT_LIMIT {
+            let mut bytes = vec![0; source.size()];
+            source.read(0, &mut bytes);
+            Action::WriteCopy(bytes, data)
+        } else {
+            return Err(FI_EMSGSIZE);
+        };
+        self.access(port, place, token, action)
+    }
+
+    fn access(
+        &mut self,
+        port: usize,
+        Place { peer, address, key }: Place,
+        token: Token,
+        action: Action,
+    ) -> Outcome {
+        let port = &mut self.ports[port];
+        let peer = port.peer(peer, &self.vectors)?;
+        port.endpoint.access(peer, Access { token, key, address, action }).then_some(()).ok_or(FI_EAGAIN)
     }
 
     pub fn cancel(&mut self, port: usize, context: usize) {

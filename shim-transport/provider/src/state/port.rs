@@ -13,13 +13,27 @@ pub enum Binding {
     Counter(usize),
 }
 
-/// What applies to sends, or to receives.
+/// The flag that binds a counter to each `Direction`. A peer's writes aren't counted.
+const COUNTED: [u64; 4] = [FI_SEND, FI_RECV, FI_READ, FI_WRITE];
+
+#[derive(Default)]
+pub(super) struct Counters([Option<usize>; COUNTED.len()]);
+
+impl Counters {
+    #[inline]
+    pub fn count(&self, direction: Direction, which: usize, counters: &mut Table<Counter>) {
+        if let Some(&Some(index)) = self.0.get(direction as usize) {
+            counters[index][which] = counters[index][which].wrapping_add(1);
+        }
+    }
+}
+
+/// What applies to all that we start, or to receives.
 #[derive(Default)]
 pub(super) struct Side {
     pub flags: u64,
     queue: Option<usize>,
     selective: bool,
-    pub counter: Option<usize>,
 }
 
 impl Side {
@@ -38,6 +52,7 @@ pub struct Port {
     pub(super) sending: Side,
     pub(super) receiving: Side,
     pub(super) enabled: bool,
+    pub(super) counters: Counters,
     vector: Option<usize>,
     /// By number in the vector, for those that have been used.
     peers: Vec<Option<PeerId>>,
@@ -53,6 +68,7 @@ impl Port {
             sending,
             receiving,
             enabled: false,
+            counters: Counters::default(),
             vector: None,
             peers: Vec::new(),
         }
@@ -72,7 +88,11 @@ impl Port {
         };
         match binding {
             Binding::Vector(index) => fill(&mut self.vector, index),
-            Binding::Counter(index) => self.sides(flags).try_for_each(|side| fill(&mut side.counter, index)),
+            Binding::Counter(index) => {
+                let mut chosen =
+                    self.counters.0.iter_mut().zip(COUNTED).filter(|(_, flag)| flags & flag != 0);
+                chosen.try_for_each(|(slot, _)| fill(slot, index))
+            }
             Binding::Queue(index) => self.sides(flags).try_for_each(|side| {
                 fill(&mut side.queue, index).map(|()| side.selective = flags & FI_SELECTIVE_COMPLETION != 0)
             }),
@@ -83,14 +103,15 @@ impl Port {
         [&self.sending, &self.receiving].iter().any(|side| match binding {
             Binding::Vector(index) => self.vector == Some(index),
             Binding::Queue(index) => side.queue == Some(index),
-            Binding::Counter(index) => side.counter == Some(index),
+            Binding::Counter(index) => self.counters.0.contains(&Some(index)),
         })
     }
 
     pub fn enable(&mut self) -> Outcome {
         self.vector.ok_or(FI_ENOAV)?;
-        let reports_to = |side: &Side| side.queue.or(side.counter);
-        reports_to(&self.sending).or(reports_to(&self.receiving)).ok_or(FI_ENOCQ)?;
+        let mut reports_to =
+            [self.sending.queue, self.receiving.queue].into_iter().chain(self.counters.0).flatten();
+        reports_to.next().ok_or(FI_ENOCQ)?;
         self.enabled = true;
         Ok(())
     }
@@ -131,11 +152,13 @@ impl Port {
     pub(super) fn report(&mut self, queues: &mut Table<Queue>, counters: &mut Table<Counter>) {
         let completions = self.endpoint.completions();
         for done in &*completions {
-            let side = if done.direction == Direction::Sent { &self.sending } else { &self.receiving };
-            if let Some(counter) = side.counter {
-                let count = &mut counters[counter][if done.failure.is_some() { FAILED } else { SUCCEEDED }];
-                *count = count.wrapping_add(1);
-            }
+            let incoming = matches!(done.direction, Direction::Received | Direction::WrittenByPeer);
+            let side = if incoming { &self.receiving } else { &self.sending };
+            self.counters.count(
+                done.direction,
+                if done.failure.is_some() { FAILED } else { SUCCEEDED },
+                counters,
+            );
             if let Some(queue) =
                 side.queue.filter(|_| !done.token.quiet || done.failure.is_some() || done.releases_buffer)
             {
