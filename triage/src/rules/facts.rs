@@ -101,6 +101,10 @@ pub fn normalise(name: &str, captured: &str) -> Option<String> {
     let table = match name {
         "errno" => ERRORS,
         "signal" => SIGNALS,
+        "call" => {
+            let bare = captured.strip_prefix("PMPI_").or(captured.strip_prefix("internal_"));
+            return Some(bare.map_or(captured.to_owned(), |bare| format!("MPI_{bare}")));
+        }
         "mpich_error" => return mpich_class(captured),
         "library" => return captured.rsplit('/').next().map(str::to_owned),
         _ => return Some(captured.to_owned()),
