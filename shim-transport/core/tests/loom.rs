@@ -1,0 +1,99 @@
+//! Checks the ring under every interleaving that the memory model allows.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+
+use fabtrace_transport_core::ring::{Geometry, Header, INLINE, Reader, Words, Writer};
+use loom::cell::UnsafeCell;
+use loom::sync::Arc;
+use loom::sync::atomic::AtomicU64;
+
+const LINE: usize = 64;
+const RING: Geometry = Geometry { start: 0, cells: 2, bytes: 4 * LINE };
+
+/// Words are atomics. Each line's payload is a cell that Loom watches for races.
+struct Memory {
+    words: HashMap<usize, AtomicU64>,
+    payloads: Vec<UnsafeCell<u64>>,
+    weaken: fn(Ordering) -> Ordering,
+}
+
+impl Words for Memory {
+    fn load(&self, offset: usize, order: Ordering) -> u64 {
+        self.words[&offset].load((self.weaken)(order))
+    }
+
+    fn store(&self, offset: usize, value: u64, order: Ordering) {
+        self.words[&offset].store(value, (self.weaken)(order));
+    }
+}
+
+impl Memory {
+    fn lines(&self, offset: usize, len: usize) -> &[UnsafeCell<u64>] {
+        &self.payloads[offset / LINE..(offset + len).div_ceil(LINE)]
+    }
+}
+
+fn patiently<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    loop {
+        match attempt() {
+            Some(result) => return result,
+            None => loom::thread::yield_now(),
+        }
+    }
+}
+
+fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(3);
+    model.check(move || {
+        let offsets = (0..4).flat_map(|line| [0, 8, 16].map(|word| line * LINE + word));
+        let memory = Arc::new(Memory {
+            words: offsets.map(|offset| (offset, AtomicU64::new(0))).collect(),
+            payloads: (0..RING.end() / LINE).map(|_| UnsafeCell::new(0)).collect(),
+            weaken,
+        });
+        let header = |number: u64, len: usize| Header { kind: 1, len: len as u32, words: [number, !number] };
+        let shared = memory.clone();
+        let sender = loom::thread::spawn(move || {
+            let mut writer = Writer::new(RING);
+            for (number, &len) in (1..).zip(lengths) {
+                let slot = patiently(|| writer.reserve(&*shared, len));
+                // SAFETY: Loom fails the test if this races.
+                shared
+                    .lines(slot.payload, len)
+                    .iter()
+                    .for_each(|line| line.with_mut(|at| unsafe { *at = number }));
+                writer.publish(&*shared, slot, header(number, len));
+            }
+        });
+        let mut reader = Reader::new(RING);
+        for (number, &len) in (1..).zip(lengths) {
+            let (got, slot) = patiently(|| reader.peek(&*memory).unwrap());
+            assert_eq!(got, header(number, len));
+            // SAFETY: Loom fails the test if this races.
+            assert!(
+                memory.lines(slot.payload, len).iter().all(|line| line.with(|at| unsafe { *at }) == number)
+            );
+            reader.release(&*memory, slot);
+        }
+        sender.join().unwrap();
+        assert!(reader.peek(&*memory).unwrap().is_none());
+    });
+}
+
+#[test]
+fn cells_are_reused_safely() {
+    pass(&[8, INLINE, 1, 8], |order| order);
+}
+
+#[test]
+fn payloads_wrap_safely() {
+    pass(&[LINE, 2 * LINE, 2 * LINE, INLINE + 1], |order| order);
+}
+
+#[test]
+#[should_panic = "ausality violation"]
+fn the_model_notices_missing_orderings() {
+    pass(&[8], |_| Ordering::Relaxed);
+}
