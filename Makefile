@@ -1,6 +1,10 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench install dist test-install
+
+PREFIX ?= /usr/local
+# The oldest glibc that the packages run on: RHEL 8's.
+GLIBC = 2.28
 
 build:
 	scripts/install-packages build
@@ -21,3 +25,17 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	git grep -lE '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs shellcheck -x
+
+# It needs cargo and a C compiler, and installs no package, so that it works without root.
+install:
+	cargo build --release --locked
+	packaging/install target/release "$(DESTDIR)$(PREFIX:~/%=$(HOME)/%)"
+
+dist:
+	scripts/install-packages build
+	packaging/build-portable $(GLIBC)
+	packaging/pack target/portable/build $(GLIBC) target/dist
+
+# Each of these is a whole build of its own.
+test-install: dist
+	packaging/try-cargo-install

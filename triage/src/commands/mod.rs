@@ -3,6 +3,7 @@
 mod analysis;
 mod check;
 mod explain;
+mod generate;
 mod library;
 mod output;
 mod run;
@@ -17,13 +18,14 @@ pub use self::output::complain;
 
 /// Names the cause of a failed MPI job.
 #[derive(Parser)]
-#[command(name = "fabtrace", version)]
+#[command(name = "fabtrace", version, after_long_help = include_str!("help.txt"))]
 pub enum Command {
     Run(run::Run),
     Triage(triage::Triage),
     Check(check::Check),
     Explain(explain::Explain),
     Lib(library::Lib),
+    Generate(generate::Generate),
     #[command(hide = true, subcommand)]
     Probe(crate::check::Probe),
 }
@@ -36,6 +38,7 @@ impl Command {
             Self::Check(command) => command.run(),
             Self::Probe(probe) => check::probe(probe),
             Self::Explain(command) => command.run(),
+            Self::Generate(command) => command.run(),
             Self::Lib(command) => command.run(),
         }
     }

@@ -31,6 +31,9 @@ const KILLED: u8 = 128;
 const LIBRARY_LINE: &str = "fabtrace: [";
 
 /// Run a command with the library preloaded on every node, and diagnose it if it fails
+///
+/// Input, output and signals pass through, and a healthy job leaves no file. The exit status is the command's,
+/// or 124 after --timeout.
 #[derive(clap::Args)]
 pub struct Run {
     /// Where records and the log of a failed job go [default: $FABTRACE_DIR, or else fabtrace-records]

@@ -18,6 +18,9 @@ use crate::symbols::Search;
 const NOTHING_READ: u8 = 2;
 
 /// Diagnose records, logs, threads, cores and folders of them
+///
+/// Inputs are told apart by content, and may be compressed. The exit status is 0, or 1 with --fail if the job
+/// failed, or 2 if nothing could be read.
 #[derive(clap::Args)]
 pub struct Triage {
     /// The form of the report

@@ -16,7 +16,7 @@ pub fn report(report: &Report) -> String {
     blocks.extend(answer(verdict, report.job.as_ref()));
     blocks.extend(titled("### Evidence", evidence(&report.quotes())));
     let rows = stack::rows(&report.stack, FRAMES);
-    let frames = fenced("text", stack::lines(&rows).into_iter().map(|(_, line)| line).collect());
+    let frames = fenced("text", stack::lines(&rows));
     blocks.extend(titled(&format!("### {}", prose(&report.stack_title())), frames));
     blocks.extend(titled("### Ranks", report.job.as_ref().and_then(whole_job)));
     blocks.extend(titled("### What to do", remedies(verdict)));

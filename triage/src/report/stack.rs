@@ -57,22 +57,18 @@ fn is_hook(frame: &Frame) -> bool {
     frame.module.as_deref().is_some_and(|module| file_name(module).starts_with("libfabtrace."))
 }
 
-/// The rows as aligned lines, each with its row, or with `None` where it stands for frames left out.
-pub fn lines(rows: &[Row]) -> Vec<(Option<&Row>, String)> {
+/// The rows as aligned lines. Their numbers show where frames are left out.
+pub fn lines(rows: &[Row]) -> Vec<String> {
     const NAME_WIDTH: usize = 48;
     let name = |row: &Row| clipped(&row.function, NAME_WIDTH) + if row.inlined { " (inlined)" } else { "" };
     let names = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or_default();
     let sources = rows.iter().map(|row| row.source.chars().count()).max().unwrap_or_default();
     let sources = if sources == 0 { 0 } else { sources + 2 };
-    let mut lines = Vec::new();
-    for row in rows {
-        if row.skipped > 1 {
-            lines.push((None, format!("      ... {} frames", row.skipped)));
-        }
+    let line = |row: &Row| {
         let mark = if row.blamed { '>' } else { ' ' };
         let line =
             format!("{mark} {:2}  {:names$}  {:sources$}{}", row.number, name(row), row.source, row.module);
-        lines.push((Some(row), line.trim_end().to_owned()));
-    }
-    lines
+        line.trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
 }

@@ -9,11 +9,11 @@ use super::{Batch, Report, stack};
 use crate::cause::Cause;
 use crate::evidence::Quote;
 use crate::finding::{Finding, Remedy};
-use crate::job::{Job, Role};
+use crate::job::{Job, Role, without_start_up};
 
 const QUOTES: usize = 5;
 const QUOTE_LENGTH: usize = 240;
-const FRAMES: usize = 8;
+const FRAMES: usize = 9;
 const GROUPS: usize = 5;
 const DIFFERENCES: usize = 3;
 const OTHER_FINDINGS: usize = 4;
@@ -150,14 +150,17 @@ fn evidence(page: &mut Page, quotes: &[&Quote]) {
 
 fn frames(page: &mut Page, report: &Report) {
     let rows = stack::rows(&report.stack, FRAMES);
-    if !rows.is_empty() {
-        page.heading(report.stack_title());
+    if rows.is_empty() {
+        return;
     }
-    for (row, line) in stack::lines(&rows) {
-        let style = match row {
-            Some(row) if row.blamed => BOLD,
-            Some(row) if Owner::of(&report.stack[row.number]) != Some(Owner::Runtime) => Style::new(),
-            _ => DIM,
+    let all = without_start_up(&report.stack).len();
+    let part = if rows.len() < all { format!(" ({} of {all} frames)", rows.len()) } else { String::new() };
+    page.line(format_args!("\n{}{}", styled(BOLD, report.stack_title()), styled(DIM, part)));
+    for (row, line) in rows.iter().zip(stack::lines(&rows)) {
+        let style = match Owner::of(&report.stack[row.number]) {
+            _ if row.blamed => BOLD,
+            Some(Owner::Runtime) => DIM,
+            _ => Style::new(),
         };
         page.line(format_args!("  {}", styled(style, clipped(&line, page.width.unwrap_or(usize::MAX) - 2))));
     }

@@ -1,13 +1,15 @@
-//! Checks the built-in rules and extracts their anchors, so that the command starts without parsing any.
+//! Prepares what the command carries inside it.
+
+mod libraries;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-#[path = "src/cause.rs"]
+#[path = "../src/cause.rs"]
 #[allow(dead_code, reason = "only the names are needed here")]
 mod cause;
 
-#[path = "src/rules"]
+#[path = "../src/rules"]
 #[allow(dead_code, reason = "the command uses the rest of these modules")]
 mod rules {
     pub mod anchor;
@@ -17,6 +19,13 @@ mod rules {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    embed_rules(&out)?;
+    libraries::embed(&out)
+}
+
+/// Checks the built-in rules and extracts their anchors, so that the command starts without parsing any.
+fn embed_rules(out: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let checked = rules::file::read_folder(Path::new("rules"), 0).map_err(|error| error.to_string())?;
     let (mut anchors, mut json, mut offsets) = (Vec::new(), String::new(), vec![0]);
@@ -30,5 +39,5 @@ fn main() -> Result<(), Box<dyn Error>> {
          pub static RULES: &str = {json:?};\n\
          pub static OFFSETS: &[usize] = &{offsets:?};\n"
     );
-    Ok(std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("rules.rs"), code)?)
+    Ok(std::fs::write(out.join("rules.rs"), code)?)
 }

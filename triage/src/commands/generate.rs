@@ -1,0 +1,45 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use super::Command;
+
+/// Where each shell looks, under a `share` folder.
+const COMPLETIONS: [(Shell, &str, &str); 3] = [
+    (Shell::Bash, "bash-completion/completions", "fabtrace"),
+    (Shell::Zsh, "zsh/site-functions", "_fabtrace"),
+    (Shell::Fish, "fish/vendor_completions.d", "fabtrace.fish"),
+];
+
+/// Write the man pages, and completions for bash, zsh and fish
+#[derive(clap::Args)]
+pub struct Generate {
+    /// Where they go, such as ~/.local/share
+    #[arg(value_name = "SHARE")]
+    share: PathBuf,
+}
+
+impl Generate {
+    pub fn run(self) -> Result<ExitCode> {
+        self.write().with_context(|| format!("cannot write under {}", self.share.display()))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn write(&self) -> std::io::Result<()> {
+        let folder = |name| {
+            let folder = self.share.join(name);
+            fs::create_dir_all(&folder).map(|()| folder)
+        };
+        clap_mangen::generate_to(Command::command(), folder("man/man1")?)?;
+        for (shell, place, name) in COMPLETIONS {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "fabtrace", &mut script);
+            fs::write(folder(place)?.join(name), script)?;
+        }
+        Ok(())
+    }
+}
