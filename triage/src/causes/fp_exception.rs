@@ -22,6 +22,13 @@ impl Reasoning for FpException {
             .is_some_and(|name| name.contains("Foam::"));
         let is_sure = crash.fault.kind.is_some() && crash.owner().is_some() || is_in_solver;
         let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
+        if crash.fault.kind.is_none() && crash.owner().is_none() {
+            let suspects = vec![Cause::IntegerDivide, Cause::FpTrapInLibrary];
+            let summary =
+                "a process died of SIGFPE; nothing says in whose code, or whether it divided integers"
+                    .to_owned();
+            return Some(Finding { suspects, ..crash.finding(Cause::FpException, Confidence::Low, summary) });
+        }
         let what = exception(crash) + &crash.place();
         Some(if crash.owner() == Some(Owner::Communication) {
             let summary = format!("MPI was combining the application's numbers when they gave {what}");

@@ -1,9 +1,10 @@
 //! A defect inside MPI or a transport library that no other cause explains.
 
-use fabtrace_record::FaultKind;
 use fabtrace_record::owner::Owner;
+use fabtrace_record::{FaultKind, Frame};
 
 use super::advice::plain_transport;
+use super::crash::library;
 use super::memory_fault::access;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
@@ -42,6 +43,22 @@ impl Reasoning for LibraryBug {
         };
         let summary = format!("a communication library failed by itself: {what}{}", crash.place());
         Some(crash.finding(Cause::LibraryBug, confidence, summary))
+    }
+
+    /// The C library words a failed assertion alike, whoever made it.
+    fn revise(&self, finding: &Finding, _: &Case) -> Option<Finding> {
+        let frame = Frame {
+            function: finding.facts.function.clone().or(Some(String::new())),
+            file: finding.facts.file.clone(),
+            ..Frame::default()
+        };
+        let is_libraries =
+            finding.cause == Cause::ApplicationAbort && Owner::of(&frame) == Some(Owner::Communication);
+        let summary = || format!("a communication library failed by itself: {}", finding.summary);
+        is_libraries.then(|| Finding {
+            culprit: library(&frame),
+            ..finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary())
+        })
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -76,10 +76,21 @@ impl Candidate {
                     && self.basis != Basis::Warning
                     && !self.is_vague()
                     && !self.may_be_aftermath();
-            let is_clean_up = together
-                && earlier.basis == Basis::Symptom
-                && self.basis == Basis::Backtrace
+            let is_own_signal = earlier.finding.facts.signal == Some(Signal::KILL)
+                && earlier.weight == Weight::Nothing
+                && self.is_death();
+            let says_more = says_more || is_own_signal && self.finding.facts.signal != Some(Signal::KILL);
+            let is_handlers = together
+                && earlier.ended_a_rank()
+                && earlier.is_crash()
+                && self.basis == Basis::Symptom
                 && self.is_vague();
+            let is_clean_up = is_handlers
+                || together
+                    && earlier.ended_a_rank()
+                    && earlier.basis == Basis::Symptom
+                    && self.is_vague()
+                    && (self.basis == Basis::Backtrace || self.finding.cause == Cause::LibraryBug);
             return !is_clean_up
                 && (self.weight > earlier.weight || self.weight == earlier.weight && says_more);
         }

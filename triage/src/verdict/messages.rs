@@ -5,7 +5,7 @@ use fabtrace_record::FpException;
 use super::candidate::{Basis, Candidate, Weight};
 use crate::cause::Cause;
 use crate::causes::Case;
-use crate::evidence::Message;
+use crate::evidence::{Fact, Message, Remark};
 use crate::finding::{Confidence, Facts, Finding};
 use crate::rules::{Role, Strength};
 
@@ -20,6 +20,27 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
                 .take(64)
                 .any(|process| process.record.fault.as_ref().map(|fault| fault.signal) == signal)
     };
+    let messages = &case.evidence.messages;
+    let has_failed = !case.processes.is_empty()
+        || messages
+            .iter()
+            .any(|message| matches!(message.role, Role::Cause | Role::Symptom | Role::Aftermath))
+        || case
+            .clue(|fact| {
+                matches!(
+                    fact,
+                    Fact::Complaint | Fact::Signal(_) | Fact::Remark(Remark::Fails | Remark::Hangs)
+                )
+            })
+            .is_some();
+    let failed_call = messages.iter().find(|message| {
+        message.role == Role::Symptom && message.cause.is_none() && message.fact("call").is_some()
+    });
+    let follows_failed_call = |message: &Message| {
+        const NEAR: u64 = 20;
+        failed_call
+            .is_some_and(|failed| case.place(&message.quotes[0]).follows(case.place(&failed.quotes[0]), NEAR))
+    };
     let candidate = |message: &Message| {
         let cause = message.cause?;
         let (basis, weight, confidence) = match (message.role, message.strength) {
@@ -28,6 +49,10 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             (Role::Cause, Strength::Weak) => (Basis::Message, Weight::Guess, Confidence::Low),
             // Whose frame it is decides.
             (Role::Symptom, _) if has_backtrace(message) => return None,
+            // MPI's own error handler aborts too.
+            (Role::Symptom, _) if cause == Cause::ApplicationAbort && follows_failed_call(message) => {
+                return None;
+            }
             (Role::Symptom, Strength::Weak) => (Basis::Symptom, Weight::Guess, Confidence::Low),
             (Role::Symptom, _) => (Basis::Symptom, Weight::Guess, Confidence::Medium),
             // These spoil the results of a job that goes on.
@@ -37,7 +62,7 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             (Role::Warning, Strength::Strong | Strength::Fair) if cause == Cause::MemoryFault => {
                 (Basis::Message, Weight::Likely, Confidence::Medium)
             }
-            (Role::Warning, Strength::Strong) if went_on.after(case, message) => {
+            (Role::Warning, Strength::Strong) if !has_failed || went_on.after(case, message) => {
                 (Basis::Warning, Weight::Guess, Confidence::Low)
             }
             (Role::Warning, Strength::Strong) => (Basis::Warning, Weight::Likely, Confidence::Medium),
@@ -91,7 +116,7 @@ fn finding(message: &Message, cause: Cause, confidence: Confidence) -> Finding {
             .map(str::to_ascii_lowercase)
             .collect(),
         fp_exception: message.fact("fp_exception").and_then(FpException::from_name),
-        call: fact("call").map(|call| call.replace("PMPI_", "MPI_").replace("internal_", "MPI_")),
+        call: message.call(),
         errno: fact("errno"),
         function: fact("function"),
         file: fact("file"),

@@ -23,14 +23,19 @@ pub fn add(case: &Case, candidates: &mut Vec<Candidate>) {
         _ => None,
     });
     let vanished = case.processes.iter().any(|process| process.record.ending == Some(Ending::Vanished));
+    let has_other_failure = case
+        .evidence
+        .messages
+        .iter()
+        .any(|message| message.role == Role::Symptom && message.fact("call").is_some());
     let mut known: HashMap<Signal, usize> = HashMap::new();
     for (index, candidate) in candidates.iter().enumerate().rev() {
         known.extend(candidate.finding.facts.signal.map(|signal| (signal, index)));
     }
     for (signal, quote, ranks) in reported.chain(mentioned) {
         // A launcher ends the other ranks with these, after any failure.
-        let is_clean_up =
-            matches!(signal, Signal::KILL | Signal::TERM | Signal::INT | Signal::PIPE) && !known.is_empty();
+        let is_clean_up = matches!(signal, Signal::KILL | Signal::TERM | Signal::INT | Signal::PIPE)
+            && (!known.is_empty() || has_other_failure);
         if let Some(&index) = known.get(&signal) {
             let candidate = &mut candidates[index];
             let is_same_run = case.place(quote).shares_episode(candidate.place);

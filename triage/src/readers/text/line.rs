@@ -100,6 +100,8 @@ fn interruption(text: &str) -> Option<usize> {
                 .any(|start| body.starts_with(start))
         };
         let label = text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
-        label.starts_with("]<std") || prefix::tag(&text[at..]).is_some_and(is_crash_report)
+        let follows_bracket = text[..at].trim_end().ends_with(']') && text.trim_start().starts_with('[');
+        label.starts_with("]<std")
+            || prefix::tag(&text[at..]).is_some_and(|tag| follows_bracket || is_crash_report(tag))
     })
 }

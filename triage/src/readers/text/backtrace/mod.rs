@@ -4,14 +4,16 @@ mod frame;
 mod handlers;
 mod heading;
 mod trace;
+mod unclaimed;
 mod wrapped;
 
 use std::collections::{HashMap, VecDeque};
 
-use fabtrace_record::{Fault, Signal};
+use fabtrace_record::{Fault, Frame, Signal};
 
 use self::heading::Heading;
 use self::trace::Trace;
+use self::unclaimed::Unclaimed;
 use super::WITNESS_LIMIT;
 use super::line::Line;
 use super::prefix::Writer;
@@ -34,6 +36,9 @@ pub struct Backtraces {
     open: VecDeque<usize>,
     /// The report that got the last frame.
     latest: Option<usize>,
+    unclaimed: Unclaimed,
+    /// The last line on which a process promised a frame, unless its report has ended since.
+    last_promise: Option<u64>,
     /// Signals that the text speaks of outside any report.
     mentions: Vec<(Fault, Quote)>,
     frames: usize,
@@ -46,7 +51,11 @@ impl Backtraces {
         let (line, taken) = wrapped::join(lines);
         let traces = &self.traces;
         self.open.retain(|&id| traces[id].last_line + PATIENCE >= line.number);
-        let is_part = self.read_frame(source, &line).or_else(|| self.read_heading(source, &line)).is_some();
+        let is_part = self
+            .read_piece(source, &line)
+            .or_else(|| self.read_frame(source, &line))
+            .or_else(|| self.read_heading(source, &line))
+            .is_some();
         if !is_part {
             self.note_mention(source, &line);
         }
@@ -85,8 +94,11 @@ impl Backtraces {
                 id
             }
             Some(Heading::Closes) => {
-                let id = self.tagged.remove(&line.writer);
-                self.open.retain(|open| Some(*open) != id);
+                let id = self.tagged.remove(&line.writer)?;
+                self.settle(id);
+                self.open.retain(|open| *open != id);
+                let owes = |id: &usize| self.traces[*id].owes_since.is_some();
+                self.last_promise.take_if(|_| !self.open.iter().any(owes));
                 return Some(());
             }
         };
@@ -117,20 +129,43 @@ impl Backtraces {
         heading::add_details(self.traces[id].fault.as_mut()?, lower).then_some(id)
     }
 
-    fn read_frame(&mut self, source: &str, line: &Line) -> Option<()> {
-        let is_tagged = line.writer.host.is_some() || line.writer.pid.is_some();
-        if is_tagged && line.body().starts_with('[') && frame::split_index(line.body()).0.is_some() {
-            // Open MPI writes a frame's number and the frame apart, and other processes get in between.
-            let id = self.find(line, |_| true).or_else(|| self.start(line))?;
-            self.reclaim_frame(id);
-            (self.traces[id].awaits_frame, self.traces[id].last_line) = (true, line.number);
-            self.open.retain(|open| *open != id);
-            self.open.push_back(id);
-            if frame::split_index(line.body()).1.is_empty() {
-                return Some(());
-            }
+    /// Open MPI's frames, and the pieces that they fall into when processes interleave.
+    fn read_piece(&mut self, source: &str, line: &Line) -> Option<()> {
+        let mut rest = line.body();
+        while let (Some(_), following) = frame::split_index(rest)
+            && rest.starts_with('[')
+        {
+            rest = following;
         }
+        let is_numbered = rest.len() < line.body().len();
+        let is_tagged = line.writer.host.is_some() && line.writer.pid.is_some();
+        let parsed = frame::parse(rest).filter(|parsed| parsed.index.is_none() || is_numbered);
+        if is_tagged && (is_numbered || rest.is_empty() || parsed.is_some()) {
+            let id = self.find(line, |_| true).or_else(|| is_numbered.then(|| self.start(line))?)?;
+            self.settle(id);
+            self.unclaimed.promise(&mut self.traces[id]);
+            self.traces[id].last_line = line.number;
+            self.last_promise = Some(line.number);
+        } else if self.last_promise.is_none_or(|last| last + PATIENCE < line.number)
+            || !parsed.as_ref()?.is_distinct
+        {
+            return None;
+        }
+        if let Some(parsed) = parsed {
+            self.unclaimed.add(parsed.frame, line.quote(source));
+        }
+        Some(())
+    }
+
+    fn settle(&mut self, id: usize) {
+        if let Some((frame, quote)) = self.unclaimed.claim(&mut self.traces[id]) {
+            self.push(id, frame, quote);
+        }
+    }
+
+    fn read_frame(&mut self, source: &str, line: &Line) -> Option<()> {
         let Some(parsed) = frame::parse(line.body()) else { return self.read_place(line) };
+        let is_tagged = line.writer.host.is_some() || line.writer.pid.is_some();
         let found = if is_tagged { self.find(line, |_| true) } else { self.continued(line, parsed.index) };
         let id = found.or_else(|| parsed.is_distinct.then(|| self.start(line))?)?;
         let trace = &mut self.traces[id];
@@ -140,27 +175,21 @@ impl Backtraces {
         }
         trace.is_reversed |= parsed.index.zip(trace.index).is_some_and(|(new, old)| new < old && !is_tagged);
         (trace.index, trace.awaits_frame, trace.last_line) = (parsed.index, false, line.number);
+        self.push(id, parsed.frame, line.quote(source));
+        self.latest = Some(id);
+        Some(())
+    }
+
+    fn push(&mut self, id: usize, frame: Frame, quote: Quote) {
+        let trace = &mut self.traces[id];
         self.is_cut |= self.frames == FRAME_LIMIT;
         if trace.frames.len() == FRAMES_PER_STACK && trace.is_reversed {
             trace.frames.remove(0);
         }
         if trace.frames.len() < FRAMES_PER_STACK && self.frames < FRAME_LIMIT {
-            trace.frames.push((parsed.frame, line.quote(source)));
+            trace.frames.push((frame, quote));
             self.frames += 1;
         }
-        self.latest = Some(id);
-        Some(())
-    }
-
-    /// A process that goes on to its next frame has printed the one before, so the last frame seen was its own.
-    fn reclaim_frame(&mut self, id: usize) {
-        let Some(other) = self.latest.take().filter(|other| *other != id && self.traces[id].awaits_frame)
-        else {
-            return;
-        };
-        let frame = self.traces[other].frames.pop();
-        self.traces[other].awaits_frame = true;
-        self.traces[id].frames.extend(frame);
     }
 
     /// gfortran's `at file.f90:12`, when another rank's line came between it and its frame.
@@ -247,9 +276,10 @@ impl Backtraces {
         }
     }
 
-    pub fn into_witnesses(self) -> Vec<Witness> {
+    pub fn into_witnesses(mut self) -> Vec<Witness> {
         /// How many lines may lie between a stack and the words that name its signal.
         const REACH: u64 = 60;
+        (0..self.traces.len()).for_each(|id| self.settle(id));
         let line = |quote: &Quote| quote.line.unwrap_or_default();
         let nearest = |trace: &Trace| {
             let first = trace.frames.first().map_or(trace.last_line, |(_, quote)| line(quote));

@@ -19,8 +19,10 @@ pub struct Trace {
     pub index: Option<u32>,
     /// Whether the outermost frame was printed first.
     pub is_reversed: bool,
-    /// Whether a frame's number was printed, and the frame is still to come.
+    /// Whether a heading has said that frames follow, and none has yet.
     pub awaits_frame: bool,
+    /// If it has printed its tag, and the frame is still to be claimed: how many frames there were by then.
+    pub owes_since: Option<u64>,
     pub last_line: u64,
 }
 

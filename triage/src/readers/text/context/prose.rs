@@ -184,8 +184,8 @@ pub fn read(line: &Line, facts: &mut Vec<Fact>) -> bool {
     let hangs =
         has_any(&text, HANGS) && !is_doubt && !has_any(&text, &[" not hang", "n't hang", " no deadlock"]);
     // A program's `Failed to open x` is a complaint, not a report.
-    let is_told =
-        body.ends_with(['.', ':', '?', '`']) || has_any(&text, &[" i ", " my ", " we ", " it ", " the "]);
+    let is_told = body.ends_with(['.', ':', '?', '`'])
+        || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
     let starts_as_error = ["error", "fatal", "failed", "cannot", "unable", "warning"]
         .iter()
         .any(|start| line.lower.starts_with(start));
