@@ -170,3 +170,24 @@ fn another_architectures_core_is_refused_by_name() {
         "{outcome:?}"
     );
 }
+
+#[test]
+fn an_old_cpus_kernel_gives_cores_that_name_what_it_lacks() {
+    let lab = Lab::new();
+    lab.compile(DIES, &[]);
+    let provider = lab.compile("samples/isa-mismatch-provider.c", &["-shared", "-fPIC", "-lpsm2"]);
+    fs::rename(provider, lab.path("libprobe-fi.so")).unwrap();
+    // libinfinipath's handler would exit, not dump core.
+    let script = "ulimit -c unlimited
+        IPATH_NO_BACKTRACE=1 PSM2_DEVICES=self,shm FI_PROVIDER_PATH=$PWD timeout 300 fi_info; mv core psm2
+        ./dies avx2 reraise; mv core reraised
+        ./dies avx2 abort; mv core aborted";
+    lab.vm("SandyBridge", script).succeeds();
+    for (core, culprit) in [("psm2", "libpsm2.so.2"), ("reraised", "application"), ("aborted", "application")]
+    {
+        let verdict = &report_on(&lab, &lab.path(core))["verdict"];
+        assert_eq!([&verdict["cause"], &verdict["culprit"]], ["isa-mismatch", culprit], "{verdict}");
+        assert_eq!(verdict["facts"]["missing_isa"], json!(["avx2"]), "{verdict}");
+        assert_eq!(verdict["facts"]["call"].as_str(), (core == "psm2").then_some("fi_getinfo"));
+    }
+}

@@ -89,7 +89,16 @@ impl ElfFile {
 
     /// The bytes that are loaded at `offset`, to the end of their segment.
     pub fn loaded_at(&self, offset: Offset) -> Option<&[u8]> {
-        self.loads().find_map(|load| {
+        self.in_segments(self.loads(), offset)
+    }
+
+    /// As [`Self::loaded_at`], among some of this file's segments.
+    pub fn in_segments<'a>(
+        &self,
+        mut segments: impl Iterator<Item = &'a elf::ProgramHeader64<LE>>,
+        offset: Offset,
+    ) -> Option<&[u8]> {
+        segments.find_map(|load| {
             let skipped = usize::try_from(offset.0.checked_sub(load.p_vaddr(LE))?).ok()?;
             load.data(LE, self.bytes()).ok()?.get(skipped..).filter(|rest| !rest.is_empty())
         })

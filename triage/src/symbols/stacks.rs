@@ -158,8 +158,8 @@ struct Resolved {
 
 fn resolve_build(search: &Search, mut copies: Vec<(Wanted, HashMap<Offset, u32>)>) -> Resolved {
     copies.sort_by_key(|(wanted, _)| wanted.path);
-    let mut found = copies.iter().map(|(wanted, _)| wanted).filter(|wanted| search.binary(wanted).is_ok());
-    let wanted = found.next().unwrap_or(&copies[0].0);
+    let (last, others) = copies.split_last().expect("a build has a copy");
+    let (wanted, _) = others.iter().find(|(wanted, _)| search.binary(wanted).is_ok()).unwrap_or(last);
     let files = ModuleFiles::find(search, wanted);
 
     let requests = || copies.iter().flat_map(|(_, sites)| sites);

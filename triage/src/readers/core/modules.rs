@@ -21,8 +21,9 @@ pub(super) struct Modules<'a> {
     pub images: Vec<Image>,
     /// An index into `images`, as are the keys below.
     executable: Option<usize>,
-    absent: BTreeMap<usize, Absence>,
-    /// Those for which a stack has needed more than was at hand.
+    /// How the search for each binary ended. Most are on no stack, and are never looked for.
+    sought: BTreeMap<usize, Result<(), Absence>>,
+    /// Those in which a stack has needed more than the binary's loaded parts.
     needed: BTreeSet<usize>,
     search: &'a Search,
     dumped_ns: Option<u64>,
@@ -39,7 +40,7 @@ impl<'a> Modules<'a> {
             space: Space::new(dump),
             images: Vec::new(),
             executable: None,
-            absent: BTreeMap::new(),
+            sought: BTreeMap::new(),
             needed: BTreeSet::new(),
             search,
             dumped_ns,
@@ -55,7 +56,10 @@ impl<'a> Modules<'a> {
             modules.add(placement);
         }
         let vdso = dump.notes.auxiliary(libc::AT_SYSINFO_EHDR).and_then(|start| Image::at(dump, start, VDSO));
-        modules.images.extend(vdso);
+        if let Some(vdso) = vdso {
+            modules.sought.insert(modules.images.len(), Ok(()));
+            modules.images.push(vdso);
+        }
         modules
     }
 
@@ -63,21 +67,38 @@ impl<'a> Modules<'a> {
         self.executable.map(|index| &self.images[index].module)
     }
 
-    /// Walks a stack. Downloads and debug files are slow, so it turns to them only where it gets stuck.
+    /// Walks a stack, and again whenever it has led to a file that may take it further.
     pub fn walk(&mut self, registers: &Registers) -> Vec<Step> {
         loop {
             let steps = unwind::walk(&self.space, &self.images, registers);
-            let undescribed = steps
-                .iter()
-                .map(Step::site)
-                .filter(|&at| !unwind::has_unwind_info(&self.space, &self.images, at));
-            let mut indices =
-                undescribed.filter_map(|at| self.images.iter().position(|image| image.module.contains(at)));
-            let Some(index) = indices.find(|index| !self.needed.contains(index)) else { return steps };
+            if !self.fetch_for(&steps) {
+                return steps;
+            }
+        }
+    }
+
+    /// Takes the cheapest measure that is left, if any.
+    fn fetch_for(&mut self, steps: &[Step]) -> bool {
+        let index_of = |at| self.index_of(at);
+        let sites = || steps.iter().map(Step::site);
+        let is_unsought = |index: &usize| !self.sought.contains_key(index);
+        let undescribed = || sites().filter(|&at| !unwind::has_unwind_info(&self.space, &self.images, at));
+        if let Some(index) = sites().filter_map(index_of).find(is_unsought) {
+            self.seek(index, true);
+        } else if let Some(index) =
+            undescribed().filter_map(index_of).find(|index| !self.needed.contains(index))
+        {
             self.needed.insert(index);
             self.download(index);
             self.add_frame_tables(index);
+        } else if self.sought.len() < self.images.len() && undescribed().next().is_some() {
+            // A guess at a caller is checked against that caller's binary, which may be any.
+            let rest: Vec<_> = (0..self.images.len()).filter(is_unsought).collect();
+            rest.into_iter().for_each(|index| self.seek(index, true));
+        } else {
+            return false;
         }
+        true
     }
 
     /// glibc's last words in a static executable, where it exports nothing.
@@ -89,18 +110,29 @@ impl<'a> Modules<'a> {
         abort_message_in(&self.space, self.images[index].module.bias.plus(offset))
     }
 
-    /// The path of each module, and whether its file was found.
+    /// The path of each module that was looked for, and whether its file was found.
     pub fn comparisons(&self) -> impl Iterator<Item = (String, bool)> {
-        let paths = self.images.iter().map(|image| image.module.path.clone());
-        paths.enumerate().map(|(index, path)| (path, !self.absent.contains_key(&index)))
+        self.sought.iter().map(|(&index, outcome)| (self.images[index].module.path.clone(), outcome.is_ok()))
     }
 
-    /// Of the binaries that a stack needed.
-    pub fn warnings(&self) -> Vec<String> {
-        let absences = self.absent.iter().filter(|(index, _)| self.needed.contains(index));
-        let absences =
-            absences.map(|(&index, absence)| (self.images[index].module.path.clone(), absence.clone()));
-        absence_warnings(&absences.collect::<Vec<_>>(), "the instruction and whole stacks")
+    /// Of the binaries that these stacks pass through.
+    pub fn warnings(&self, stacks: &[Vec<Step>]) -> Vec<String> {
+        let indices: BTreeSet<_> =
+            stacks.iter().flatten().filter_map(|step| self.index_of(step.site())).collect();
+        let absence =
+            |index: usize| Some((self.images[index].module.path.clone(), self.absence(index)?.clone()));
+        absence_warnings(
+            &indices.into_iter().filter_map(absence).collect::<Vec<_>>(),
+            "whole stacks with names",
+        )
+    }
+
+    fn index_of(&self, address: Address) -> Option<usize> {
+        self.images.iter().position(|image| image.module.contains(address))
+    }
+
+    fn absence(&self, index: usize) -> Option<&Absence> {
+        self.sought.get(&index)?.as_ref().err()
     }
 
     fn add(&mut self, Placement { path, start, end, is_executable }: Placement) {
@@ -108,45 +140,46 @@ impl<'a> Modules<'a> {
         if is_executable {
             self.executable = Some(index);
         }
+        let name = usual_soname(file_name(&path)).to_owned();
         let dumped = Image::at(self.space.dump, start, &path);
         let has_header = dumped.is_some();
-        let name = file_name(&path).to_owned();
-        self.images.push(dumped.unwrap_or_else(|| {
-            Image::opaque(Module { name, path, start, end, bias: start, build_id: None })
-        }));
-        let wanted = self.wanted(index);
-        match self.search.binary(&Wanted { size: wanted.size.filter(|_| has_header), ..wanted }) {
-            Ok(file) => self.attach(index, file),
-            Err(absence) => drop(self.absent.insert(index, absence)),
+        let headless = || Image::opaque(Module { path, start, end, bias: start, ..Module::default() });
+        let mut image = dumped.unwrap_or_else(headless);
+        image.module.name = name;
+        self.images.push(image);
+        if is_executable || !has_header {
+            self.seek(index, has_header);
         }
     }
 
-    fn attach(&mut self, index: usize, file: ElfFile) {
+    fn seek(&mut self, index: usize, is_size_known: bool) {
+        let wanted = self.wanted(index);
+        let found = self.search.binary(&Wanted { size: wanted.size.filter(|_| is_size_known), ..wanted });
+        let outcome = found.and_then(|file| self.attach(index, file));
+        self.sought.insert(index, outcome);
+    }
+
+    fn attach(&mut self, index: usize, file: ElfFile) -> Result<(), Absence> {
         let Module { start, path, build_id, .. } = &self.images[index].module;
-        let found = file.path().to_owned();
-        let binary = Binary::new(file, *start)
-            .filter(|binary| build_id.is_some() || binary.agrees_with(self.space.dump));
-        let Some(binary) = binary else { return drop(self.absent.insert(index, Absence::Rebuilt(found))) };
-        self.space.add(binary);
-        self.absent.remove(&index);
+        let rebuilt = Absence::Rebuilt(file.path().to_owned());
+        let is_right = |binary: &Binary| build_id.is_some() || binary.agrees_with(self.space.dump);
+        self.space.add(Binary::new(file, *start).filter(is_right).ok_or(rebuilt)?);
         if let Some(image) = Image::at(&self.space, *start, path) {
             self.images[index] = image;
         }
+        Ok(())
     }
 
     fn download(&mut self, index: usize) {
-        let build_id =
-            self.images[index].module.build_id.as_ref().filter(|_| self.absent.contains_key(&index));
+        let build_id = self.absence(index).and(self.images[index].module.build_id.as_ref());
         if let Some(file) = build_id.and_then(|build_id| self.search.download_binary(build_id)) {
-            self.attach(index, file);
+            let outcome = self.attach(index, file);
+            self.sought.insert(index, outcome);
         }
     }
 
     fn add_frame_tables(&mut self, index: usize) {
         let wanted = self.wanted(index);
-        if self.absent.contains_key(&index) && wanted.build_id.is_none() {
-            return;
-        }
         let files = ModuleFiles::find(self.search, &wanted);
         let eh_frame = files.files().find_map(|file| {
             let at = Offset(file.object().section_by_name(".eh_frame")?.address());
@@ -163,7 +196,8 @@ impl<'a> Modules<'a> {
     }
 
     fn wanted(&self, index: usize) -> Wanted<'_> {
-        Wanted::new(&self.images[index].module, self.executable == Some(index), self.dumped_ns)
+        let wanted = Wanted::new(&self.images[index].module, self.executable == Some(index), self.dumped_ns);
+        Wanted { comparison: self.sought.get(&index).map(Result::is_ok), ..wanted }
     }
 
     /// The dumped data of the loader or, in a static executable, of the program.
@@ -178,4 +212,11 @@ impl<'a> Modules<'a> {
             segments.filter(move |segment| loader.is_some_and(|loader| loader.contains(segment.range.start)));
         own.filter_map(|segment| self.space.dump.bytes_at(segment.range.start))
     }
+}
+
+/// A core seldom holds a library's soname. By custom it is the file's name up to the major version.
+fn usual_soname(file: &str) -> &str {
+    let file = file.strip_suffix(" (deleted)").unwrap_or(file);
+    let major_end = file.find(".so.").and_then(|at| Some(at + 4 + file[at + 4..].find('.')?));
+    &file[..major_end.unwrap_or(file.len())]
 }

@@ -1,5 +1,7 @@
 //! The address space of the process: what was dumped, and the rest from the binaries.
 
+use std::ops::Range;
+
 use fabtrace_record::{Address, Mapping, Memory, Offset};
 use object::read::elf::ProgramHeader;
 use object::{LittleEndian as LE, elf};
@@ -17,8 +19,8 @@ pub(super) struct Space<'a> {
 pub(super) struct Binary {
     start: Address,
     bias: u64,
-    /// The offsets that a process doesn't write to, or that serve as well unrelocated.
-    constant: Vec<std::ops::Range<u64>>,
+    /// The segments that a process doesn't write to, or that serve as well unrelocated.
+    constant: Vec<elf::ProgramHeader64<LE>>,
     dynamic: Option<Offset>,
     file: ElfFile,
 }
@@ -30,14 +32,11 @@ impl Binary {
             elf::PT_LOAD => header.p_flags(LE) & elf::PF_W == 0,
             kind => kind == elf::PT_DYNAMIC,
         };
-        let range = |header: &elf::ProgramHeader64<LE>| {
-            header.p_vaddr(LE)..header.p_vaddr(LE).saturating_add(header.p_filesz(LE))
-        };
         let dynamic = headers.iter().find(|header| header.p_type(LE) == elf::PT_DYNAMIC);
         Some(Self {
             start,
             bias: start.0.wrapping_sub(file.span()?.start.0),
-            constant: headers.iter().filter(is_constant).map(range).collect(),
+            constant: headers.iter().filter(is_constant).copied().collect(),
             dynamic: dynamic.map(|header| Offset(header.p_vaddr(LE))),
             file,
         })
@@ -63,9 +62,7 @@ impl Binary {
 
     fn bytes_at(&self, address: Address) -> Option<&[u8]> {
         let offset = address.0.wrapping_sub(self.bias);
-        let range = self.constant.iter().find(|range| range.contains(&offset))?;
-        let bytes = self.file.loaded_at(Offset(offset))?;
-        Some(&bytes[..bytes.len().min((range.end - offset) as usize)])
+        self.file.in_segments(self.constant.iter(), Offset(offset))
     }
 }
 
@@ -96,7 +93,7 @@ impl<'a> Space<'a> {
         let undumped = notes.files.iter().filter(|file| self.dump.segment_at(file.range.start).is_none());
         let undumped =
             undumped.map(|file| (&file.range, self.flags_at(file.range.start), Some(file.path.as_str())));
-        let mapping = |(range, flags, path): (&std::ops::Range<Address>, u32, Option<&str>)| Mapping {
+        let mapping = |(range, flags, path): (&Range<Address>, u32, Option<&str>)| Mapping {
             start: range.start,
             end: range.end,
             permissions: [(elf::PF_R, 'r'), (elf::PF_W, 'w'), (elf::PF_X, 'x')]

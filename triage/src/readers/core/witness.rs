@@ -74,7 +74,7 @@ pub(super) fn add(
     let quotes =
         vec![Quote { source: source.to_owned(), line: None, text: provenance(dump, first.as_ref()) }];
     evidence.warnings.extend(gaps(dump, &record).into_iter().map(|gap| format!("{source}: {gap}")));
-    evidence.warn_once(modules.warnings());
+    evidence.warn_once(modules.warnings(&stacks));
     evidence.compared.extend(modules.comparisons());
     evidence.witnesses.push(Witness { record, origin: Origin::Core, quotes, twins: Vec::new() });
 }
