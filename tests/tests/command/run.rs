@@ -1,0 +1,171 @@
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use fabtrace_tests::{Lab, Stack, built, library};
+
+use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script, write};
+
+fn stored_log(lab: &Lab) -> std::path::PathBuf {
+    let mut files = fs::read_dir(lab.path("fabtrace-records")).unwrap().map(|entry| entry.unwrap().path());
+    files.find(|path| path.extension().unwrap() == "log").unwrap()
+}
+
+#[test]
+fn a_healthy_job_gets_its_input_and_shows_only_its_own_output() {
+    let lab = Lab::new();
+    let outcome = run_script(&lab, &[], "cat; printf warning >&2").stdin("a\0b\nno newline").succeeds();
+    assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), ("a\0b\nno newline", "warning"));
+    assert!(!lab.path("fabtrace-records").exists());
+}
+
+#[test]
+fn both_streams_keep_their_order_in_one_file() {
+    let lab = Lab::new();
+    let script = r#""$0" run -- sh -c 'for n in $(seq 300); do echo $n; echo $n >&2; done' 2>&1"#;
+    let outcome = lab.command("sh").args(["-c", script]).arg(built("fabtrace")).succeeds();
+    assert_eq!(outcome.stdout, (1..=300).map(|n| format!("{n}\n{n}\n")).collect::<String>());
+}
+
+#[test]
+fn a_command_on_a_terminal_still_writes_to_one() {
+    let lab = Lab::new();
+    let line = format!("{} run -- sh -c 'test -t 1 && echo terminal'", built("fabtrace").display());
+    assert_eq!(lab.command("script").args(["-qec", &line, "/dev/null"]).succeeds().stdout, "terminal\r\n");
+}
+
+#[test]
+fn the_users_preload_stays_first_and_flags_become_variables() {
+    let lab = Lab::new();
+    let options = ["--rescue", "--transport", "shim", "--dir", "elsewhere"];
+    let script = "echo $LD_PRELOAD $FABTRACE_RESCUE $FABTRACE_TRANSPORT $FABTRACE_DIR";
+    let outcome = run_script(&lab, &options, script).env("LD_PRELOAD", "libm.so.6").succeeds();
+    let (library, folder) = (library().canonicalize().unwrap(), lab.path("elsewhere"));
+    assert_eq!(outcome.stdout, format!("libm.so.6:{} 1 shim {}\n", library.display(), folder.display()));
+}
+
+#[test]
+fn the_exit_status_is_the_commands() {
+    let lab = Lab::new();
+    assert_eq!(run_script(&lab, &[], "exit 37").run().status.code(), Some(37));
+    assert_eq!(run_script(&lab, &[], "kill -KILL $$").run().status.code(), Some(137));
+    write(&lab, "data", "");
+    for (program, status) in [("./absent", 127), ("./data", 126)] {
+        let outcome = lab.fabtrace().args(["run", program]).run();
+        assert_eq!(outcome.status.code(), Some(status));
+        assert!(outcome.stderr.contains(program), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn a_failure_is_diagnosed_alone_and_its_log_is_stored() {
+    let lab = Lab::new();
+    build(&lab, "null", READ_NULL);
+    build(&lab, "divide", DIVIDE_BY_ZERO);
+    let first = run_script(&lab, &[], "echo hello; ./null").fails();
+    assert_eq!(first.stdout, "hello\n");
+    assert!(first.stderr.contains("\nfabtrace: memory-fault (high confidence)\n"), "{}", first.stderr);
+    let log = stored_log(&lab);
+    assert!(fs::read_to_string(&log).unwrap().contains("\nhello\n"));
+    assert_eq!(log.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let second = run_script(&lab, &[], "./divide").fails().stderr;
+    assert!(second.contains("fabtrace: integer-divide") && !second.contains("memory-fault"), "{second}");
+}
+
+#[test]
+fn without_a_writable_folder_the_output_is_enough() {
+    let lab = Lab::new();
+    build(&lab, "null", READ_NULL);
+    let outcome = run_script(&lab, &["--dir", "null.c/records"], "./null").run();
+    assert_eq!(outcome.status.code(), Some(139));
+    assert!(outcome.stderr.contains("fabtrace: memory-fault"), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("cannot store the log"), "{}", outcome.stderr);
+}
+
+#[test]
+fn an_error_amid_a_gigabyte_is_kept_in_little_memory() {
+    let lab = Lab::new();
+    write(&lab, "error", LOADER_LOG);
+    let job = "flood() { yes 'step 12 done, residual 0.25, next one please' | head -n $1; }
+               flood 300000; cat error; flood 22000000; grep VmHWM /proc/$PPID/status > memory; exit 1";
+    let script = r#""$0" run -- sh -c "$1" | wc -c"#;
+    let outcome = lab.command("sh").args(["-c", script]).arg(built("fabtrace")).arg(job).succeeds();
+    assert_eq!(outcome.stdout.trim().parse(), Ok(45 * 22_300_000 + LOADER_LOG.len()));
+    assert!(outcome.stderr.contains("fabtrace: missing-library"), "{}", outcome.stderr);
+    assert!(stored_log(&lab).metadata().unwrap().len() < 13 << 20);
+    let memory = fs::read_to_string(lab.path("memory")).unwrap();
+    assert!(memory.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap() < 100_000, "{memory}");
+}
+
+#[test]
+fn signals_reach_the_command() {
+    for (signal, name) in [(libc::SIGTERM, "TERM"), (libc::SIGUSR1, "USR1"), (libc::SIGHUP, "HUP")] {
+        let lab = Lab::new();
+        let script = format!("trap 'echo got it; exit 0' {name}; echo ready; while :; do sleep 0.05; done");
+        let mut command = run_script(&lab, &["--timeout", "100"], &script).into_command();
+        let mut run = command.stdout(Stdio::piped()).spawn().unwrap();
+        let mut lines = BufReader::new(run.stdout.take().unwrap()).lines().map(Result::unwrap);
+        assert_eq!(lines.next().unwrap(), "ready");
+        // SAFETY: the call takes numbers, and the process is this test's child.
+        unsafe { libc::kill(run.id().cast_signed(), signal) };
+        assert_eq!(Vec::from_iter(lines), ["got it"]);
+        assert_eq!(run.wait().unwrap().code(), Some(0), "{name}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_reaches_the_command_and_is_no_failure() {
+    let lab = Lab::new();
+    let mut command = lab.fabtrace().args(["run", "--timeout", "100", "yes"]).into_command();
+    let mut run = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    run.stdout.take().unwrap().read_exact(&mut [0; 4]).unwrap();
+    let output = run.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(128 + libc::SIGPIPE), &[][..]));
+    assert!(!lab.path("fabtrace-records").exists());
+}
+
+#[test]
+fn no_process_is_left_behind() {
+    let lab = Lab::new();
+    let script = "setsid sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.02; done";
+    run_script(&lab, &[], script).succeeds();
+    let pid = fs::read_to_string(lab.path("pid")).unwrap();
+    assert!(!Path::new("/proc").join(pid.trim()).exists());
+}
+
+#[test]
+fn a_timeout_ends_a_command_that_ignores_sigterm() {
+    let lab = Lab::new();
+    let outcome = run_script(&lab, &["--timeout", "0.5"], "trap '' TERM; sleep 600").run();
+    assert_eq!(outcome.status.code(), Some(124));
+    assert!(fs::read_to_string(stored_log(&lab)).unwrap().contains("the time limit of 0.5 s is over"));
+}
+
+fn every_rank_notes_where_it_was(stack: Stack) {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "tests/programs/command/odd_one_out.c", &[]);
+    let outcome = lab.fabtrace_run(&["--timeout", "10"], stack, 3).arg(program).run();
+    assert_eq!(outcome.status.code(), Some(124));
+    assert!(outcome.stderr.contains("fabtrace: deadlock"), "{}{}", outcome.stdout, outcome.stderr);
+    let report = lab.triage();
+    let groups = report["job"]["groups"].as_array().unwrap();
+    let rows: Vec<_> = groups.iter().map(|group| format!("{} {} {}", group["ranks"], group["odd"], group["summary"])).collect();
+    let expected = [
+        r#""0,2" null "stopped by SIGTERM in MPI_Barrier, called from main (odd_one_out.c:12)""#,
+        r#""1" true "stopped by SIGTERM in MPI_Recv, called from main (odd_one_out.c:11)""#,
+    ];
+    assert_eq!(rows, expected);
+}
+
+#[test]
+fn a_timeout_reaches_hydras_ranks_before_hydra_kills_them() {
+    every_rank_notes_where_it_was(Stack::Mpich4);
+}
+
+#[test]
+fn a_timeout_reaches_open_mpis_ranks() {
+    every_rank_notes_where_it_was(Stack::OpenMpi5);
+}
