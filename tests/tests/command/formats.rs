@@ -90,7 +90,7 @@ fn redaction_is_consistent_and_keeps_the_verdict() {
     let log = format!("hopper@zeus:~$ mpirun ./app\n/data/hopper/on-zeus/{LOADER_LOG}peer 10.9.8.7 on node007\n");
     write(&lab, "job.jsonl", whole_job::multiplied(160, |rank, _| (112..144).contains(&rank)));
     for format in FORMATS {
-        let report = |input, options: &[&str]| triage(&lab, &["--format", format, input]).args(options).stdin(&log).succeeds().stdout;
+        let report = |input, options: &[&str]| triage(&lab, &["--format", format, input]).args(options).stdin(&log).succeeds().stdout.replace('\\', "");
         assert!(report("-", &[]).contains("hopper") && report("job.jsonl", &[]).contains("node[007-008]"), "{format}");
         let (of_log, of_records) = (report("-", &["--redact"]), report("job.jsonl", &["--redact"]));
         assert!(of_log.contains("missing-library") && of_log.contains("user1"), "{of_log}");

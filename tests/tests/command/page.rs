@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::{LOADER_LOG, triage, whole_job, write};
 
 /// Replaces the page by what the browser made of it.
-const PROBE: &str = r#"<script>
+const PROBE: &str = r##"<script>
 const all = selector => [...document.querySelectorAll(selector)];
 const brightness = colour => colour.match(/\d+/g).slice(0, 3).reduce((sum, part) => sum + part / 3, 0);
 const style = getComputedStyle(document.body), page = document.documentElement;
@@ -21,7 +21,7 @@ document.body.textContent = "FOUND" + JSON.stringify({
     paper: brightness(style.backgroundColor),
     ink: brightness(style.color),
 }) + "FOUND";
-</script>"#;
+</script>"##;
 
 fn in_chromium(lab: &Lab, page: &str, options: &[&str]) -> Value {
     assert!(!page.contains("<script") && !page.contains("url("));

@@ -132,7 +132,9 @@ fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Result<()> {
         let text = report.render(Format::Text, output::width(&Term::stderr()))?;
         output::print_on_stderr(&format!("\nfabtrace: {text}"));
     }
-    stored.with_context(|| format!("cannot store the log as {}", log_path.display()))
+    stored.with_context(|| format!("cannot store the log as {}", log_path.display()))?;
+    output::print_on_stderr(&format!("Log: {}\n", report::printable(&log_path.display().to_string())));
+    Ok(())
 }
 
 /// The library starts the name of each file with its job's.

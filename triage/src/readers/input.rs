@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::adapter::strip_str;
 use bstr::ByteSlice;
-use encoding_rs_io::DecodeReaderBytes;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
@@ -58,7 +58,7 @@ impl Input {
     pub fn log_lines(&self) -> impl Iterator<Item = String> + use<> {
         let content =
             self.open(&ProgressBar::hidden()).ok().filter(|content| content.format() == Format::Text);
-        let mut text = content.map(|content| BufReader::new(DecodeReaderBytes::new(content.into_reader())));
+        let mut text = content.map(Content::into_text);
         std::iter::from_fn(move || {
             let (text, mut line) = (text.as_mut()?, Vec::new());
             text.take(LINE_BYTES).read_until(b'\n', &mut line).ok().filter(|&count| count > 0)?;
@@ -86,7 +86,7 @@ impl Input {
 
 /// A stream whose start has been looked at.
 pub(super) struct Content {
-    pub head: Vec<u8>,
+    head: Vec<u8>,
     rest: Box<dyn Read>,
 }
 
@@ -101,6 +101,19 @@ impl Content {
         BufReader::with_capacity(BUFFER_BYTES, Cursor::new(self.head).chain(self.rest))
     }
 
+    /// As UTF-8, without a byte-order mark.
+    pub fn into_text(self) -> impl BufRead {
+        BufReader::with_capacity(BUFFER_BYTES, decoded(self.into_reader()))
+    }
+
+    /// The start of its text, past any white space.
+    pub fn opening(&self) -> String {
+        let mut text = Vec::new();
+        // Reading from memory can't fail.
+        let _ = decoded(self.head.as_slice()).read_to_end(&mut text);
+        text.trim_start().to_str_lossy().into_owned()
+    }
+
     pub fn format(&self) -> Format {
         const ET_CORE: [&[u8]; 2] = [&[4, 0], &[0, 4]];
         let head = self.head.as_slice();
@@ -108,16 +121,19 @@ impl Content {
             let is_core = head.get(16..18).is_some_and(|kind| ET_CORE.contains(&kind));
             return if is_core { Format::Core } else { Format::Program };
         }
-        let text = head.to_str_lossy();
-        let text = text.trim_start_matches('\u{feff}');
-        if fabtrace_record::is_record(text) {
+        let text = self.opening();
+        if fabtrace_record::is_record(&text) {
             Format::Records
-        } else if text.trim().is_empty() && (head.len() as u64) < HEAD_BYTES {
+        } else if text.is_empty() && (head.len() as u64) < HEAD_BYTES {
             Format::Empty
         } else {
             Format::Text
         }
     }
+}
+
+pub(super) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Result, bail};
-use bstr::ByteSlice;
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use walkdir::WalkDir;
@@ -148,10 +147,11 @@ impl Found {
         let modified =
             metadata.and_then(|metadata| metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok());
         let modified_ns = modified.map_or(0, |since| since.as_nanos() as u64);
-        let first_line = content.head.trim_start().lines().next().unwrap_or_default().to_str_lossy();
+        let opening = content.opening();
+        let first_line = opening.lines().next().unwrap_or_default();
         let job = match content.format() {
             Format::Program if !named => return None,
-            Format::Records => fabtrace_record::read(&first_line).ok().and_then(|salvage| {
+            Format::Records => fabtrace_record::read(first_line).ok().and_then(|salvage| {
                 let ended_ns = salvage.record.ended_ns.unwrap_or(modified_ns);
                 Some(Membership { job: salvage.record.process.job?, ended_ns })
             }),

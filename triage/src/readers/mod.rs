@@ -33,7 +33,7 @@ pub fn read(input: &Input, options: &Options, evidence: &mut Evidence) -> Result
         Format::Program => bail!(
             "it is a program or library, which `fabtrace check` examines; with a core, give it as --exe"
         ),
-        Format::Records => record::read(&input.name(), content.into_reader(), evidence),
+        Format::Records => record::read(&input.name(), content.into_text(), evidence),
         Format::Core => {
             core::read(&input.name(), input.path(), content.into_reader(), &options.search, evidence)
         }

@@ -35,7 +35,7 @@ pub fn batch(batch: &Batch) -> String {
     let mut sections = Vec::new();
     for kind in &kinds {
         let verdict = &kind.example.diagnosis.verdict;
-        table.push(format!("| {} | {} | {} |", kind.inputs.len(), verdict.cause, escaped(&verdict.summary)));
+        table.push(format!("| {} | {} | {} |", kind.inputs.len(), verdict.cause, escaped(&words::summary(verdict))));
         if kind.example.failed() {
             sections.push(format!("### {} × {}", kind.inputs.len(), headline(verdict)));
             sections.extend(in_full(verdict));
@@ -65,7 +65,7 @@ fn answer(finding: &Finding, job: Option<&Job>) -> Vec<String> {
     let differences = job.iter().flat_map(|job| &job.differences).map(|difference| prose(&difference.text));
     let particulars = words::particulars(finding, job).into_iter();
     let particulars = joined(particulars.map(|(label, text)| format!("- **{label}:** {}", escaped(&text))));
-    [format!("**{}**", prose(finding.summary.trim()))]
+    [format!("**{}**", prose(&words::summary(finding)))]
         .into_iter()
         .chain(differences)
         .chain(particulars)

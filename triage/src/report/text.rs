@@ -67,7 +67,7 @@ pub fn batch(batch: &Batch, width: Option<usize>) -> String {
         let verdict = &kind.example.diagnosis.verdict;
         page.line(format_args!("\n{:digits$} x {}", kind.inputs.len(), headline(verdict)));
         if kind.example.failed() {
-            page.hanging(&indent, &verdict.summary);
+            page.hanging(&indent, &words::summary(verdict));
         }
         let mut inputs = kind.inputs[..kind.inputs.len().min(INPUTS)].join(", ");
         if kind.inputs.len() > INPUTS {
@@ -112,7 +112,7 @@ fn headline(finding: &Finding) -> String {
 
 fn answer(page: &mut Page, finding: &Finding, job: Option<&Job>) {
     page.line(headline(finding));
-    page.hanging("", &styled(BOLD, &finding.summary));
+    page.hanging("", &styled(BOLD, words::summary(finding)));
     for difference in job.iter().flat_map(|job| &job.differences).take(DIFFERENCES) {
         page.hanging("", &difference.text);
     }

@@ -33,6 +33,16 @@ pub fn clipped(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The summary with a capital, unless it starts with a name such as `mpirun`.
+pub fn summary(finding: &Finding) -> String {
+    const WORDS: [&str; 10] = ["a", "all", "an", "each", "every", "no", "one", "rank", "ranks", "the"];
+    let mut summary = finding.summary.trim().to_owned();
+    if summary.split_once(' ').is_some_and(|(first, _)| WORDS.contains(&first)) {
+        summary[..1].make_ascii_uppercase();
+    }
+    summary
+}
+
 pub fn confidence(finding: &Finding) -> &'static str {
     match finding.confidence {
         Confidence::Low => "low confidence",

@@ -81,7 +81,7 @@ fn finding(finding: &Finding, job: Option<&Job>, quotes: &[&Quote]) -> Value {
         cause => finding.cause,
         definition => manual::definition(finding.cause),
         confidence => words::confidence(finding),
-        summary => finding.summary,
+        summary => words::summary(finding),
         particulars => words::particulars(finding, job),
         sources => Vec::from_iter(sources),
         remedies => Vec::from_iter(remedies),
