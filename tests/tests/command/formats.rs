@@ -6,14 +6,16 @@ use serde_json::{Value, json};
 use crate::{LOADER_LOG, READ_NULL, build, triage, whole_job, write};
 
 const FORMATS: [&str; 5] = ["text", "json", "markdown", "junit", "html"];
-const MARKUP: &str = "<img src=x>]]>&amp;``` [a](b) | \x1b]0;title\x07\x1b[2J\u{9b}1m\u{202e}\u{ffff}\n# heading";
+const MARKUP: &str =
+    "<img src=x>]]>&amp;``` [a](b) | \x1b]0;title\x07\x1b[2J\u{9b}1m\u{202e}\u{ffff}\n# heading";
 
 /// A real record, with markup and terminal escapes wherever a job can choose the text.
 fn odd_record(lab: &Lab) -> String {
     build(lab, "null", READ_NULL);
     lab.command(lab.path("null")).preloaded().fails();
     let mut record = lab.records().remove(0);
-    record["process"] = json!({"rank": 0, "size": 2, "host": MARKUP, "job": MARKUP, "executable": format!("/{MARKUP}")});
+    record["process"] =
+        json!({"rank": 0, "size": 2, "host": MARKUP, "job": MARKUP, "executable": format!("/{MARKUP}")});
     record["stack"][0] = json!({"module": MARKUP, "function": MARKUP, "file": MARKUP, "line": 1});
     format!("{record}\n")
 }
@@ -30,7 +32,8 @@ fn text_from_an_input_stays_text_in_every_format() {
     write(&lab, &format!("in/empty {MARKUP}"), "");
     for (format, each) in FORMATS.into_iter().flat_map(|format| [(format, None), (format, Some("--each"))]) {
         // With colours forced, as on a terminal, nothing filters the output afterwards.
-        let outcome = triage(&lab, &["--format", format, "in"]).args(each).env("CLICOLOR_FORCE", "1").succeeds();
+        let outcome =
+            triage(&lab, &["--format", format, "in"]).args(each).env("CLICOLOR_FORCE", "1").succeeds();
         let output = &outcome.stdout;
         assert!(output.contains("img src=x"), "{output}");
         for escape in ["\x1b]", "\x07", "\x1b[2J", "\u{9b}", "\u{202e}", "\n# heading"] {
@@ -41,11 +44,16 @@ fn text_from_an_input_stays_text_in_every_format() {
                 assert!(xpath(&lab, output, "string(/)").contains("<img src=x>]]>&amp;```"));
                 continue;
             }
-            "markdown" => &lab.command("cmark-gfm").args(["--unsafe", "-e", "table"]).stdin(output).succeeds().stdout,
+            "markdown" => {
+                &lab.command("cmark-gfm").args(["--unsafe", "-e", "table"]).stdin(output).succeeds().stdout
+            }
             "html" => output,
             _ => continue,
         };
-        assert!(html.contains("&lt;img src=x&gt;") && !html.contains("<img") && !html.contains("<a "), "{html}");
+        assert!(
+            html.contains("&lt;img src=x&gt;") && !html.contains("<img") && !html.contains("<a "),
+            "{html}"
+        );
     }
 }
 
@@ -55,8 +63,16 @@ fn the_text_report_starts_with_the_answer_and_fits_a_screen() {
     write(&lab, "job.jsonl", whole_job::multiplied(64, |rank, _| rank >= 48));
     let text = triage(&lab, &["job.jsonl"]).succeeds().stdout;
     assert!(text.starts_with("isa-mismatch (high confidence)\n"), "{text}");
-    let parts = ["Culprit", "48-63 of 64 on node003; rank 63 failed first", "Evidence", "add_lanes (inlined)", "mixed_cluster.c:8", "What to do"];
-    let places: Vec<_> = parts.iter().map(|part| text.find(part).unwrap_or_else(|| panic!("{part}:\n{text}"))).collect();
+    let parts = [
+        "Culprit",
+        "48-63 of 64 on node003; rank 63 failed first",
+        "Evidence",
+        "add_lanes (inlined)",
+        "mixed_cluster.c:8",
+        "What to do",
+    ];
+    let places: Vec<_> =
+        parts.iter().map(|part| text.find(part).unwrap_or_else(|| panic!("{part}:\n{text}"))).collect();
     assert!(places.is_sorted() && text.lines().count() <= 40 && !text.contains('\x1b'), "{text}");
 }
 
@@ -76,9 +92,17 @@ fn each_groups_equal_failures() {
 
     let lines: Vec<Value> = each("json").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!(lines.len(), 1000);
-    assert_eq!((&lines[997]["input"], &lines[997]["verdict"]["culprit"]), (&json!("logs/997.log"), &json!("libnetcdf.so.103")));
+    assert_eq!(
+        (&lines[997]["input"], &lines[997]["verdict"]["culprit"]),
+        (&json!("logs/997.log"), &json!("libnetcdf.so.103"))
+    );
     let text = each("text");
-    assert!(text.starts_with("1000 jobs: 750 failed in 2 ways, 250 ran; 1 input could not be read\n\n500 x missing-library"), "{text}");
+    assert!(
+        text.starts_with(
+            "1000 jobs: 750 failed in 2 ways, 250 ran; 1 input could not be read\n\n500 x missing-library"
+        ),
+        "{text}"
+    );
     assert!(each("markdown").contains("| 250 | missing-library |"));
     let counts = "concat(//testsuite/@tests, //testsuite/@failures, count(//failure), count(//error))";
     assert_eq!(xpath(&lab, &each("junit"), counts), "4221");
@@ -87,11 +111,22 @@ fn each_groups_equal_failures() {
 #[test]
 fn redaction_is_consistent_and_keeps_the_verdict() {
     let lab = Lab::new();
-    let log = format!("hopper@zeus:~$ mpirun ./app\n/data/hopper/on-zeus/{LOADER_LOG}peer 10.9.8.7 on node007\n");
+    let log =
+        format!("hopper@zeus:~$ mpirun ./app\n/data/hopper/on-zeus/{LOADER_LOG}peer 10.9.8.7 on node007\n");
     write(&lab, "job.jsonl", whole_job::multiplied(160, |rank, _| (112..144).contains(&rank)));
     for format in FORMATS {
-        let report = |input, options: &[&str]| triage(&lab, &["--format", format, input]).args(options).stdin(&log).succeeds().stdout.replace('\\', "");
-        assert!(report("-", &[]).contains("hopper") && report("job.jsonl", &[]).contains("node[007-008]"), "{format}");
+        let report = |input, options: &[&str]| {
+            triage(&lab, &["--format", format, input])
+                .args(options)
+                .stdin(&log)
+                .succeeds()
+                .stdout
+                .replace('\\', "")
+        };
+        assert!(
+            report("-", &[]).contains("hopper") && report("job.jsonl", &[]).contains("node[007-008]"),
+            "{format}"
+        );
         let (of_log, of_records) = (report("-", &["--redact"]), report("job.jsonl", &["--redact"]));
         assert!(of_log.contains("missing-library") && of_log.contains("user1"), "{of_log}");
         assert!(of_records.contains("host-a[007-008]") && of_records.contains("host-a008"), "{of_records}");

@@ -42,9 +42,17 @@ fn records_are_known_by_content_however_they_arrive() {
     write(&lab, "packed/x", &record);
     lab.command("gzip").arg("packed/x").succeeds();
     fs::copy(lab.path("null"), lab.path("packed/program")).unwrap();
-    let from_pipe = lab.command("bash").args(["-c", r#""$0" triage --format json <(cat mail.txt)"#]).arg(built("fabtrace"));
+    let from_pipe = lab
+        .command("bash")
+        .args(["-c", r#""$0" triage --format json <(cat mail.txt)"#])
+        .arg(built("fabtrace"));
     let from_variable = triage(&lab, &["--format", "json"]).env("FABTRACE_DIR", "packed");
-    let reports = [json(&lab, &["mail.txt"]), lab.triage_text(&record), from_pipe.succeeds().json(), from_variable.succeeds().json()];
+    let reports = [
+        json(&lab, &["mail.txt"]),
+        lab.triage_text(&record),
+        from_pipe.succeeds().json(),
+        from_variable.succeeds().json(),
+    ];
     for report in reports {
         assert_eq!(report["verdict"]["cause"], "memory-fault");
         assert_eq!(report["stack"][0]["function"], "main");
@@ -110,7 +118,14 @@ fn a_closed_pipe_ends_quietly() {
     write(&lab, "job.log", LOADER_LOG);
     for arguments in [&["triage", "job.log"][..], &["explain"], &["lib"]] {
         let (_, writer) = std::io::pipe().unwrap();
-        let output = lab.fabtrace().args(arguments).into_command().stdout(writer).stderr(Stdio::piped()).output().unwrap();
+        let output = lab
+            .fabtrace()
+            .args(arguments)
+            .into_command()
+            .stdout(writer)
+            .stderr(Stdio::piped())
+            .output()
+            .unwrap();
         assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &[][..]), "{arguments:?}");
     }
 }

@@ -20,7 +20,10 @@ fn both_packages_work_wherever_they_are_unpacked() {
 
     for prefix in ["tar", "deb/usr"].map(|prefix| lab.path(prefix).canonicalize().unwrap()) {
         let fabtrace = || lab.command(prefix.join("bin/fabtrace"));
-        assert_eq!(fabtrace().arg("lib").succeeds().stdout, format!("{}/lib/fabtrace/libfabtrace.so\n", prefix.display()));
+        assert_eq!(
+            fabtrace().arg("lib").succeeds().stdout,
+            format!("{}/lib/fabtrace/libfabtrace.so\n", prefix.display())
+        );
         assert!(fabtrace().args(["run", "./null"]).fails().stderr.contains("fabtrace: memory-fault"));
     }
 

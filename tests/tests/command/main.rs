@@ -11,8 +11,7 @@ use std::fs;
 
 use fabtrace_tests::{Job, Lab};
 
-const LOADER_LOG: &str =
-    "./app: error while loading shared libraries: libhdf5.so.103: cannot open shared object file: No such file or directory\n";
+const LOADER_LOG: &str = "./app: error while loading shared libraries: libhdf5.so.103: cannot open shared object file: No such file or directory\n";
 
 fn triage(lab: &Lab, arguments: &[&str]) -> Job {
     lab.fabtrace().arg("triage").args(arguments)

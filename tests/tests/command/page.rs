@@ -27,8 +27,10 @@ fn in_chromium(lab: &Lab, page: &str, options: &[&str]) -> Value {
     assert!(!page.contains("<script") && !page.contains("url("));
     // The page forbids every script, this one too.
     write(lab, "page.html", page.replacen("default-src 'none';", "", 1) + PROBE);
-    let chromium = lab.isolated("chromium").args(["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"]);
-    let dom = chromium.arg("--user-data-dir=profile").args(options).arg(lab.path("page.html")).succeeds().stdout;
+    let chromium =
+        lab.isolated("chromium").args(["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"]);
+    let dom =
+        chromium.arg("--user-data-dir=profile").args(options).arg(lab.path("page.html")).succeeds().stdout;
     serde_json::from_str(dom.split("FOUND").nth(1).unwrap()).unwrap()
 }
 
@@ -40,10 +42,14 @@ fn ten_thousand_ranks_fit_a_few_screens_in_light_and_dark() {
     assert!(page.len() < 500_000, "{} bytes", page.len());
 
     let light = in_chromium(&lab, &page, &["--window-size=1280,900"]);
-    assert_eq!(light["sections"], json!(["remedies", "ranks", "evidence", "stack", "instructions", "tree", "calls"]));
+    assert_eq!(
+        light["sections"],
+        json!(["remedies", "ranks", "evidence", "stack", "instructions", "tree", "calls"])
+    );
     assert_eq!((&light["hosts"], &light["failing"]), (&json!(625), &json!(2)));
     assert_eq!(light["marked"], json!(["add_lanes inlined mixed_cluster.c:5", "vpaddd ymm0, ymm0, ymm1"]));
-    let dark = in_chromium(&lab, &page, &["--window-size=600,900", "--blink-settings=preferredColorScheme=0"]);
+    let dark =
+        in_chromium(&lab, &page, &["--window-size=600,900", "--blink-settings=preferredColorScheme=0"]);
     let number = |found: &Value, name: &str| found[name].as_f64().unwrap();
     assert!(number(&light, "paper") - number(&light, "ink") > 150.0, "{light}");
     assert!(number(&dark, "ink") - number(&dark, "paper") > 150.0, "{dark}");
@@ -56,7 +62,8 @@ fn ten_thousand_ranks_fit_a_few_screens_in_light_and_dark() {
 #[test]
 fn evidence_stands_in_its_log_even_from_stdin() {
     let lab = Lab::new();
-    let steps = |steps: std::ops::Range<u32>| steps.map(|step| format!("step {step}\r\n")).collect::<String>();
+    let steps =
+        |steps: std::ops::Range<u32>| steps.map(|step| format!("step {step}\r\n")).collect::<String>();
     let log = format!("{}{LOADER_LOG}{}", steps(0..50), steps(50..52));
     let page = triage(&lab, &["--format", "html", "-"]).stdin(log).succeeds().stdout;
     let found = in_chromium(&lab, &page, &[]);

@@ -152,7 +152,10 @@ fn every_rank_notes_where_it_was(stack: Stack) {
     assert!(outcome.stderr.contains("fabtrace: deadlock"), "{}{}", outcome.stdout, outcome.stderr);
     let report = lab.triage();
     let groups = report["job"]["groups"].as_array().unwrap();
-    let rows: Vec<_> = groups.iter().map(|group| format!("{} {} {}", group["ranks"], group["odd"], group["summary"])).collect();
+    let rows: Vec<_> = groups
+        .iter()
+        .map(|group| format!("{} {} {}", group["ranks"], group["odd"], group["summary"]))
+        .collect();
     let expected = [
         r#""0,2" null "stopped by SIGTERM in MPI_Barrier, called from main (odd_one_out.c:12)""#,
         r#""1" true "stopped by SIGTERM in MPI_Recv, called from main (odd_one_out.c:11)""#,

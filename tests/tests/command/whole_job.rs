@@ -15,9 +15,14 @@ static MIXED: LazyLock<Mixed> = LazyLock::new(|| {
     let lab = Lab::new();
     // The program outlives this test, since the reports of others name its frames.
     let program = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("mixed_cluster");
-    fs::copy(lab.compile_mpi(Stack::OpenMpi4, "tests/programs/command/mixed_cluster.c", &[]), &program).unwrap();
-    lab.fabtrace_run(&[], Stack::OpenMpi4, 4).arg(project("tests/programs/command/mixed-rank")).arg(program).fails();
-    let ended = |kind: &str| lab.records().into_iter().find(|record| record["ending"]["kind"] == kind).unwrap();
+    fs::copy(lab.compile_mpi(Stack::OpenMpi4, "tests/programs/command/mixed_cluster.c", &[]), &program)
+        .unwrap();
+    lab.fabtrace_run(&[], Stack::OpenMpi4, 4)
+        .arg(project("tests/programs/command/mixed-rank"))
+        .arg(program)
+        .fails();
+    let ended =
+        |kind: &str| lab.records().into_iter().find(|record| record["ending"]["kind"] == kind).unwrap();
     Mixed { report: lab.triage(), crashed: ended("crashed"), stopped: ended("stopped") }
 });
 
@@ -31,7 +36,8 @@ pub fn multiplied(size: u64, fails: impl Fn(u64, &mut Value) -> bool) -> String 
             let (parent, name) = pointer.rsplit_once('/').unwrap();
             record.pointer_mut(parent).unwrap()[name] = value.clone();
         }
-        let identity = json!({"rank": rank, "size": size, "pid": 1000 + rank, "host": format!("node{:03}", rank / 16)});
+        let identity =
+            json!({"rank": rank, "size": size, "pid": 1000 + rank, "host": format!("node{:03}", rank / 16)});
         record["process"].as_object_mut().unwrap().extend(identity.as_object().unwrap().clone());
         record["environment"]["OMPI_COMM_WORLD_RANK"] = rank.to_string().into();
         record["ended_ns"] = (record["ended_ns"].as_u64().unwrap() + size - rank).into();
@@ -60,11 +66,16 @@ fn a_mixed_cluster_is_told_by_its_cpus() {
 
 #[test]
 fn a_large_job_is_grouped_and_its_first_failure_found() {
-    let report = Lab::new().triage_text(&multiplied(2048, |rank, _| rank < 512 || (1536..1552).contains(&rank)));
+    let report =
+        Lab::new().triage_text(&multiplied(2048, |rank, _| rank < 512 || (1536..1552).contains(&rank)));
     let job = &report["job"];
     assert_eq!(report["verdict"]["ranks"].as_array().unwrap().len(), 528);
-    let groups: Vec<_> = job["groups"].as_array().unwrap().iter().map(|group| [&group["ranks"], &group["hosts"]]).collect();
-    assert_eq!(groups, [["0-511,1536-1551", "node[000-031,096]"], ["512-1535,1552-2047", "node[032-095,097-127]"]]);
+    let groups: Vec<_> =
+        job["groups"].as_array().unwrap().iter().map(|group| [&group["ranks"], &group["hosts"]]).collect();
+    assert_eq!(
+        groups,
+        [["0-511,1536-1551", "node[000-031,096]"], ["512-1535,1552-2047", "node[032-095,097-127]"]]
+    );
     assert_eq!(job["first_failure"]["rank"], 1551);
     assert_eq!(job["unrecorded_ranks"], Value::Null);
 }
@@ -83,7 +94,9 @@ fn with(pointer: &str, value: impl Fn(u64) -> Value) -> Vec<String> {
 
 #[test]
 fn a_build_a_limit_or_a_variable_can_set_ranks_apart() {
-    let either = |failing: Value, others: Value| move |rank| if (2..4).contains(&rank) { failing.clone() } else { others.clone() };
+    let either = |failing: Value, others: Value| {
+        move |rank| if (2..4).contains(&rank) { failing.clone() } else { others.clone() }
+    };
     assert_eq!(
         with("/environment/UCX_TLS", either(json!("rc"), json!("tcp"))),
         ["Only ranks 2-3 fail, and only those have UCX_TLS set to rc (the others: set to tcp)."]

@@ -83,6 +83,8 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     }
     family.kill_all();
     let status = status.unwrap_or(Status::Killed(Signal::KILL));
+    // A reader that has stalled must not make this process unkillable.
+    drop(signals);
     let reader_left = relay.finish();
     let log = relay::locked(&log).finish(status);
     Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, log })

@@ -35,7 +35,12 @@ pub fn batch(batch: &Batch) -> String {
     let mut sections = Vec::new();
     for kind in &kinds {
         let verdict = &kind.example.diagnosis.verdict;
-        table.push(format!("| {} | {} | {} |", kind.inputs.len(), verdict.cause, escaped(&words::summary(verdict))));
+        table.push(format!(
+            "| {} | {} | {} |",
+            kind.inputs.len(),
+            verdict.cause,
+            escaped(&words::summary(verdict))
+        ));
         if kind.example.failed() {
             sections.push(format!("### {} × {}", kind.inputs.len(), headline(verdict)));
             sections.extend(in_full(verdict));

@@ -14,7 +14,6 @@ mod words;
 use std::io::{self, Read};
 use std::sync::OnceLock;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use fabtrace_record::Signal;
 
 use self::backtrace::Backtraces;
@@ -79,7 +78,7 @@ impl Reader {
     }
 
     fn scan(&self, input: impl Read, scan: &mut Scan) -> io::Result<()> {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+        let decoded = super::input::decoded(input);
         let mut input = passages::UntilError::new(decoded);
         let mut start = Vec::new();
         input.by_ref().take(html::SIGN as u64).read_to_end(&mut start)?;

@@ -15,7 +15,8 @@ const FORMS: &[&str] = &[
     r"(?:^|[\s\[(<,;:=])%u@%h",
     r"(?:^|\s)%h(?::\d+:\d+ |:rank\d|:pid\d|\.\d+[ :A-Z]|:UCM:|:SCM:|: rank \d)",
     r"(?i:\b(?:host|hostname|host ?name|node|nodename|node name|peer|server)\s*[:=]\s*)%l",
-    r#"(?i:\b(?:on|from|to|for|resolve) (?:the |remote |local )?(?:host|node|hostname) ["']?)%h"#,
+    r#"(?i:\b(?:on|resolve) (?:remote |local )?(?:host|node|hostname) ["']?)%h"#,
+    r#"(?i:\b(?:host|node|hostname) ["']?)(?<hosts>[A-Za-z][\w-]*\d[\w-]*)"#,
     r"(?:RUNNING AT|\d ON|MPI startup\(\): \d+ +\d+|connect to host|\bLinux) +%h",
     r"srun: error: %l: task",
     r"slurmstepd-%h:",
@@ -30,8 +31,8 @@ const FORMS: &[&str] = &[
 /// What those forms catch besides names, and names that tell nothing.
 #[rustfmt::skip]
 const COMMON: &[&str] = &[
-    "a", "an", "and", "app", "application", "apps", "at", "bin", "build", "error", "failed", "fabtrace", "has", "host", "in", "is", "lib",
-    "local", "localhost", "main", "mpi", "mpiexec", "mpirun", "name", "no", "node", "none", "not", "null", "of", "on", "or",
+    "a", "an", "and", "app", "application", "apps", "at", "bin", "buffer", "build", "device", "error", "failed", "fabtrace", "has", "host", "in", "is", "lib",
+    "local", "localhost", "main", "memory", "mpi", "mpiexec", "mpirun", "name", "no", "node", "none", "not", "null", "of", "on", "or",
     "proxy", "rank", "root", "shared", "software", "src", "stderr", "stdout", "that", "the", "this", "tmp", "to", "unknown", "user",
     "version", "was", "which", "with",
 ];
