@@ -51,6 +51,8 @@ fn the_exit_status_is_the_commands() {
     let lab = Lab::new();
     assert_eq!(run_script(&lab, &[], "exit 37").run().status.code(), Some(37));
     assert_eq!(run_script(&lab, &[], "kill -KILL $$").run().status.code(), Some(137));
+    let bare = run_script(&lab, &[], "false").fails().stderr;
+    assert!(bare.contains("fabtrace: unknown") && !bare.contains("again with"), "{bare}");
     write(&lab, "data", "");
     for (program, status) in [("./absent", 127), ("./data", 126)] {
         let outcome = lab.fabtrace().args(["run", program]).run();

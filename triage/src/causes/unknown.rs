@@ -47,7 +47,11 @@ impl Reasoning for Unknown {
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let mut remedies: Vec<_> =
             finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).take(2).collect();
-        if finding.suspects.first() == Some(&Cause::OutOfMemory) {
+        if setup.is_under_run {
+            remedies.push(Remedy::new(
+                "Read the end of the job's output: it holds no message that fabtrace knows.",
+            ));
+        } else if finding.suspects.first() == Some(&Cause::OutOfMemory) {
             remedies.push(rerun_under_fabtrace());
         } else {
             remedies.insert(0, rerun_under_fabtrace());

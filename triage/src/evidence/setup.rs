@@ -51,6 +51,8 @@ pub struct Setup {
     pub gpu: Option<Gpu>,
     /// The program's path.
     pub executable: Option<String>,
+    /// Whether `fabtrace run` started the job.
+    pub is_under_run: bool,
 }
 
 impl Setup {
@@ -80,6 +82,8 @@ impl Setup {
 
     /// Fills in what is still unknown. What a job prints outweighs what is only named around it.
     pub fn learn_from_text(&mut self, messages: &[Message], clues: &[Clue]) {
+        let mut quotes = messages.iter().flat_map(|message| &message.quotes);
+        self.is_under_run = quotes.any(|quote| quote.text.starts_with("fabtrace run: "));
         let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));
         let printed = || facts("mpi").filter_map(Mpi::from_name);
         // A derivative prints its ancestor's messages too.

@@ -1,7 +1,16 @@
 //! The causes' pages, for a terminal.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::page::{BOLD, CODE, Page, styled};
 use crate::cause::Cause;
+
+static LINK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[([^\]]+)\]\([^)]+\.md\)").expect("it is valid"));
+static STRONG: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\*\*([A-Za-z`][^*\n]*)\*\*").expect("it is valid"));
 
 /// Every cause with its definition.
 pub fn index(width: Option<usize>) -> String {
@@ -19,10 +28,12 @@ pub fn definition(cause: Cause) -> String {
     paragraph.split_inclusive(". ").next().unwrap_or_default().trim_end().to_owned()
 }
 
-/// Headings turn bold, code is indented, and prose is filled to the width.
+/// Headings turn bold, links lose their targets, code is indented, and prose is filled to the width.
 pub fn page(cause: Cause, width: Option<usize>) -> String {
     let mut page = Page::new(width);
-    let mut lines = cause.page().lines().peekable();
+    let text = LINK.replace_all(cause.page(), "$1");
+    let text = STRONG.replace_all(&text, styled(BOLD, "${1}"));
+    let mut lines = text.lines().peekable();
     let mut in_code = false;
     while let Some(line) = lines.next() {
         if line.trim_start().starts_with("```") {
