@@ -9,7 +9,7 @@ use crate::evidence::Evidence;
 
 /// The ways in which tools name a host or a user. `%h`, `%l` (a list of hosts) and `%u` stand for the name.
 const FORMS: &[&str] = &[
-    r"\[%h:\s*\d+[\]:]",
+    r"\[%h:\s*\d+\s*[\]:]",
     r"\[(?:rank \d+(?: of \d+)?, )%h:\d+\]",
     r"\[(?:mpiexec|proxy[:\d]*|bstrap[:\d]*)@%h\]",
     r"(?:^|[\s\[(<,;:=])%u@%h",
