@@ -195,7 +195,7 @@ mod tests {
         let lines = [
             "[solver.c:12] libfabric.so.1.20.0.1 at 12:30:45 on 127.0.0.1",
             "MPI_Init@plt memcpy@GLIBC_2.14 Face::add in x86_64 [x3:12]",
-            "run as root on host localhost",
+            "run as root on host localhost on aarch64, copy to host memory",
         ];
         assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));
     }

@@ -21,6 +21,8 @@ const FORMS: &[&str] = &[
     r"srun: error: %l: task",
     r"slurmstepd-%h:",
     r"(?:_NODELIST=|HOSTNAME=|NodeList=|\s(?:--?hosts?|-H|--nodelist)[ =])%l",
+    r"\bon (?<hosts>[a-z]{2,}[a-z\d-]*\d\d)\b",
+    r"\b(?<hosts>(?:node|nid|compute)-?\d\d+)",
     r"\bnamed %h by %u",
     r"\d\d:\d\d:\d\d %h kernel:",
     r"/(?:ompi|prte|openmpi-sessions)[.-]%h\.\d+",
@@ -34,6 +36,7 @@ const COMMON: &[&str] = &[
     "a", "an", "and", "app", "application", "apps", "at", "bin", "buffer", "build", "device", "error", "failed", "fabtrace", "has", "host", "in", "is", "lib",
     "local", "localhost", "main", "memory", "mpi", "mpiexec", "mpirun", "name", "no", "node", "none", "not", "null", "of", "on", "or",
     "proxy", "rank", "root", "shared", "software", "src", "stderr", "stdout", "that", "the", "this", "tmp", "to", "unknown", "user",
+    "aarch64", "amd64", "arm64", "ppc64", "riscv64",
     "version", "was", "which", "with",
 ];
 const SOURCE_ENDINGS: &[&str] =
