@@ -1,7 +1,9 @@
 //! The process's variables, also before the C library has set `environ`.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+use fabtrace_record::launch::Environment;
 
 static INITIAL: AtomicPtr<*const c_char> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -30,4 +32,21 @@ pub fn get(name: &str) -> Option<&'static [u8]> {
         .map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes())
         .find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
         .filter(|value| !value.is_empty())
+}
+
+/// Only once the C library has started, and not in a signal handler.
+pub fn all() -> Environment {
+    std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
+        .collect()
+}
+
+/// Only as the MPI starts. MPIs change the environment then too, so no other thread can be reading it.
+pub fn set(name: &str, value: &str) {
+    if let Ok(name) = CString::new(name)
+        && let Ok(value) = CString::new(value)
+    {
+        // SAFETY: both are C strings.
+        unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) };
+    }
 }

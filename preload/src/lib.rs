@@ -13,6 +13,7 @@ mod hooks;
 mod link;
 mod next;
 mod process;
+mod rescue;
 mod settings;
 mod shim;
 mod signals;

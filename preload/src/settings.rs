@@ -22,6 +22,7 @@ pub enum Transport {
 }
 
 pub struct Settings {
+    pub rescue: bool,
     pub transport: Transport,
     /// For a crash to run its course. `None` waits for ever.
     pub deadline: Option<Duration>,
@@ -31,6 +32,7 @@ pub struct Settings {
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| Settings {
+        rescue: is_on("FABTRACE_RESCUE"),
         transport: transport(),
         deadline: deadline(),
         dir: dir().unwrap_or([0; PATH_LIMIT]),
@@ -47,6 +49,12 @@ impl Settings {
 
 fn text(name: &str) -> Option<&'static str> {
     str::from_utf8(environment::get(name)?).ok().map(str::trim)
+}
+
+fn is_on(name: &str) -> bool {
+    text(name).is_some_and(|value| {
+        ["1", "y", "yes", "on", "true"].iter().any(|word| value.eq_ignore_ascii_case(word))
+    })
 }
 
 fn transport() -> Transport {

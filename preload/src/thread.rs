@@ -5,6 +5,7 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use crate::arch;
 use crate::link::Arrival;
+use crate::rescue::fp_trap::ThreadStep;
 use crate::signals::ThreadSignals;
 
 const CALL_DEPTH_LIMIT: usize = 8;
@@ -16,6 +17,7 @@ pub struct Thread {
     pub arrival: Cell<Arrival>,
     pub in_workspace: Cell<bool>,
     pub signals: ThreadSignals,
+    pub step: ThreadStep,
 }
 
 /// `Thread` is not `Sync`, so the reference can't leave the thread whose storage it points into.

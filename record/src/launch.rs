@@ -46,6 +46,14 @@ pub fn identify(environment: &Environment) -> Process {
     }
 }
 
+/// Whether a program of this name starts processes elsewhere.
+pub fn is_launcher(path: &str) -> bool {
+    const STARTS: [&str; 6] = ["mpirun", "mpiexec", "orterun", "prterun", "oshrun", "ssh"];
+    let name = crate::file_name(path);
+    STARTS.iter().any(|start| name.starts_with(start))
+        || ["srun", "prun", "prte", "aprun", "jsrun", "flux"].contains(&name)
+}
+
 fn job(environment: &Environment, launcher: &str) -> Option<String> {
     let get = |name: &str| environment.get(name);
     let id = match launcher {

@@ -10,9 +10,11 @@ pub mod image;
 pub mod launch;
 mod memory;
 pub mod owner;
+pub mod progress;
 mod signal;
 pub mod summary;
 pub mod unwind;
+pub mod user_data;
 pub mod x86_64;
 
 pub use address::{Address, Offset};

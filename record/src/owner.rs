@@ -273,27 +273,3 @@ pub fn blame(stack: &[Frame]) -> Option<(usize, Owner)> {
         owner => Some((index, owner)),
     })
 }
-
-/// Whether the innermost frames may be combining the application's numbers, as a reduction does. A trap
-/// there is the application's, though the code is a library's.
-pub fn computes_on_user_data(stack: &[Frame]) -> bool {
-    const OPERATORS: [&str; 6] =
-        ["ompi_op_", "MPIR_SUM", "MPIR_PROD", "MPIR_MAX", "MPIR_MIN", "MPIR_Reduce_local"];
-    const CALLS: [&str; 5] = ["reduce", "scan", "accumulate", "fetch_and_op", "atomic"];
-    let Some((first, Owner::Communication)) = blame(stack) else { return false };
-    let module = stack[first].module.as_deref().map(file_name).unwrap_or_default();
-    if module.starts_with("mca_op_") {
-        return true;
-    }
-    // Beneath a reduction these only move the bytes; what they compute is their own.
-    if ["libucp", "libucs", "libuct", "libhwloc", "libpmix"].iter().any(|name| module.starts_with(name)) {
-        return false;
-    }
-    let in_library = stack[first..].iter().take_while(|frame| Owner::of(frame) != Some(Owner::Application));
-    in_library.filter_map(|frame| frame.function.as_deref()).any(|function| {
-        let lower = function.to_ascii_lowercase();
-        OPERATORS.iter().any(|operator| function.starts_with(operator))
-            || lower.trim_start_matches('p').starts_with("mpi")
-                && CALLS.iter().any(|call| lower.contains(call))
-    })
-}

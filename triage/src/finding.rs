@@ -45,6 +45,9 @@ pub struct Finding {
     pub cause: Cause,
     pub confidence: Confidence,
     pub summary: String,
+    /// The job was helped to survive it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub rescued: bool,
     /// The file name of a library, a tool or variable, or `application`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub culprit: Option<String>,
@@ -68,6 +71,7 @@ impl Finding {
             cause,
             confidence,
             summary: summary.into(),
+            rescued: false,
             culprit: None,
             ranks: Vec::new(),
             facts: Facts::default(),

@@ -1,12 +1,12 @@
 //! Writes down how the process ended. Everything here may be called from a signal handler.
 
-mod capture;
-mod identity;
+pub mod capture;
+pub mod identity;
 mod inquiry;
 mod maps;
 pub mod output;
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use fabtrace_record::{Ending, Signal, summary};
@@ -35,6 +35,8 @@ impl Flag {
 
 static REPORTED: Flag = Flag(AtomicU32::new(0));
 static NOTED_STOP: Flag = Flag(AtomicU32::new(0));
+/// In a trial copy of the process, the pipe that takes its crash.
+static DIVERSION: AtomicI32 = AtomicI32::new(-1);
 static DYING: Flag = Flag(AtomicU32::new(0));
 
 /// Prints and records the process's first crash. Other threads that crash wait here until that is done.
@@ -44,7 +46,13 @@ pub fn report(incident: Incident) {
             return;
         }
         let record = capture::record(memory, Ending::Crashed, incident.context, Some(incident));
+        if let pipe @ 0.. = DIVERSION.load(SeqCst) {
+            output::send_and_exit(pipe, &record);
+        }
         summary::lines(&record).iter().for_each(|line| output::print(line));
+        if let Some(reason) = crate::rescue::obstacle(&record) {
+            output::say(&record.process, &format!("no rescue is safe: {reason}"));
+        }
         let whereabouts = match output::store(&record) {
             Ok(path) => format!("`fabtrace triage` gives the cause and remedies, from {}", path.display()),
             Err(error) => format!("no record was written ({error}): give these lines to `fabtrace triage`"),
@@ -92,4 +100,9 @@ pub fn wait_for_dying_thread() {
     if DYING.is_set() && !thread::current().in_workspace.get() {
         std::thread::sleep(settings::get().deadline.unwrap_or(Duration::from_secs(60)));
     }
+}
+
+/// Makes a crash end the process at once and quietly, with its record written to `pipe`.
+pub fn divert_to(pipe: i32) {
+    DIVERSION.store(pipe, SeqCst);
 }

@@ -1,7 +1,8 @@
 //! Where the lines and the record go.
 
-use std::fs::{DirBuilder, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
+use std::os::fd::FromRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
@@ -33,6 +34,24 @@ pub fn say(process: &Process, text: &str) {
 /// A large job would swamp a shared file system with a file for each rank. A file for the whole job won't
 /// do either: over NFS, appends from different hosts overwrite each other.
 pub fn store(record: &Record) -> io::Result<PathBuf> {
+    append(&record.process, "jsonl", &line_of(record))
+}
+
+fn line_of(record: &Record) -> Vec<u8> {
+    let mut line = serde_json::to_vec(record).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+pub(super) fn send_and_exit(pipe: i32, record: &Record) {
+    // SAFETY: the process is a trial copy, which owns the pipe and must run nothing more of the program's.
+    unsafe {
+        File::from_raw_fd(pipe).write_all(&line_of(record)).ok();
+        libc::syscall(libc::SYS_exit_group, 0);
+    }
+}
+
+pub fn append(process: &Process, extension: &str, line: &[u8]) -> io::Result<PathBuf> {
     let dir = settings::get().dir().ok_or(io::ErrorKind::InvalidFilename).map_err(io::Error::from)?;
     let part = |text: &Option<String>| -> String {
         let safe = |letter: char| {
@@ -40,7 +59,7 @@ pub fn store(record: &Record) -> io::Result<PathBuf> {
         };
         text.as_deref().unwrap_or("unknown").chars().take(NAME_LIMIT).map(safe).collect()
     };
-    let path = dir.join(format!("{}.{}.jsonl", part(&record.process.job), part(&record.process.host)));
+    let path = dir.join(format!("{}.{}.{extension}", part(&process.job), part(&process.host)));
     let append = || {
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         let mut options = OpenOptions::new();
@@ -52,9 +71,7 @@ pub fn store(record: &Record) -> io::Result<PathBuf> {
         if !found.is_file() || found.uid() != unsafe { libc::geteuid() } && found.mode() & 0o022 != 0 {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        let mut line = serde_json::to_vec(record)?;
-        line.push(b'\n');
-        file.write_all(&line)
+        file.write_all(line)
     };
     // The kind alone, since `strerror` takes the locale's lock.
     append().map_err(|error| io::Error::other(format!("{}: {}", dir.display(), error.kind())))?;

@@ -48,6 +48,7 @@ fn starting(_: c_int) {
         ending(status);
     }
     signals::watch_faults();
+    crate::rescue::progress::note_program();
     // SAFETY: the library is never unloaded. This is how we learn of a return from `main`.
     unsafe { on_exit(at_exit, std::ptr::null_mut()) };
 }

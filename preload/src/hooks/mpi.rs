@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_int, c_void};
 use fabtrace_record::Phase;
 
 use crate::arch::export_with_caller;
-use crate::{next, process, shim, signals, thread};
+use crate::{next, process, rescue, shim, signals, thread};
 
 /// Its value in both Open MPI's and MPICH's numbering is an error, and that is all that callers test.
 const MPI_ERR_OTHER: c_int = 15;
@@ -53,7 +53,7 @@ fn init(symbol: &CStr, call: &'static str, caller: *const c_void, run: impl FnOn
     process::advance_to(Phase::Initializing);
     shim::before_mpi_init(caller);
     watch_signals();
-    let result = run(real);
+    let result = rescue::around_mpi_init(caller, || run(real));
     watch_signals();
     if result == 0 {
         process::advance_to(Phase::Running);

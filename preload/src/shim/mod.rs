@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_provider::standalone;
 use fabtrace_record::launch;
+pub use mpi::{Family, family, is_mpich_with_own_cma};
 pub use steering::steer;
 
 use crate::crash::output;
@@ -54,10 +55,7 @@ pub fn before_mpi_init(caller: *const c_void) {
             format!("FABTRACE_TRANSPORT=shim has no effect, since {obstacle}")
         }
     };
-    // The C library has started by now, so `std::env` works.
-    let variables =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    if launch::identify(&variables.collect()).rank.is_none_or(|rank| rank == 0) {
+    if launch::identify(&crate::environment::all()).rank.is_none_or(|rank| rank == 0) {
         output::print(&format!("fabtrace: {complaint}; the MPI keeps its own transport\n"));
     }
 }

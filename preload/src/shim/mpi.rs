@@ -17,20 +17,49 @@ pub enum Family {
     Mpich,
 }
 
+/// The MPI that the code at `caller` uses.
+pub fn family(caller: *const c_void) -> Option<Family> {
+    let (get_version, library) = locate(caller)?;
+    Some(if next::lookup_in(library, c"ompi_mpi_comm_world", None).is_some() {
+        Family::OpenMpi
+    } else if version(get_version).starts_with(b"Intel(R) MPI") {
+        Family::Intel
+    } else {
+        Family::Mpich
+    })
+}
+
 /// Gives nothing for an MPI that doesn't reach a shared libfabric.
 pub fn with_libfabric(caller: *const c_void) -> Option<Family> {
-    let get_version = next::for_caller(c"PMPI_Get_library_version", caller)?.as_ptr();
-    // SAFETY: the loader keeps the name of a loaded module.
-    let library = unsafe { CStr::from_ptr(next::module_of(get_version)?.dli_fname) };
+    let (_, library) = locate(caller)?;
     let has = |symbol, version| next::lookup_in(library, symbol, version).is_some();
-    if has(c"ompi_mpi_comm_world", None) {
-        let library = Path::new(OsStr::from_bytes(library.to_bytes()));
-        (has(c"mca_mtl_ofi_component", None) || has_ofi_plugin(library)).then_some(Family::OpenMpi)
-    } else if version(get_version).starts_with(b"Intel(R) MPI") {
-        Some(Family::Intel)
-    } else {
-        has(c"fi_getinfo", Some(c"FABRIC_1.0")).then_some(Family::Mpich)
-    }
+    family(caller).filter(|family| match family {
+        Family::OpenMpi => {
+            has(c"mca_mtl_ofi_component", None)
+                || has_ofi_plugin(Path::new(OsStr::from_bytes(library.to_bytes())))
+        }
+        Family::Intel => true,
+        Family::Mpich => has(c"fi_getinfo", Some(c"FABRIC_1.0")),
+    })
+}
+
+/// MPICH has used cross-memory attach itself since 4.3, and its derivatives for longer.
+pub fn is_mpich_with_own_cma(caller: *const c_void) -> bool {
+    let Some((get_version, _)) = locate(caller).filter(|_| family(caller) == Some(Family::Mpich)) else {
+        return false;
+    };
+    let text = version(get_version);
+    let release = text.strip_prefix(b"MPICH Version:").map(<[u8]>::trim_ascii_start);
+    !release.is_some_and(|release| {
+        ["3.", "4.0", "4.1", "4.2"].iter().any(|old| release.starts_with(old.as_bytes()))
+    })
+}
+
+/// The MPI's `PMPI_Get_library_version`, and the path of the library that has it.
+fn locate(caller: *const c_void) -> Option<(*mut c_void, &'static CStr)> {
+    let get_version = next::for_caller(c"PMPI_Get_library_version", caller)?.as_ptr();
+    // SAFETY: the loader keeps the name of a loaded module, and an MPI is not unloaded while it starts.
+    Some((get_version, unsafe { CStr::from_ptr(next::module_of(get_version)?.dli_fname) }))
 }
 
 fn version(get_version: *mut c_void) -> Vec<u8> {

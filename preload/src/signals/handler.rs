@@ -8,7 +8,7 @@ use super::deadline::{self, Timer};
 use super::disposition::{self, Disposition};
 use super::{Incident, altstack, chain, mask};
 use crate::arch::{self, Context, SignalFrame};
-use crate::{crash, errno, thread};
+use crate::{crash, errno, rescue, thread};
 
 /// The least room that is worth running a handler in.
 const HANDLER_ROOM: u64 = 4096;
@@ -36,6 +36,9 @@ pub unsafe extern "C-unwind" fn handle(
     if thread::current().in_workspace.get() {
         // Our own code has faulted. The process was dying anyway, and should do so of its own signal.
         die_now(thread::current().signals.fault_in_hand().unwrap_or(incident).signal);
+    }
+    if rescue::fp_trap::handle(incident, context) {
+        return;
     }
     let program = Disposition::behind(entry);
     if program.handler == SIG_DFL {

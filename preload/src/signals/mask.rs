@@ -5,7 +5,7 @@ use std::ptr::null;
 
 const SET_SIZE: usize = size_of::<u64>();
 
-fn set_of(signals: &[c_int]) -> u64 {
+pub fn set_of(signals: &[c_int]) -> u64 {
     signals.iter().fold(0, |set, signal| set | 1 << (signal - 1))
 }
 

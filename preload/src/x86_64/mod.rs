@@ -5,6 +5,7 @@ mod cpu;
 mod links;
 mod probe;
 mod stacks;
+mod step;
 mod storage;
 mod trampolines;
 
@@ -14,6 +15,7 @@ pub(crate) use self::links::export_versioned;
 pub use self::links::{enter_link, link_entry};
 pub use self::probe::{copy_if_readable, resume_failed_copy};
 pub use self::stacks::{SignalFrame, call_on_stack};
+pub use self::step::Step;
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
 pub(crate) use self::trampolines::{export_with_caller, export_with_prelude};

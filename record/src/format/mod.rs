@@ -3,6 +3,7 @@
 mod call;
 mod fault;
 mod read;
+mod rescue;
 mod stack;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ pub use self::fault::{
     Access, Fault, FaultKind, FpException, FpTrap, FpUnit, Instruction, IsaNeeds, Mapping,
 };
 pub use self::read::{ReadError, Salvage, is_record, read};
+pub use self::rescue::Rescue;
 pub use self::stack::{FoundBy, Frame, Module, Thread};
 use crate::{Address, Signal};
 
@@ -38,6 +40,9 @@ pub struct Record {
     pub ended_ns: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
+    /// With it, `fault` and `stack` tell what would have ended the process.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rescue: Option<Rescue>,
     /// The hooked calls that the thread was inside, outermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub active_calls: Vec<String>,

@@ -58,11 +58,12 @@ pub fn read(text: &str) -> Result<Salvage, ReadError> {
 
 /// Takes each field that still parses, wherever it stands, so that damage costs only what it touches.
 fn salvage(text: &str) -> Record {
-    const FIELDS: [&str; 12] = [
+    const FIELDS: &[&str] = &[
         "process",
         "ending",
         "ended_ns",
         "fault",
+        "rescue",
         "active_calls",
         "stack",
         "cpu",
@@ -73,7 +74,7 @@ fn salvage(text: &str) -> Record {
         "registers",
     ];
     let mut kept = Map::new();
-    for field in FIELDS {
+    for &field in FIELDS {
         let Some(mut value) = value_text(text, field).and_then(surviving_value) else { continue };
         let fits = |value: &Value| {
             Record::deserialize(Value::Object(Map::from_iter([(field.to_owned(), value.clone())]))).is_ok()

@@ -11,6 +11,7 @@ pub use self::write::{lines, tag};
 use crate::FaultKind;
 
 const PREFIX: &str = "fabtrace: [";
+const RESCUED: &str = "rescued from ";
 const CLAUSE_SEPARATOR: &str = "; ";
 const FRAME_SEPARATOR: &str = " < ";
 const CALL_SEPARATOR: &str = " > ";

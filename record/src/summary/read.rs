@@ -1,7 +1,7 @@
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX};
+use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED};
 use crate::{
     Access, Cpu, Ending, Fault, FpException, FpUnit, Frame, Instruction, Limit, Mapping, Process, Record,
-    Signal,
+    Rescue, Signal,
 };
 
 /// One of our lines, split into who printed it and what it says.
@@ -29,6 +29,20 @@ pub fn parse(text: &str) -> Option<Line<'_>> {
 }
 
 impl Line<'_> {
+    /// A line about a rescue is a record of its own, since the process went on.
+    pub fn rescue(&self) -> Option<Record> {
+        let (what, action) = self.body.strip_prefix(RESCUED)?.split_once(": ")?;
+        let (cause, culprit) =
+            what.split_once(" in ").map_or((what, None), |(cause, name)| (cause, Some(name.to_owned())));
+        let rescue = Some(Rescue { cause: cause.to_owned(), culprit, action: action.to_owned() });
+        Some(Record {
+            process: self.process.clone(),
+            ending: Some(Ending::Running),
+            rescue,
+            ..Record::default()
+        })
+    }
+
     /// Adds what the line says to the record of its process. Lines must come in the order printed.
     pub fn add_to(&self, record: &mut Record) {
         if let Some(frames) = self.body.strip_prefix("stack: ") {

@@ -1,8 +1,9 @@
 use std::fmt::Display;
 
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX};
-use crate::owner::{Owner, blame, computes_on_user_data};
-use crate::{Fault, FaultKind, Frame, Process, Record, file_name};
+use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED};
+use crate::owner::{Owner, blame};
+use crate::user_data::may_be_reduction;
+use crate::{Fault, FaultKind, Frame, Process, Record, Rescue, file_name};
 
 /// With these, a line stays under `PIPE_BUF`, so that ranks don't interleave within it.
 const FRAME_LIMIT: usize = 16;
@@ -21,6 +22,16 @@ pub fn tag(process: &Process) -> String {
 
 /// The lines for a crash, each with its newline.
 pub fn lines(record: &Record) -> Vec<String> {
+    if let Some(Rescue { cause, culprit, action }) = &record.rescue {
+        let culprit =
+            culprit.iter().map(|name| format!(" in {}", plain(name, NAME_LIMIT).replace(": ", "?")));
+        let what = format!("{}{}", plain(cause, NAME_LIMIT), String::from_iter(culprit));
+        return vec![format!(
+            "{}{RESCUED}{what}: {}\n",
+            tag(&record.process),
+            printable(action, MESSAGE_LIMIT)
+        )];
+    }
     let Some(fault) = &record.fault else { return Vec::new() };
     let stack = (!record.stack.is_empty()).then(|| format!("stack: {}", stack(&record.stack)));
     // The C library's words may hold anything, so they get a line of their own.
@@ -41,9 +52,7 @@ fn headline(record: &Record, fault: &Fault) -> String {
     let place =
         blame(&record.stack).filter(|_| fault.kind != Some(FaultKind::Sent)).and_then(|(index, owner)| {
             let whose = match owner {
-                Owner::Communication if computes_on_user_data(&record.stack) => {
-                    "MPI, on the application's data"
-                }
+                Owner::Communication if may_be_reduction(record) => "MPI, on the application's data",
                 Owner::Communication => "a communication library",
                 Owner::Gpu => "a GPU library",
                 Owner::Application | Owner::Runtime => "the application's code",

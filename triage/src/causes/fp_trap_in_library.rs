@@ -1,6 +1,7 @@
 //! The application turned on floating-point traps, and a library's own arithmetic tripped them.
 
-use fabtrace_record::owner::{Owner, computes_on_user_data};
+use fabtrace_record::owner::Owner;
+use fabtrace_record::user_data::may_be_reduction;
 
 use super::advice::blames;
 use super::fp_exception::exception;
@@ -26,7 +27,7 @@ impl Reasoning for FpTrapInLibrary {
                 ..crash.finding(Cause::FpTrapInLibrary, Confidence::Low, summary)
             });
         }
-        if !crash.is_floating_point() || !is_in_library || computes_on_user_data(&crash.record.stack) {
+        if !crash.is_floating_point() || !is_in_library || may_be_reduction(crash.record) {
             return None;
         }
         // A bare SIGFPE could be an integer division too.
@@ -44,15 +45,13 @@ impl Reasoning for FpTrapInLibrary {
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
-        let rescue = "Keep the traps for your own code, and let the library's arithmetic pass: preload \
-                      libfabtrace.so with rescue on, or use `fabtrace run --rescue`.";
-        let mut remedies = vec![Remedy::new(rescue).set("FABTRACE_RESCUE", "1")];
+        let mut remedies = Vec::new();
         if blames(finding, &["libucp"]) {
             let text = "Turn off UCX's protocol selection, whose performance estimates divide by zero.";
             remedies.push(Remedy::new(text).set("UCX_PROTO_ENABLE", "n"));
         }
         remedies.push(Remedy::new(
-            "Or build without traps (-fpe0, -ffpe-trap, -Ktrap, feenableexcept), or mask them around MPI calls \
+            "Build without traps (-fpe0, -ffpe-trap, -Ktrap, feenableexcept), or mask them around MPI calls \
              with ieee_set_halting_mode or fedisableexcept. Masking MPI_Init alone may not be enough.",
         ));
         remedies

@@ -27,6 +27,7 @@ mod network_unreachable;
 pub mod no_failure;
 mod out_of_memory;
 mod provider_unavailable;
+mod rescue;
 mod resource_limit;
 mod shm_exhausted;
 mod stack_overflow;
@@ -37,6 +38,7 @@ pub mod unknown;
 pub use self::advice::shell_word;
 pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, locate_caller};
+pub use self::rescue::RESCUE_VARIABLE;
 use crate::cause::Cause;
 use crate::evidence::{Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -151,6 +153,9 @@ pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
             remedies.push(general);
         }
     }
+    // They come after the first remedy, which is most often the lasting one.
+    let second = remedies.len().min(1);
+    remedies.splice(second..second, rescue::remedies(finding, setup));
     remedies.iter_mut().for_each(|remedy| advice::add_forwarding(remedy, setup));
     remedies
 }

@@ -6,6 +6,7 @@ mod explain;
 mod generate;
 mod library;
 mod output;
+mod retry;
 mod run;
 mod triage;
 

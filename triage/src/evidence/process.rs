@@ -25,6 +25,8 @@ enum Key<'a> {
 /// Takes time linear in the number of witnesses.
 pub fn processes(witnesses: &[Witness]) -> Vec<Process<'_>> {
     let mut order: Vec<_> = (0..witnesses.len()).collect();
+    // A rescue tells nothing of how its process ended.
+    order.retain(|&index| witnesses[index].record.rescue.is_none());
     order.sort_by_key(|&index| witnesses[index].origin);
     let mut processes: Vec<Process> = Vec::new();
     let mut known = HashMap::new();

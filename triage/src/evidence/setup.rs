@@ -53,6 +53,7 @@ pub struct Setup {
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
     pub is_under_run: bool,
+    pub has_rescue_on: bool,
 }
 
 impl Setup {
@@ -75,6 +76,7 @@ impl Setup {
             ("FLUX_JOB_ID", Scheduler::Flux),
         ];
         self.scheduler = self.scheduler.or_else(|| Some(job_variables.iter().find(|(name, _)| has(name))?.1));
+        self.has_rescue_on |= record.environment.get("FABTRACE_RESCUE").is_some_and(|value| value == "1");
         if self.executable.is_none() {
             self.executable.clone_from(&record.process.executable);
         }

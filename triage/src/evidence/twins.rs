@@ -45,15 +45,15 @@ impl Evidence {
 }
 
 fn thin(record: Record) -> Record {
-    let Record { process, ending, ended_ns, fault, active_calls, stack, .. } = record;
-    Record { process, ending, ended_ns, fault, active_calls, stack, ..Record::default() }
+    let Record { process, ending, ended_ns, fault, rescue, active_calls, stack, .. } = record;
+    Record { process, ending, ended_ns, fault, rescue, active_calls, stack, ..Record::default() }
 }
 
 /// Covers what a verdict or a comparison of ranks rests on, and no address, time or identity.
 fn kind(record: &Record) -> u64 {
     let state = &mut DefaultHasher::new();
     let Record { process, ending, fault, active_calls, cpu, limits, .. } = record;
-    (&process.job, &process.executable, process.size, active_calls, cpu, limits).hash(state);
+    (&process.job, &process.executable, process.size, active_calls, cpu, limits, &record.rescue).hash(state);
     let fault = fault.as_ref().map(|fault| (fault.signal, fault.kind, &fault.isa, &fault.fp, fault.access));
     format!("{:?}", (process.phase, ending, fault)).hash(state);
     record.stack.iter().for_each(|frame| (&frame.module, frame.offset, &frame.function).hash(state));

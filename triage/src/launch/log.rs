@@ -35,9 +35,10 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn new(job: &str, command_line: &str, find_notable: Finder) -> Self {
+    pub fn new(job: &str, command_lines: &[String], find_notable: Finder) -> Self {
+        let commands: String = command_lines.iter().map(|line| format!("$ {line}\n")).collect();
         Self {
-            kept: format!("{LOG_HEADER}{job}\n$ {command_line}\n").into_bytes(),
+            kept: format!("{LOG_HEADER}{job}\n{commands}").into_bytes(),
             tail: VecDeque::new(),
             tail_bytes: 0,
             bytes_left_out: 0,
@@ -127,7 +128,7 @@ mod tests {
 
     #[test]
     fn a_flood_keeps_its_start_its_end_and_the_error_between() {
-        let mut log = Log::new("j", "app", Box::new(|lines| lines.find("ERROR")));
+        let mut log = Log::new("j", &["app".to_owned()], Box::new(|lines| lines.find("ERROR")));
         let mut given = log.kept.len();
         let noise = "step done\n".repeat(6000);
         for block in 0..1000 {

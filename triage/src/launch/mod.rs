@@ -38,6 +38,8 @@ pub struct Outcome {
     pub timed_out: bool,
     /// The user pressed Ctrl-C, or whoever read the output stopped reading.
     pub abandoned: bool,
+    /// Somebody sent the job a signal through us.
+    pub signalled: bool,
     pub log: Vec<u8>,
 }
 
@@ -50,7 +52,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     unsafe { command.pre_exec(signals.hand_back()) };
     let mut family = Family::start(command, job)?;
 
-    let mut interrupted = false;
+    let (mut interrupted, mut signalled) = (false, false);
     let mut wait = |family: &mut Family, limit: Option<Duration>| {
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         loop {
@@ -61,6 +63,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
                 Event::Deadline => return None,
                 Event::Child => {}
                 Event::Signal { signal, from_terminal } => {
+                    signalled = true;
                     interrupted |= signal == Signal::INT;
                     // A terminal has signalled the command too, and mpirun takes a second Ctrl-C as "now".
                     if !from_terminal {
@@ -87,7 +90,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     drop(signals);
     let reader_left = relay.finish();
     let log = relay::locked(&log).finish(status);
-    Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, log })
+    Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, signalled, log })
 }
 
 /// A shell stops its loop or script on Ctrl-C only if its child died of the signal.

@@ -1,6 +1,7 @@
 //! The signals that `run` waits for, in place of being ended by them.
 
 use std::mem::MaybeUninit;
+use std::sync::OnceLock;
 use std::time::Instant;
 use std::{io, ptr};
 
@@ -45,6 +46,9 @@ impl Signals {
             libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut inherited_mask)
         };
+        // A job that is started again must not get the mask that its first start left here.
+        static FIRST_MASK: OnceLock<sigset_t> = OnceLock::new();
+        let inherited_mask = *FIRST_MASK.get_or_init(|| inherited_mask);
         if error == 0 {
             Ok(Self { awaited, inherited_mask })
         } else {

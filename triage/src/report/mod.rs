@@ -87,8 +87,12 @@ impl Report {
         self.diagnosis.verdict.cause
     }
 
+    pub fn into_verdict(self) -> Finding {
+        self.diagnosis.verdict
+    }
+
     pub fn failed(&self) -> bool {
-        self.cause() != Cause::NoFailure
+        self.cause() != Cause::NoFailure && !self.diagnosis.verdict.rescued
     }
 
     /// Text comes with colours, and wrapped if there is a `width`.

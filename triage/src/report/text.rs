@@ -102,6 +102,7 @@ fn colour(finding: &Finding) -> Style {
     match finding.cause {
         Cause::NoFailure => GOOD,
         Cause::Unknown => DOUBT,
+        _ if finding.rescued => DOUBT,
         _ => BAD,
     }
 }

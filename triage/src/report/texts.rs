@@ -62,6 +62,7 @@ fn finding(finding: &mut Finding, edit: Edit) {
         ranks: _,
         suspects: _,
         witnesses: _,
+        rescued: _,
     } = finding;
     let Facts { instruction, missing_isa, call, errno, function, file, signal: _, fp_exception: _, line: _ } =
         facts;

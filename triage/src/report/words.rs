@@ -45,6 +45,7 @@ pub fn summary(finding: &Finding) -> String {
 
 pub fn confidence(finding: &Finding) -> &'static str {
     match finding.confidence {
+        _ if finding.rescued => "rescued",
         Confidence::Low => "low confidence",
         Confidence::Medium => "medium confidence",
         Confidence::High => "high confidence",

@@ -3,6 +3,7 @@
 mod candidate;
 mod messages;
 mod processes;
+mod rescues;
 mod signals;
 
 use std::collections::HashSet;
@@ -25,7 +26,14 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     }
     let all: Vec<_> = candidates.iter().collect();
     let best = candidate::best(&all);
+    let mut rescued = rescues::findings(&case);
+    let best = best.filter(|best| rescued.is_empty() || best.basis != Basis::Warning);
     let verdict = match (best, healthy) {
+        (None, healthy)
+            if !rescued.is_empty() && (healthy.is_some() || !rescues::is_followed_by_failure(&case)) =>
+        {
+            rescued.remove(0)
+        }
         (Some(best), _) => conclude(best, &all, &case),
         (None, Some(healthy)) => healthy,
         (None, None) => causes::reconsider(unknown::without_candidate(&case), &case),
@@ -36,7 +44,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         .into_iter()
         .map(|other| conclude(other, &all, &case))
         .filter(|other| seen.insert(identity(other)));
-    let others = others.take(OTHER_FINDINGS_LIMIT).map(|other| finish(other, &case)).collect();
+    let others = others.chain(rescued).take(OTHER_FINDINGS_LIMIT).map(|other| finish(other, &case)).collect();
     let mut diagnosis = Diagnosis::new(finish(verdict, &case), others);
     diagnosis.warnings.clone_from(&evidence.warnings);
     diagnosis

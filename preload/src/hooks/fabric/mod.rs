@@ -1,12 +1,12 @@
 //! libfabric's exported functions.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use fabtrace_libfabric::{FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
 
 use crate::link::{Arrival, versioned_exports};
-use crate::{shim, signals, thread};
+use crate::{rescue, shim, signals, thread};
 
 versioned_exports! {
     fi_getinfo => getinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
@@ -47,8 +47,18 @@ unsafe extern "C-unwind" fn getinfo(
     hints: *const fi_info,
     offers: *mut *mut fi_info,
 ) -> c_int {
-    // SAFETY: this is a link's hook, and that is the function's type.
-    let Some(real) = (unsafe { answerer::<GetInfo>(Arrival::take()) }) else { return -FI_ENOSYS };
+    // SAFETY: this is a link's hook.
+    let arrival = unsafe { Arrival::take() };
+    rescue::providers::vet(|all| {
+        let _inside = thread::current().enter("fi_getinfo");
+        // SAFETY: that is the function's type, and it takes null for all but its result.
+        unsafe {
+            answerer::<GetInfo>(arrival)
+                .map_or(-FI_ENOSYS, |real| real(version, null(), null(), 0, null(), all))
+        }
+    });
+    // SAFETY: that is the function's type.
+    let Some(real) = (unsafe { answerer::<GetInfo>(arrival) }) else { return -FI_ENOSYS };
     // libfabric calls itself: from an older version, and from a provider that builds on another.
     if thread::current().active_calls().last() == Some("fi_getinfo") {
         // SAFETY: the caller's arguments are passed on.
@@ -97,8 +107,15 @@ unsafe extern "C-unwind" fn open(
     opened: *mut c_void,
     context: *mut c_void,
 ) -> c_int {
-    type Open =
-        unsafe extern "C-unwind" fn(u32, *const c_char, *mut c_void, usize, u64, *mut c_void, *mut c_void) -> c_int;
+    type Open = unsafe extern "C-unwind" fn(
+        u32,
+        *const c_char,
+        *mut c_void,
+        usize,
+        u64,
+        *mut c_void,
+        *mut c_void,
+    ) -> c_int;
     // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
     unsafe {
         answerer::<Open>(Arrival::take())

@@ -26,6 +26,11 @@ impl OwnLines {
         let taken = 1 + lines.windows(2).take_while(|pair| is_wrapped(&pair[0], &pair[1])).count();
         let text = lines[..taken].iter().map(|line| line.text.trim()).collect::<Vec<_>>().join(" ");
         let line = summary::parse(&text)?;
+        if let Some(record) = line.rescue().filter(|_| self.witnesses.len() < WITNESS_LIMIT) {
+            let quote = Quote { text: line.body.to_owned(), ..lines[0].quote(source) };
+            self.witnesses.push(Witness::new(record, Origin::Summary, vec![quote]));
+            return Some(taken);
+        }
         let key = (line.process.host.clone(), line.process.pid);
         if !self.known.contains_key(&key) && self.witnesses.len() == WITNESS_LIMIT {
             self.is_cut = true;

@@ -1,0 +1,87 @@
+//! Tries something in a copy of the process, so that a crash leaves this one untouched.
+
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::time::{Duration, Instant};
+
+use fabtrace_record::Record;
+
+use crate::crash;
+
+/// Generous, for an emulated CPU or a slow file system.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub enum Outcome {
+    Answered(bool),
+    Crashed(Box<Record>),
+    /// Of a signal that can't be caught here, as from a seccomp filter.
+    Killed(i32),
+    /// It could not start, it hung, or it exited.
+    Unclear,
+}
+
+pub fn run(question: impl FnOnce() -> bool) -> Outcome {
+    let Ok((reader, mut writer)) = io::pipe() else { return Outcome::Unclear };
+    // SAFETY: glibc leaves `malloc` and the loader usable in the child of a threaded process. If the child
+    // waits for some other lock, it is killed below.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        isolate();
+        crash::divert_to(writer.as_raw_fd());
+        writer.write_all(if question() { b"y\n" } else { b"n\n" }).ok();
+        // SAFETY: the copy must run none of the program's exit handlers, nor our own hooks.
+        unsafe { libc::syscall(libc::SYS_exit_group, 0) };
+    }
+    drop(writer);
+    if child < 0 {
+        return Outcome::Unclear;
+    }
+    let answer = read_line(reader);
+    let mut status = 0;
+    // SAFETY: a child that has not closed the pipe is still ours to kill.
+    unsafe {
+        if answer.is_none() {
+            libc::kill(child, libc::SIGKILL);
+        }
+        while libc::waitpid(child, &raw mut status, 0) < 0 && crate::errno::get() == libc::EINTR {}
+    }
+    match answer.as_deref() {
+        Some(answer @ (b"y\n" | b"n\n")) => Outcome::Answered(answer == b"y\n"),
+        Some([]) if libc::WIFSIGNALED(status) => Outcome::Killed(libc::WTERMSIG(status)),
+        Some(text) => serde_json::from_slice(text).map_or(Outcome::Unclear, Outcome::Crashed),
+        None => Outcome::Unclear,
+    }
+}
+
+/// The copy prints nothing, dumps no core, and doesn't outlive the rank.
+fn isolate() {
+    let null = File::options().write(true).open("/dev/null");
+    // SAFETY: these calls take numbers, and a limit that they only read.
+    unsafe {
+        if let Ok(null) = &null {
+            libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO);
+            libc::dup2(null.as_raw_fd(), libc::STDERR_FILENO);
+        }
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+    }
+}
+
+/// What came up to a newline or the end. `None` if that took too long.
+fn read_line(mut reader: PipeReader) -> Option<Vec<u8>> {
+    let (start, mut line) = (Instant::now(), Vec::new());
+    while !line.ends_with(b"\n") {
+        let left = PATIENCE.checked_sub(start.elapsed())?.as_millis() as i32;
+        let mut pipe = libc::pollfd { fd: reader.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        // SAFETY: the call gets one valid entry.
+        if unsafe { libc::poll(&raw mut pipe, 1, left) } == 1 {
+            let mut buffer = [0; 4096];
+            match reader.read(&mut buffer).ok()? {
+                0 => break,
+                length => line.extend(&buffer[..length]),
+            }
+        }
+    }
+    Some(line)
+}

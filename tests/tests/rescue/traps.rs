@@ -1,0 +1,80 @@
+//! A library's floating-point traps are stepped over, and nobody else's.
+
+use std::os::unix::process::ExitStatusExt;
+
+use fabtrace_tests::{Lab, Stack};
+
+use crate::assert_rescued;
+
+#[test]
+fn ucx_early_and_late_from_c_and_fortran() {
+    let traps = "-ffpe-trap=invalid,zero,overflow";
+    for (source, flag, argument, output) in [
+        ("samples/fp-trap-in-library.c", "-O2", "early", "received 42\n"),
+        ("samples/fp-trap-in-library.c", "-O2", "late", "received 42\n"),
+        ("samples/fp-trap-in-library.f90", traps, "early", "sum 1\n"),
+        ("tests/programs/late_trap.f90", "-O2", "late", "received 42\n"),
+    ] {
+        let lab = Lab::new();
+        let program = lab.compile_mpi(Stack::Mpich4, source, &[flag]);
+        let job = || {
+            lab.mpirun(Stack::Mpich4, 2).arg(&program).arg(argument).env("UCX_PROTO_ENABLE", "y").preloaded()
+        };
+        assert_rescued(&lab, job, "fp-trap-in-library", output);
+    }
+}
+
+#[test]
+fn the_applications_own_traps_still_kill_it() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/traps_after_rescue.c", &["-pthread"]);
+    for fault in ["none", "own", "libm", "callback", "reduction", "nonblocking"] {
+        let job = lab.mpirun(Stack::Mpich4, 2).arg(&program).arg(fault).env("UCX_PROTO_ENABLE", "y");
+        let outcome = job.env("FABTRACE_RESCUE", "1").preloaded().run();
+        assert!(
+            outcome.stdout.starts_with("received 42, traps on: 1, flags up: 0\n"),
+            "{fault}: {outcome:?}"
+        );
+        assert_eq!(outcome.status.success(), fault == "none", "{fault}: {outcome:?}");
+        if fault != "none" {
+            let report = lab.triage();
+            assert_eq!(report["verdict"]["cause"], "fp-exception", "{fault}: {report:#}");
+            assert_eq!(report["other_findings"][0]["rescued"], true, "{fault}: {report:#}");
+            assert!(outcome.stderr.contains("no rescue is safe"), "{}", outcome.stderr);
+        }
+        lab.forget_records();
+    }
+}
+
+#[test]
+fn open_mpis_reductions_are_not_stepped_over() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::OpenMpi4, "tests/programs/traps_after_rescue.c", &["-pthread"]);
+    for fault in ["reduction", "nonblocking"] {
+        lab.mpirun(Stack::OpenMpi4, 2)
+            .arg(&program)
+            .arg(fault)
+            .env("FABTRACE_RESCUE", "1")
+            .preloaded()
+            .fails();
+        assert_eq!(lab.triage()["verdict"]["cause"], "fp-exception", "{fault}");
+        lab.forget_records();
+    }
+}
+
+#[test]
+fn a_librarys_arithmetic_gets_the_default_result_where_there_is_one() {
+    let lab = Lab::new();
+    let source = "tests/programs/dividing_library.c";
+    let library = lab.path("libuct_standin.so");
+    std::fs::rename(lab.compile(source, &["-DLIBRARY", "-shared", "-fPIC"]), &library).unwrap();
+    let program = lab.compile(source, &[library.to_str().unwrap()]);
+    let run = |kind| lab.command(&program).arg(kind).env("FABTRACE_RESCUE", "1").preloaded().run();
+    assert_eq!(run("sse").stdout, "inf inf inf ");
+    assert_eq!(run("math").stdout, "-inf -inf -inf ");
+    for (kind, reason) in [("integer", "has no default result"), ("x87", "cannot be run again")] {
+        let outcome = run(kind);
+        assert_eq!(outcome.status.signal(), Some(libc::SIGFPE));
+        assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
+    }
+}
