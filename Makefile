@@ -26,6 +26,11 @@ lint:
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	git grep -lE '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs shellcheck -x
 
+bench: build
+	scripts/install-packages demo test bench
+	scripts/install-stacks
+	set -e; for benchmark in $$(find bench -maxdepth 1 -type f -executable | sort); do echo "== $$benchmark"; $$benchmark; done
+
 # It needs cargo and a C compiler, and installs no package, so that it works without root.
 install:
 	cargo build --release --locked
