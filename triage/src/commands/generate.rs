@@ -1,4 +1,5 @@
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -6,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::Command;
+use super::{Command, FURTHER_HELP};
 
 /// Where each shell looks, under a `share` folder.
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
@@ -29,12 +30,14 @@ impl Generate {
         Ok(ExitCode::SUCCESS)
     }
 
-    fn write(&self) -> std::io::Result<()> {
+    fn write(&self) -> io::Result<()> {
         let folder = |name| {
             let folder = self.share.join(name);
             fs::create_dir_all(&folder).map(|()| folder)
         };
-        clap_mangen::generate_to(Command::command(), folder("man/man1")?)?;
+        let pages = folder("man/man1")?;
+        clap_mangen::generate_to(Command::command().after_long_help(None::<&str>), &pages)?;
+        File::options().append(true).open(pages.join("fabtrace.1"))?.write_all(sections().as_bytes())?;
         for (shell, place, name) in COMPLETIONS {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Command::command(), "fabtrace", &mut script);
@@ -42,4 +45,13 @@ impl Generate {
         }
         Ok(())
     }
+}
+
+/// The further help as sections of a man page. Filling would ruin its columns.
+fn sections() -> String {
+    let line = |line: &str| match line.strip_suffix(':') {
+        Some(title) => format!(".SH {}\n.nf\n", title.to_uppercase()),
+        None => format!("{}\n", line.trim_start().replace('-', r"\-")),
+    };
+    FURTHER_HELP.lines().map(line).collect()
 }

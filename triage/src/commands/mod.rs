@@ -17,9 +17,11 @@ use clap::Parser;
 
 pub use self::output::complain;
 
+const FURTHER_HELP: &str = include_str!("help.txt");
+
 /// Names the cause of a failed MPI job.
 #[derive(Parser)]
-#[command(name = "fabtrace", version, after_long_help = include_str!("help.txt"))]
+#[command(name = "fabtrace", version, after_long_help = FURTHER_HELP)]
 pub enum Command {
     Run(run::Run),
     Triage(triage::Triage),
