@@ -37,7 +37,10 @@ fn in_chromium(lab: &Lab, page: &str, options: &[&str]) -> Value {
 #[test]
 fn ten_thousand_ranks_fit_a_few_screens_in_light_and_dark() {
     let lab = Lab::new();
-    let records = whole_job::multiplied(10_000, |rank, _| (112..144).contains(&rank));
+    let records = whole_job::multiplied(10_000, |rank, changes| {
+        changes["/calls"] = json!([{"call": "MPI_Init", "started_ns": 1, "duration_ns": 5, "result": 0}]);
+        (112..144).contains(&rank)
+    });
     let page = triage(&lab, &["--format", "html", "-"]).stdin(records).succeeds().stdout;
     assert!(page.len() < 500_000, "{} bytes", page.len());
 
