@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fabtrace_tests::{Job, Lab, Stack};
 use serde_json::{Value, json};
 
-use crate::{DUMPING, answer, core_of, report_on, triage};
+use crate::{DIES, DUMPING, answer, core_of, dumping, report_on, triage, warnings};
 
 fn job(lab: &Lab, stack: Stack, ranks: u32, program: &Path) -> Job {
     lab.mpirun(stack, ranks).args([DUMPING[0], DUMPING[1]]).arg(program)
@@ -97,4 +97,19 @@ fn a_record_a_core_and_a_log_make_one_verdict() {
     );
     assert!(report["other_threads"].is_array(), "the core was not used: {report}");
     assert!(!all.stdout.contains("swordfish"));
+}
+
+#[test]
+fn a_core_left_by_another_job_is_pointed_out() {
+    let lab = Lab::new();
+    let program = lab.compile(DIES, &[]);
+    for (name, job) in [("a", "monday"), ("b", "monday"), ("c", "friday")] {
+        let core = core_of(&lab, dumping(&lab).arg(&program).arg("write").env("FABTRACE_JOB", job), "core");
+        fs::rename(core, lab.path(name)).unwrap();
+    }
+    assert_eq!(warnings(&triage(&lab).args(["a", "b"]).succeeds().json()), "");
+    assert!(
+        warnings(&triage(&lab).args(["a", "c"]).succeeds().json())
+            .contains("c is from job friday, not monday")
+    );
 }

@@ -13,6 +13,7 @@ pub fn complete(evidence: &mut Evidence) {
     if !evidence.witnesses.iter().any(is_core) {
         return;
     }
+    evidence.warnings.extend(mixed_jobs(&evidence.witnesses));
     let (cores, others): (Vec<_>, Vec<_>) =
         evidence.witnesses.iter_mut().partition(|witness| is_core(witness));
     let records = others.iter().map(|witness| &witness.record);
@@ -42,6 +43,18 @@ pub fn complete(evidence: &mut Evidence) {
         };
         quotes.splice(..0, summary::lines(record).iter().filter_map(quote));
     }
+}
+
+/// Cores pile up in a working directory, and nothing but their contents says which job each is from.
+fn mixed_jobs(witnesses: &[Witness]) -> Option<String> {
+    let named =
+        || witnesses.iter().filter_map(|witness| Some((witness, witness.record.process.job.as_ref()?)));
+    let (_, main_job) = named().min_by_key(|(witness, _)| witness.origin)?;
+    let (stray, job) = named().find(|(witness, job)| witness.origin == Origin::Core && *job != main_job)?;
+    let source = &stray.quotes[0].source;
+    Some(format!(
+        "{source} is from job {job}, not {main_job}, yet counts here: name the files of one job, or use --each"
+    ))
 }
 
 /// A record from the same host stands in where the core doesn't show the CPU.
