@@ -70,20 +70,24 @@ pub fn walk(memory: &impl Memory, images: &[Image], registers: &Registers) -> Ve
 pub fn frames(memory: &impl Memory, images: &[Image], steps: &[Step]) -> Vec<Frame> {
     let mut exports = BTreeMap::new();
     let frame = |step: &Step| {
-        let image = image_at(images, step.site());
-        Frame {
-            address: Some(step.pc),
-            module: image.map(|image| image.module.name.clone()),
-            offset: image.map(|image| image.module.offset_of(step.pc)),
-            function: image.and_then(|image| {
-                let exports = exports.entry(image.module.start).or_insert_with(|| image.exports(memory));
-                exports.function_at(memory, step.site())
-            }),
-            found_by: Some(step.found_by),
-            ..Frame::default()
-        }
+        let function = image_at(images, step.site()).and_then(|image| {
+            let exports = exports.entry(image.module.start).or_insert_with(|| image.exports(memory));
+            exports.function_at(memory, step.site())
+        });
+        Frame { function, ..nameless_frame(images, step) }
     };
     steps.iter().map(frame).collect()
+}
+
+pub fn nameless_frame(images: &[Image], step: &Step) -> Frame {
+    let module = image_at(images, step.site()).map(|image| &image.module);
+    Frame {
+        address: Some(step.pc),
+        module: module.map(|module| module.name.clone()),
+        offset: module.map(|module| module.offset_of(step.pc)),
+        found_by: Some(step.found_by),
+        ..Frame::default()
+    }
 }
 
 pub fn image_at(images: &[Image], address: Address) -> Option<&Image> {

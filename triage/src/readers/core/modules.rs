@@ -6,7 +6,7 @@ use fabtrace_record::image::{ABORT_MESSAGE, Image, abort_message_in};
 use fabtrace_record::launch::Environment;
 use fabtrace_record::unwind::{self, FrameTable, Step};
 use fabtrace_record::x86_64::Registers;
-use fabtrace_record::{Address, Module, Offset, file_name};
+use fabtrace_record::{Address, Frame, Module, Offset, file_name};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::dump::Dump;
@@ -99,6 +99,23 @@ impl<'a> Modules<'a> {
             return false;
         }
         true
+    }
+
+    /// Frames get their names from files later. Where there is none, the core may hold the module's exports.
+    pub fn frames(&self, stacks: &[Vec<Step>]) -> Vec<Vec<Frame>> {
+        let has_no_file = |step: &&Step| {
+            let index = self.index_of(step.site());
+            index.is_some_and(|index| self.absence(index).is_some() || self.images[index].module.path == VDSO)
+        };
+        let without_files: Vec<_> = stacks.iter().flatten().filter(has_no_file).copied().collect();
+        let mut named = unwind::frames(&self.space, &self.images, &without_files).into_iter();
+        let mut frame = |step: &Step| {
+            has_no_file(&step)
+                .then(|| named.next())
+                .flatten()
+                .unwrap_or_else(|| unwind::nameless_frame(&self.images, step))
+        };
+        stacks.iter().map(|stack| stack.iter().map(&mut frame).collect()).collect()
     }
 
     /// glibc's last words in a static executable, where it exports nothing.

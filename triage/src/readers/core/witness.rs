@@ -1,9 +1,6 @@
 //! From a dump to a witness.
 
-use fabtrace_record::unwind::{self, Step};
-use fabtrace_record::{
-    Cpu, Ending, Fault, FaultKind, Frame, Mapping, Process, Record, Signal, Thread, launch,
-};
+use fabtrace_record::{Cpu, Ending, Fault, FaultKind, Mapping, Process, Record, Signal, Thread, launch};
 
 use super::dump::Dump;
 use super::environment;
@@ -42,7 +39,7 @@ pub(super) fn add(
     }
     let mut other_threads: Vec<_> = threads
         .iter()
-        .zip(frames(&modules, &stacks))
+        .zip(modules.frames(&stacks))
         .map(|(thread, frames)| Thread { id: thread.id, frames })
         .collect();
     let own = other_threads.remove(chosen);
@@ -77,12 +74,6 @@ pub(super) fn add(
     evidence.warn_once(modules.warnings(&stacks));
     evidence.compared.extend(modules.comparisons());
     evidence.witnesses.push(Witness { record, origin: Origin::Core, quotes, twins: Vec::new() });
-}
-
-/// Names all stacks in one go, so that each module's exports are read once.
-fn frames(modules: &Modules, stacks: &[Vec<Step>]) -> Vec<Vec<Frame>> {
-    let mut frames = unwind::frames(&modules.space, &modules.images, &stacks.concat()).into_iter();
-    stacks.iter().map(|stack| frames.by_ref().take(stack.len()).collect()).collect()
 }
 
 /// A CPU without XSAVE leaves the older note alone. qemu leaves neither.
