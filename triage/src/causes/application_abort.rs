@@ -39,6 +39,18 @@ impl Reasoning for ApplicationAbort {
         ))
     }
 
+    /// An assertion whose file is known, and is no communication library's.
+    fn revise(&self, finding: &Finding, _: &Case) -> Option<Finding> {
+        let is_placed = finding.cause == Cause::ApplicationAbort
+            && finding.confidence == Confidence::Low
+            && finding.facts.line.is_some();
+        is_placed.then(|| Finding {
+            confidence: Confidence::Medium,
+            culprit: Some(APPLICATION.to_owned()),
+            ..finding.clone()
+        })
+    }
+
     fn job(&self, case: &Case) -> Option<Finding> {
         let mut finding = recorded(case).or_else(|| complained(case))?;
         finding.culprit = Some(APPLICATION.to_owned());

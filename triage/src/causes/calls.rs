@@ -29,12 +29,14 @@ pub fn outermost_mpi(stack: &[Frame]) -> Option<String> {
 }
 
 /// The frames above the application's innermost.
-pub fn inside_libraries(stack: &[Frame]) -> &[Frame] {
+pub fn inside_libraries<'a>(stack: &'a [Frame]) -> &'a [Frame] {
     const DEPTH: usize = 4;
+    // Without a module, the high bits of an address still tell a program from its libraries.
+    let file = |frame: &'a Frame| frame.module.as_deref().ok_or(frame.address.map(|address| address.0 >> 40));
     let is_applications = |index: &usize| {
         // A static function shows no owner by its name. If MPI code in the same file called it, it is MPI's too.
         let in_same_file =
-            stack[*index..].iter().take(DEPTH).take_while(|frame| frame.module == stack[*index].module);
+            stack[*index..].iter().take(DEPTH).take_while(|frame| file(frame) == file(&stack[*index]));
         Owner::of(&stack[*index]) == Some(Owner::Application)
             && in_same_file.into_iter().all(|frame| Owner::of(frame) != Some(Owner::Communication))
     };

@@ -1,7 +1,7 @@
 //! An invalid access or heap corruption caused by the application.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Access, Fault, FaultKind, Signal};
+use fabtrace_record::{Access, Fault, FaultKind, Frame, Signal};
 
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
@@ -49,7 +49,9 @@ impl Reasoning for MemoryFault {
         if !is_applications || is_script {
             return None;
         }
-        let is_named = crash.frame().is_some_and(|frame| frame.function.is_some());
+        let is_programs =
+            |frame: &Frame| frame.module.as_deref().is_some_and(|module| !module.contains(".so"));
+        let is_named = crash.frame().is_some_and(|frame| frame.function.is_some() || is_programs(frame));
         let confidence = match () {
             () if crash.is_decoded => Confidence::High,
             () if crash.is_deep_in_unknown_code() || crash.fault.signal == Signal::BUS => Confidence::Low,

@@ -27,33 +27,6 @@ impl Reasoning for MpiUsageError {
         (!finding.witnesses.is_empty()).then_some(finding)
     }
 
-    /// Intel MPI prints "Unknown error class", but the code's low seven bits are the class, as MPICH numbers them.
-    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        const CLASSES: [(u32, &str); 13] = [
-            (1, "BUFFER"),
-            (2, "COUNT"),
-            (3, "TYPE"),
-            (4, "TAG"),
-            (5, "COMM"),
-            (6, "RANK"),
-            (7, "ROOT"),
-            (8, "GROUP"),
-            (9, "OP"),
-            (10, "TOPOLOGY"),
-            (11, "DIMS"),
-            (12, "ARG"),
-            (14, "TRUNCATE"),
-        ];
-        let mut messages = case.evidence.messages.iter().filter(|_| finding.cause == Cause::Unknown);
-        let (code, call) = messages
-            .find_map(|message| Some((message.fact("error_code")?.parse::<u32>().ok()?, message.call()?)))?;
-        let (_, class) = CLASSES.iter().find(|(class, _)| code > 0x7f && *class == code & 0x7f)?;
-        let summary = format!("{call} failed with code {code}, which stands for MPI_ERR_{class}");
-        let mut finding = finding.clone().recast(Cause::MpiUsageError, Confidence::Medium, summary);
-        (finding.culprit, finding.facts.call) = (Some(APPLICATION.to_owned()), Some(call));
-        Some(finding)
-    }
-
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
         let check = match finding.facts.call.as_deref() {
             Some(call) => format!(

@@ -1,12 +1,15 @@
 //! The job ran, whatever it warned about.
 
-use fabtrace_record::{Ending, Phase};
+use fabtrace_record::{Ending, Phase, Record};
 
 use super::{Case, Place, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Message, Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::{Role, Strength};
+
+/// So many lines of ordinary output show a program at work.
+const ENOUGH: u64 = 5;
 
 pub(super) struct NoFailure;
 
@@ -18,109 +21,167 @@ impl Reasoning for NoFailure {
 
 /// What shows that the job did not fail, if anything does and nothing shows that it did.
 pub fn finding(case: &Case) -> Option<Finding> {
-    let (messages, clues) = (&case.evidence.messages, &case.evidence.clues);
-    let has_role = |role| messages.iter().filter(move |message| message.role == role);
-    let is_healthy = |record: &fabtrace_record::Record| match record.ending {
+    let is_healthy = |record: &Record| match record.ending {
         Some(Ending::Exited { status }) => status == 0 && record.process.phase != Some(Phase::Running),
         ending => ending.is_none(),
     };
-    let says_failure =
-        case.remark(Remark::Hangs).is_some() || case.clue(|fact| matches!(fact, Fact::Signal(_))).is_some();
-    if says_failure
-        || has_role(Role::Symptom).next().is_some()
-        || !case.processes.iter().all(|process| is_healthy(&process.record))
-    {
+    let story = Story { case };
+    let has_failed = story.with_role(Role::Symptom).next().is_some()
+        || case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::Remark(Remark::Hangs))).is_some()
+        || !case.processes.iter().all(|process| is_healthy(&process.record));
+    if has_failed {
         return None;
     }
-    let end = |message: &Message| Place { line: message.last_line, ..case.place(&message.quotes[0]) };
-    let last = |role| has_role(role).max_by_key(|message| end(message));
-    let fails = case.remark(Remark::Fails);
-    let errors = || has_role(Role::Cause).chain(has_role(Role::Aftermath));
-    let is_sure = |message: &Message| message.role == Role::Cause && message.strength == Strength::Strong;
-    // An error in another file may be earlier or later.
-    let outlasts = |place: Place, quote: &Quote| {
-        case.place(quote).text != place.text || case.place(quote).line <= place.line
-    };
-    // A reporter speaks before the output. The same words in its midst are the program's.
-    let is_programs_own = |quote: &Quote| {
-        clues
-            .iter()
-            .any(|clue| matches!(clue.fact, Fact::Output { lines: 5.. }) && clue.quote.line < quote.line)
-    };
-    let outlasts_errors = |place| {
-        errors().all(|error| !is_sure(error) && outlasts(place, &error.quotes[0]))
-            && fails.is_none_or(|quote| is_programs_own(quote) && outlasts(place, quote))
-    };
-    let complaints: Vec<_> =
-        clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote).collect();
-    let outlasts_complaints = |place| complaints.iter().all(|quote| outlasts(place, quote));
-
-    let recorded = case
-        .processes
-        .iter()
-        .find(|process| case.origin(process) == Origin::Record && process.record.ending.is_some());
-    let (confidence, summary, proof) = if let Some(process) = recorded {
-        (Confidence::High, "every recorded process ran to its end", case.quotes(process).first())
-    } else if let Some(message) = last(Role::Finished).filter(|message| outlasts_errors(end(message))) {
-        let is_clean = outlasts_complaints(end(message)) && errors().next().is_none() && fails.is_none();
-        (
-            if is_clean { Confidence::High } else { Confidence::Medium },
-            "the job ran to its end",
-            message.quotes.first(),
-        )
-    } else if fails.is_some() {
-        return None;
-    } else if let Some(quote) =
-        case.remark(Remark::WentOn).filter(|_| has_role(Role::Aftermath).next().is_none())
-    {
-        let confidence = if errors().next().is_none() { Confidence::High } else { Confidence::Medium };
-        (confidence, "the report says that the job ran", Some(quote))
-    } else if errors().any(|error| error.role == Role::Aftermath || error.strength > Strength::Weak) {
-        return None;
-    } else if let Some(message) = last(Role::Progress)
-        .filter(|message| outlasts_errors(end(message)) && outlasts_complaints(end(message)))
-    {
-        let place = end(message);
-        let is_after_warnings = has_role(Role::Warning)
-            .all(|warning| warning.strength < Strength::Strong || outlasts(place, &warning.quotes[0]));
-        (
-            if is_after_warnings { Confidence::Medium } else { return None },
-            "the job got to work, and nothing shows a failure",
-            message.quotes.first(),
-        )
-    } else {
-        let quote = ordinary_end(case)
-            .filter(|quote| errors().next().is_none() && outlasts_complaints(case.place(quote)));
-        let is_harmless = |warning: &Message| warning.cause.is_none() || warning.strength == Strength::Weak;
-        let only_warns =
-            complaints.is_empty() && errors().next().is_none() && has_role(Role::Warning).all(is_harmless);
-        let proof = quote.or_else(|| {
-            has_role(Role::Warning).next().filter(|_| only_warns).map(|warning| &warning.quotes[0])
-        })?;
-        (Confidence::Low, "nothing shows a failure, though nothing shows the job's end either", Some(proof))
-    };
+    let Proof { confidence, summary, quote } = story
+        .recorded()
+        .or_else(|| story.finished())
+        .or_else(|| story.reported())
+        .or_else(|| story.uneventful())?;
     let mut finding = Finding::new(Cause::NoFailure, confidence, summary);
-    if let Some(warning) = has_role(Role::Warning).chain(has_role(Role::Cause)).next() {
+    if let Some(warning) = story.with_role(Role::Warning).chain(story.with_role(Role::Cause)).next() {
         finding.summary = format!("{summary}. It warned: {}", warning.summary);
         finding.evidence.extend(warning.quotes.first().cloned());
         finding.remedies.clone_from(&warning.remedies);
     }
-    finding.evidence.extend(proof.cloned());
+    finding.evidence.extend(quote.cloned());
     Some(finding)
 }
 
-/// The last line of a text that ends in ordinary output, well after its last warning.
-fn ordinary_end<'a>(case: &Case<'a>) -> Option<&'a Quote> {
-    const ENOUGH: u64 = 5;
-    let output = case
-        .evidence
-        .clues
-        .iter()
-        .rfind(|clue| matches!(clue.fact, Fact::Output { lines } if lines >= ENOUGH))?;
-    let mut warnings = case
-        .evidence
-        .messages
-        .iter()
-        .filter(|message| message.role == Role::Warning && message.cause.is_some());
-    warnings.all(|warning| output.quote.line >= Some(warning.last_line + ENOUGH)).then_some(&output.quote)
+struct Proof<'a> {
+    confidence: Confidence,
+    summary: &'static str,
+    quote: Option<&'a Quote>,
+}
+
+struct Story<'a> {
+    case: &'a Case<'a>,
+}
+
+impl<'a> Story<'a> {
+    fn recorded(&self) -> Option<Proof<'a>> {
+        let case = self.case;
+        let process = case
+            .processes
+            .iter()
+            .find(|process| case.origin(process) == Origin::Record && process.record.ending.is_some())?;
+        Some(Proof {
+            confidence: Confidence::High,
+            summary: "every recorded process ran to its end",
+            quote: case.quotes(process).first(),
+        })
+    }
+
+    fn finished(&self) -> Option<Proof<'a>> {
+        let (message, end) = self.last(Role::Finished)?;
+        let fails = self.case.remark(Remark::Fails);
+        // A reporter speaks before the output. The same words in its midst are the program's.
+        let is_programs_own = |quote: &Quote| {
+            self.output().any(|(lines, last)| lines >= ENOUGH && last.line < quote.line)
+                && self.precedes(quote, end)
+        };
+        if !self.outlasts_errors(end) || !fails.is_none_or(is_programs_own) {
+            return None;
+        }
+        let is_clean = self.errors().next().is_none()
+            && fails.is_none()
+            && self.complaints().all(|quote| self.precedes(quote, end));
+        let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
+        Some(Proof { confidence, summary: "the job ran to its end", quote: message.quotes.first() })
+    }
+
+    fn reported(&self) -> Option<Proof<'a>> {
+        let has_errors = self.errors().next().is_some();
+        let fails = self.case.remark(Remark::Fails).is_some();
+        let (confidence, quote) = match (self.case.remark(Remark::WentOn), self.case.remark(Remark::Works)) {
+            _ if self.with_role(Role::Aftermath).next().is_some() || has_errors && fails => return None,
+            (Some(quote), _) => {
+                (if has_errors || fails { Confidence::Medium } else { Confidence::High }, quote)
+            }
+            // What works may be the case that the reporter compares with.
+            (None, Some(quote)) if !has_errors && !fails && self.complaints().next().is_none() => {
+                (Confidence::Medium, quote)
+            }
+            _ => return None,
+        };
+        Some(Proof { confidence, summary: "the report says that the job ran", quote: Some(quote) })
+    }
+
+    /// The job got to work, or at least printed ordinary lines, after all that it warned about.
+    fn uneventful(&self) -> Option<Proof<'a>> {
+        let is_serious = |error: &Message| error.role == Role::Aftermath || error.strength > Strength::Weak;
+        if self.case.remark(Remark::Fails).is_some() || self.errors().any(is_serious) {
+            return None;
+        }
+        let outlasts = |end: Place, strength: Strength, gap: u64| {
+            let mut warnings = self
+                .with_role(Role::Warning)
+                .filter(|warning| warning.cause.is_some() && warning.strength >= strength);
+            self.outlasts_errors(end)
+                && self.complaints().all(|quote| self.precedes(quote, end))
+                && warnings.all(|warning| warning.quotes[0].line.is_some_and(|line| line + gap <= end.line))
+        };
+        if let Some((message, _)) =
+            self.last(Role::Progress).filter(|(_, end)| outlasts(*end, Strength::Strong, 0))
+        {
+            let summary = "the job got to work, and nothing shows a failure";
+            return Some(Proof { confidence: Confidence::Medium, summary, quote: message.quotes.first() });
+        }
+        let has_warned = self.with_role(Role::Warning).next().is_some();
+        let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
+        let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
+        let last_warning = self
+            .last(Role::Warning)
+            .filter(|(warning, _)| warning.strength == Strength::Strong && warning.cause.is_some());
+        let end = self.case.place(quote);
+        let goes_on = outlasts(end, Strength::Fair, 1)
+            && last_warning.is_none_or(|(_, place)| place.line + ENOUGH <= end.line);
+        let summary = "nothing shows a failure, though nothing shows the job's end either";
+        goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
+    }
+
+    fn with_role(&self, role: Role) -> impl Iterator<Item = &'a Message> + use<'a> {
+        self.case.evidence.messages.iter().filter(move |message| message.role == role)
+    }
+
+    /// The message whose last repeat comes last, and where that is.
+    fn last(&self, role: Role) -> Option<(&'a Message, Place)> {
+        let end =
+            |message: &Message| Place { line: message.last_line, ..self.case.place(&message.quotes[0]) };
+        self.with_role(role)
+            .map(|message| (message, end(message)))
+            .max_by_key(|(_, end)| (end.text, end.line))
+    }
+
+    fn errors(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
+        self.with_role(Role::Cause).chain(self.with_role(Role::Aftermath))
+    }
+
+    fn complaints(&self) -> impl Iterator<Item = &'a Quote> + use<'a> {
+        self.case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
+    }
+
+    /// For each episode, how many lines of ordinary output it has, and the last.
+    fn output(&self) -> impl Iterator<Item = (u64, &'a Quote)> + use<'a> {
+        self.case.evidence.clues.iter().filter_map(|clue| match clue.fact {
+            Fact::Output { lines } => Some((lines, &clue.quote)),
+            _ => None,
+        })
+    }
+
+    /// A line of another file may be earlier.
+    fn precedes(&self, quote: &Quote, end: Place) -> bool {
+        let place = self.case.place(quote);
+        place.text != end.text || place.line <= end.line
+    }
+
+    /// A script may go on after its job has failed, and a later run may succeed.
+    fn outlasts_errors(&self, end: Place) -> bool {
+        self.errors().all(|error| {
+            let is_sure = error.role == Role::Cause && error.strength == Strength::Strong;
+            let place = self.case.place(&error.quotes[0]);
+            !is_sure
+                && self.precedes(&error.quotes[0], end)
+                && (place.shares_episode(end) || error.strength == Strength::Weak)
+        })
+    }
 }

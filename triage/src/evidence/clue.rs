@@ -71,6 +71,8 @@ pub enum Fact {
 pub enum Remark {
     Fails,
     Hangs,
+    /// Something works, which may or may not be the job in question.
+    Works,
     /// The job ran in spite of what it printed.
     WentOn,
     /// Small cases work and large ones do not.

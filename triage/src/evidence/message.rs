@@ -33,11 +33,6 @@ impl Message {
         self.facts.get(name).map(String::as_str)
     }
 
-    /// By the standard's name, whichever one MPICH prints.
-    pub fn call(&self) -> Option<String> {
-        Some(self.fact("call")?.replace("PMPI_", "MPI_").replace("internal_", "MPI_"))
-    }
-
     pub fn status(&self) -> Option<i32> {
         self.fact("status")?.parse().ok()
     }

@@ -66,6 +66,10 @@ impl Candidate {
         if self.is_self_evident() && !earlier.is_self_evident() {
             return together || earlier.weight < Weight::Sure;
         }
+        // Ranks that each believe they are alone fail in every way.
+        if together && earlier.finding.cause == Cause::LauncherMismatch && earlier.basis == Basis::Job {
+            return false;
+        }
         // Once one rank has ended, the others lose their peer, hang, and run out of time.
         if together && self.may_be_aftermath() && earlier.ended_a_rank() && !earlier.may_be_aftermath() {
             return false;
@@ -219,6 +223,7 @@ impl Candidate {
             && self.place < chosen.place
             && self.weight >= Weight::Likely
             && !self.is_vague()
+            && !(self.is_loss_of_peer() && chosen.finding.cause == Cause::OutOfMemory)
             && !chosen.is_self_evident()
     }
 }

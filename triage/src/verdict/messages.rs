@@ -116,7 +116,7 @@ fn finding(message: &Message, cause: Cause, confidence: Confidence) -> Finding {
             .map(str::to_ascii_lowercase)
             .collect(),
         fp_exception: message.fact("fp_exception").and_then(FpException::from_name),
-        call: message.call(),
+        call: fact("call"),
         errno: fact("errno"),
         function: fact("function"),
         file: fact("file"),

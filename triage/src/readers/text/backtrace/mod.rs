@@ -305,6 +305,7 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
         (Signal::BUS, &["bus error", "sigbus"]),
     ];
     // OpenFOAM starts each run by saying that it traps them.
-    let is_setting = || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling"]);
+    let is_setting =
+        || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
     WORDS.iter().find(|(_, words)| has_any(lower, words)).map(|(signal, _)| *signal).filter(|_| !is_setting())
 }

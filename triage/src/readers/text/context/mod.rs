@@ -5,10 +5,12 @@ mod machine;
 mod prose;
 mod settings;
 mod versions;
+mod world;
 
 use std::collections::{HashMap, HashSet};
 
-pub use self::machine::Machine;
+use self::machine::Machine;
+use self::world::Greeting;
 use super::backtrace;
 use super::line::Line;
 use super::words::{has_any, starts_with_any};
@@ -29,8 +31,12 @@ pub struct Context {
     output: Option<usize>,
     complaint: Option<usize>,
     box_start: Option<u64>,
-    /// How often this episode has had each greeting of a world of one.
-    greetings: HashMap<String, u32>,
+    /// The line on which this episode last had each greeting of a world of one.
+    greetings: HashMap<String, u64>,
+    /// Whether this episode's command asks for several ranks.
+    is_parallel: bool,
+    /// The limit that the last line asked `ulimit` for.
+    asked_limit: Option<String>,
 }
 
 impl Context {
@@ -41,6 +47,13 @@ impl Context {
             self.box_start = (!self.is_boxed(line)).then_some(line.number);
             return;
         }
+        if let Some(fact) =
+            self.asked_limit.take().and_then(|asked| settings::set_limit(&format!("{asked} {lower}")))
+        {
+            return self.add(fact, source, line);
+        }
+        self.asked_limit =
+            lower.rsplit_once("ulimit -").filter(|(_, option)| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
             return;
         }
@@ -59,8 +72,8 @@ impl Context {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
         facts.into_iter().for_each(|fact| self.add(fact, source, line));
-        if !is_command && !is_prose && is_world_of_one(lower) {
-            self.greet(source, line);
+        if let Some(greeting) = world::of_one(lower).filter(|_| !is_command && !is_prose) {
+            self.greet(greeting, source, line);
         }
         if is_new && !is_prose {
             self.note_output(source, line);
@@ -83,6 +96,7 @@ impl Context {
                 | Fact::Launch { .. }
                 | Fact::Run
         );
+        self.is_parallel |= matches!(fact, Fact::Launch { ranks: Some(2..), .. });
         let is_room = self.clues.len() < LIMIT / 2;
         if !(may_repeat && is_room) && fact != Fact::Break && self.known.contains(&fact) {
             return;
@@ -94,6 +108,7 @@ impl Context {
             self.episode += 1;
             (self.output, self.complaint) = (None, None);
             self.greetings.clear();
+            self.is_parallel = false;
         }
         self.known.insert(fact);
     }
@@ -107,14 +122,18 @@ impl Context {
     }
 
     /// A serial run says it once. Ranks that cannot see each other say it once each.
-    fn greet(&mut self, source: &str, line: &Line) {
-        if self.greetings.len() < LIMIT {
-            let count =
-                self.greetings.entry(line.lower.replace(|c: char| c.is_ascii_digit(), "")).or_default();
-            *count += 1;
-            if *count == 2 {
-                self.add(Fact::WorldOfOne, source, line);
-            }
+    fn greet(&mut self, greeting: Greeting, source: &str, line: &Line) {
+        /// A serial program may give its size again for each stage, but not so soon.
+        const NEAR: u64 = 8;
+        if self.greetings.len() == LIMIT {
+            return;
+        }
+        let last = self.greetings.insert(line.lower.replace(|c: char| c.is_ascii_digit(), ""), line.number);
+        let is_repeat = last.is_some_and(|last| {
+            greeting == Greeting::RankAndSize || self.is_parallel || line.number - last <= NEAR
+        });
+        if is_repeat {
+            self.add(Fact::WorldOfOne, source, line);
         }
     }
 
@@ -157,32 +176,6 @@ fn is_complaint(lower: &str) -> bool {
     (starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts) || has_any(lower, &within))
         && !is_measure
         && !is_zero()
-}
-
-/// `rank 0 of 1`, `process 0 out of 1` and their like, and the banners of programs that count their ranks.
-fn is_world_of_one(lower: &str) -> bool {
-    if !lower.contains('1')
-        || !has_any(lower, &["rank", "proc", "hello", "task", "node", "mpi", "i am", "cores"])
-    {
-        return false;
-    }
-    let words: Vec<_> = lower
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '.')
-        .map(|word| word.trim_end_matches('.'))
-        .collect();
-    let fillers = ["", "out", "the", "total", "world", "comm", "with", "and", "is", "in", "a"];
-    let words: Vec<_> = words.into_iter().filter(|word| !fillers.contains(word)).collect();
-    let is = |word: &str, value: u32| word.parse() == Ok(value);
-    let counts = words.windows(3).any(|three| match three {
-        [rank, "of" | "size" | "nprocs" | "np" | "numprocs", size] => is(rank, 0) && is(size, 1),
-        ["rank" | "process" | "task", rank, size] => is(rank, 0) && is(size, 1) && lower.contains('/'),
-        ["running", "on" | "using", count] => {
-            is(count, 1) && has_any(lower, &["proc", "rank", "cores", "mpi"])
-        }
-        ["of", "processes" | "processors" | "ranks", count] => is(count, 1),
-        _ => false,
-    });
-    counts && !lower.contains("thread")
 }
 
 fn remark(facts: &mut Vec<Fact>, remark: Remark, applies: bool) {

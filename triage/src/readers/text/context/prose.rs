@@ -46,6 +46,11 @@ const HANGS: &[&str] = &[
     " never return",
     " never finish",
     " never complete",
+    " never start",
+    " never proceed",
+    " nothing happens",
+    " no further output",
+    " no more output",
     " never end",
     " never exit",
     " no progress",
@@ -95,8 +100,62 @@ const WORKS: &[&str] = &[
     " is fine",
     " are fine",
 ];
-const CONDITIONS: &[&str] =
-    &[" with ", " when ", " if ", " on ", " under ", " without ", " for ", " until ", " only ", " before "];
+const CONDITIONS: &[&str] = &[
+    " with ",
+    " when ",
+    " if ",
+    " on ",
+    " under ",
+    " without ",
+    " for ",
+    " until ",
+    " only ",
+    " before ",
+    " in ",
+    " using ",
+    " after ",
+    " once ",
+    " alone ",
+    " serial",
+    " locally",
+    " elsewhere",
+];
+const CONCESSIONS: &[&str] = &[
+    " but it ",
+    " but the job",
+    " but the run",
+    " but the program",
+    " but the code",
+    " but the result",
+    " but the test",
+    " but the sim",
+    " but everything",
+    " but runs",
+    " but works",
+    " but completes",
+    " but finishes",
+    " but then ",
+    " though ",
+    " although ",
+    " yet ",
+    " still ",
+    " anyway",
+    " nevertheless",
+    " despite ",
+    " in spite ",
+    " apart from",
+    " otherwise",
+    " regardless",
+    " harmless",
+    " are correct",
+    " is correct",
+    " to completion",
+    " to the end",
+    " to its end",
+    " carries on",
+    " goes on",
+    " continues",
+];
 const DOUBTS: &[&str] =
     &[" may ", " might ", " could ", " should ", " would ", " will ", " if ", " avoid ", " prevent "];
 const SIZES: &[&str] = &[
@@ -194,11 +253,10 @@ pub fn read(line: &Line, facts: &mut Vec<Fact>) -> bool {
     }
     remark(facts, Remark::Fails, fails && is_told && !is_doubt);
     remark(facts, Remark::Hangs, hangs);
-    remark(
-        facts,
-        Remark::WentOn,
-        !fails && !hangs && !is_doubt && line.lower.split(['.', ';', ',']).any(went_on),
-    );
+    let works_as_it_is =
+        !is_doubt && line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but ")).any(went_on);
+    remark(facts, Remark::Works, works_as_it_is);
+    remark(facts, Remark::WentOn, works_as_it_is && has_any(&text, CONCESSIONS));
     remark(facts, Remark::DependsOnSize, (works || fails) && has_any(&text, SIZES));
     remark(facts, Remark::DependsOnNodes, (works || fails || hangs) && has_any(&text, NODES));
     remark(
@@ -232,7 +290,7 @@ fn works(clause: &str) -> bool {
 
 fn went_on(clause: &str) -> bool {
     let clause = spaced(clause);
-    let unconditional = clause.replace(" carries on", "").replace(" goes on", "");
+    let unconditional = clause.replace(" carries on", "").replace(" goes on", "").replace(" in spite", "");
     works(&clause) && !clause.contains(" compiles ") && !has_any(&unconditional, CONDITIONS)
 }
 
@@ -242,7 +300,8 @@ fn names_working_compiler(clause: &str) -> bool {
 
 /// What any line implies, whoever wrote it.
 pub fn read_hints(lower: &str, facts: &mut Vec<Fact>) {
-    let names_gpu = has_any(lower, &["cuda", "gpu", "rocm", "openacc", "hipmalloc", "cupy", "device"]);
+    let names_gpu =
+        has_any(lower, &["cuda", "gpu", "rocm", "openacc", "hipmalloc", "cupy", "cuarray", "device"]);
     if names_gpu {
         let aware = [
             "cuda-aware",

@@ -51,7 +51,7 @@ fn limit(line: &str) -> Option<Fact> {
 }
 
 /// `ulimit -s unlimited`, and a reporter's `ulimit -l gives 64`.
-fn set_limit(line: &str) -> Option<Fact> {
+pub fn set_limit(line: &str) -> Option<Fact> {
     let rest = after(line, "ulimit ")?;
     let (name, unit, option, _) = LIMITS.iter().find(|(_, _, option, _)| rest.starts_with(option))?;
     let mut words = rest[option.len()..].split_whitespace().take(3);

@@ -1,0 +1,109 @@
+use fabtrace_record::{FpException, Signal};
+use fabtrace_triage::cause::Cause;
+
+use crate::{diagnose, read, verdict_of};
+
+/// For each process, the functions of its stack.
+fn stacks(text: &str) -> Vec<Vec<String>> {
+    let names = |stack: Vec<fabtrace_record::Frame>| {
+        stack.into_iter().map(|frame| frame.function.unwrap_or_default()).collect()
+    };
+    read(text).witnesses.into_iter().map(|witness| names(witness.record.stack)).collect()
+}
+
+#[test]
+fn each_format_blames_the_frame_beneath_the_handlers() {
+    for (name, function, line) in [
+        ("integer-divide/not-fp-exception", "split_rows", None),
+        ("shm-exhausted/bus-error", "uct_mm_iface_recv_desc_init", Some(602)),
+        ("fp-trap-in-library/intel-fortran", "hwloc_distances_a", None),
+        ("fp-exception/not-fp-trap-in-library", "energy_", Some(88)),
+        ("memory-fault/not-library-bug", "add_pairs_", Some(17)),
+        ("fp-exception/not-integer-divide", "viscosity_", None),
+        ("application-abort/not-isa-mismatch", "pick_scheme", Some(14)),
+        ("deadlock/debugger", "norm", Some(22)),
+        ("library-bug/not-memory-fault", "vrb_getinfo", None),
+        ("memory-fault/petsc", "FormFunction", Some(120)),
+        ("fp-exception/openfoam", "Foam::divide", None),
+        ("unknown/python", "gather_all", Some(31)),
+        ("gpu-buffer-unsupported/julia", "opal_convertor_pack", None),
+        ("memory-fault/not-stack-overflow", "read_mesh", Some(41)),
+        ("stack-overflow/sanitizer", "refine", Some(31)),
+    ] {
+        let facts = verdict_of(name).facts;
+        assert_eq!((facts.function.as_deref(), facts.line), (Some(function), line), "{name}");
+    }
+}
+
+#[test]
+fn a_trap_gives_its_facts() {
+    let verdict = verdict_of("fp-trap-in-library/mpich-ucx");
+    assert_eq!(verdict.culprit.as_deref(), Some("libucp.so.0"));
+    assert_eq!(
+        (verdict.facts.signal, verdict.facts.fp_exception),
+        (Some(Signal::FPE), Some(FpException::Invalid))
+    );
+    assert_eq!(verdict_of("fp-exception/openfoam").ranks, [1, 3]);
+}
+
+#[test]
+fn an_instruction_and_the_cpus_flags_name_the_extension() {
+    let verdict = verdict_of("isa-mismatch/gdb-instruction-and-flags");
+    assert_eq!(verdict.facts.instruction.as_deref(), Some("vinserti128"));
+    assert_eq!(
+        (verdict.facts.missing_isa, verdict.facts.call.as_deref()),
+        (vec!["avx2".to_owned()], Some("fi_getinfo"))
+    );
+
+    let without_flags = verdict_of("isa-mismatch/kernel-trap");
+    assert!(without_flags.summary.contains("AVX512F") && without_flags.facts.missing_isa.is_empty());
+}
+
+#[test]
+fn open_mpis_pieces_go_to_their_own_processes() {
+    let log = "\
+[a:1] Signal: Segmentation fault (11)
+[a:2] Signal: Segmentation fault (11)
+[a:1] [ 0] [a:2] /lib/libc.so.6(+0x3c050)[0x7f1100000050]
+[a:1] [ 1] [ 0] ./app(first+0x1)[0x551100000001]
+[a:1] [ 2] /lib/libc.so.6(+0x3c050)[0x7f2200000050]
+./app(one+0x1)[0x551100000002]
+[a:1] [ 3] [a:2] [ 1] ./app(second+0x1)[0x552200000001]
+./app(main+0x1)[0x551100000003]
+[a:1] *** End of error message ***
+[a:2] [ 2] ./app(main+0x1)[0x552200000003]
+[a:2] *** End of error message ***";
+    assert_eq!(stacks(log), [vec!["first", "one", "main"], vec!["second", "main"]]);
+}
+
+#[test]
+fn untagged_stacks_are_told_apart_by_their_numbers() {
+    let heading = "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.\n";
+    let log = format!(
+        "{heading}{heading}#0  0x401 in a\n#0  0x402 in b\n#1  0x403 in c\n#2  0x404 in main\n#1  0x405 in main\n"
+    );
+    assert_eq!(stacks(&log), [vec!["a", "c", "main"], vec!["b", "main"]]);
+}
+
+#[test]
+fn a_frame_that_mail_cut_in_the_middle_is_whole() {
+    let log = "> [a:1] Signal: Aborted (6)\n> [a:1] [ 0]\n> /opt/lib/mca_pml_p\n> ami.so(process_r\n> ndv+0x46c)\n> [0x2000a80159ac]\n";
+    let frame = &read(log).witnesses[0].record.stack[0];
+    assert_eq!(
+        (frame.module.as_deref(), frame.function.as_deref()),
+        (Some("/opt/lib/mca_pml_pami.so"), Some("process_rndv"))
+    );
+}
+
+#[test]
+fn a_cores_stack_is_read_beneath_the_signal_frame() {
+    let log = "\
+Program terminated with signal SIGSEGV, Segmentation fault.
+#0  0x00007f10 in raise () from /lib64/libpthread.so.0
+#1  0x00007f20 in ucs_error_signal_handler () from /lib64/libucs.so.0
+#2  <signal handler called>
+#3  0x00000401 in relax (grid=0x0,
+    n=64) at relax.c:8";
+    let verdict = diagnose(log).verdict;
+    assert_eq!((verdict.cause, verdict.facts.line), (Cause::MemoryFault, Some(8)));
+}

@@ -1,0 +1,135 @@
+//! A log gives the same verdict however it was kept.
+
+use proptest::prelude::*;
+
+use crate::{diagnose, fixture, fixtures, read};
+
+fn each_line(text: &str, change: impl Fn(&str) -> String) -> Vec<u8> {
+    text.lines().flat_map(|line| (change(line) + "\n").into_bytes()).collect()
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// Breaks lines between words, as a mail program does, and quotes them.
+fn mailed(line: &str) -> String {
+    let options = textwrap::Options::new(76).initial_indent("> ").subsequent_indent("> ").break_words(false);
+    textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+}
+
+type Keeping = (&'static str, fn(&str) -> Vec<u8>);
+
+const KEEPINGS: &[Keeping] = &[
+    ("CRLF", |text| text.replace('\n', "\r\n").into()),
+    ("CR", |text| text.replace('\n', "\r").into()),
+    ("byte-order mark", |text| format!("\u{feff}{text}").into()),
+    ("UTF-16LE", |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+    ("UTF-16BE", |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect()),
+    ("stray bytes", |text| {
+        text.lines().flat_map(|line| [b"\0", line.as_bytes(), b"\xff\n"].concat()).collect()
+    }),
+    ("colour", |text| each_line(text, |line| format!("\x1b[1;31m{line}\x1b[0m"))),
+    ("pasted colour", |text| each_line(text, |line| format!("^[[31m{line}^[[0m"))),
+    ("GitHub", |text| {
+        each_line(text, |line| format!("test\tRun tests\t2024-03-01T10:00:12.1234567Z {line}"))
+    }),
+    ("GitLab", |text| each_line(text, |line| format!("2024-03-01T10:00:12.123456Z 01E {line}"))),
+    ("Jenkins", |text| each_line(text, |line| format!("[2024-03-01T10:00:12.123Z] {line}"))),
+    ("Docker", |text| each_line(text, |line| format!("#12 31.40 {line}"))),
+    ("CTest", |text| {
+        [b"7: Test command: /bin/true\n".to_vec(), each_line(text, |line| format!("7: {line}"))].concat()
+    }),
+    ("quoted twice", |text| each_line(text, |line| format!(">> {line}"))),
+    ("mailed", |text| each_line(text, mailed)),
+    ("fenced", |text| format!("```console\n{text}```\n").into()),
+    ("Markdown", |text| {
+        each_line(text, |line| line.replace('*', r"\*").replace('_', r"\_").replace('[', r"\[") + "  ")
+    }),
+    ("no-break spaces", |text| text.replace(' ', "\u{a0}").into()),
+    ("page", |text| {
+        format!("<!DOCTYPE html><script>a<b; 'Segmentation fault'</script><pre>{}</pre>", escaped(text))
+            .into()
+    }),
+    ("forum", |text| {
+        format!("<html><p>{}</p>", escaped(text).replace("  ", "&nbsp; ").replace('\n', "<br>")).into()
+    }),
+];
+
+#[test]
+fn every_fixture_survives_every_way_of_keeping_it() {
+    let gist = |text: &[u8]| {
+        let verdict = diagnose(text).verdict;
+        (verdict.cause, verdict.culprit, verdict.facts.function)
+    };
+    let mut changed = Vec::new();
+    for name in fixtures() {
+        let text = fixture(&name);
+        let clean = gist(text.as_bytes());
+        let differing =
+            KEEPINGS.iter().map(|(way, keep)| (way, gist(&keep(&text)))).filter(|(_, kept)| *kept != clean);
+        changed.extend(differing.map(|(way, kept)| format!("{name}, {way}: {kept:?}")));
+    }
+    assert!(changed.is_empty(), "{}", changed.join("\n"));
+}
+
+#[test]
+fn a_rank_prefix_gives_the_rank() {
+    for prefix in ["[1,12]<stderr>:", "[prterun-n01-4120@1,12]<stderr>: ", " 12: ", "[12] "] {
+        let log = each_line(&fixture("fp-trap-in-library/intel-fortran"), |line| format!("{prefix}{line}"));
+        assert_eq!(diagnose(log).verdict.ranks, [12], "{prefix}");
+    }
+}
+
+#[test]
+fn a_message_cut_at_a_terminals_edge_is_found() {
+    let line = "/home/someone/projects/ocean/build/release/bin/ocean_model: error while loading shared libraries: libz.so.9: \
+                cannot open shared object file: No such file or directory";
+    let cut: Vec<_> = line.as_bytes().chunks(80).collect();
+    assert_eq!(diagnose(cut.join(&b'\n')).verdict.culprit.as_deref(), Some("libz.so.9"));
+}
+
+#[test]
+fn a_pages_line_numbers_are_the_files() {
+    let page = format!("<html>\n<style>\np {{}}\n</style>\n<pre>{}</pre>", fixture("missing-library/loader"));
+    assert_eq!(diagnose(page).verdict.evidence[0].line, Some(5));
+}
+
+/// Lines of the fixtures, cut anywhere and spliced with any text.
+fn scrambled() -> impl Strategy<Value = String> {
+    let lines: Vec<_> = fixtures()
+        .iter()
+        .flat_map(|name| fixture(name).lines().map(str::to_owned).collect::<Vec<_>>())
+        .collect();
+    let splice = |(line, at, skipped, inserted): (String, usize, usize, String)| {
+        let (start, end) = (line.floor_char_boundary(at), line.floor_char_boundary(at + skipped));
+        [&line[..start], &inserted, &line[end..]].concat()
+    };
+    let line =
+        (proptest::sample::select(lines), 0..120usize, 0..12usize, "[\\PC\r\n\t]{0,2}|9{20}|[]\\[()#:<> ]")
+            .prop_map(splice);
+    proptest::collection::vec(line, 0..60).prop_map(|lines| lines.join("\n"))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn scrambled_logs_quote_only_lines_that_exist(text in scrambled()) {
+        let diagnosis = diagnose(&text);
+        let lines = 1..=text.lines().count() as u64;
+        let quotes = diagnosis.other_findings.iter().chain([&diagnosis.verdict]).flat_map(|finding| &finding.evidence);
+        for quote in quotes {
+            prop_assert!(lines.contains(&quote.line.unwrap()));
+            prop_assert!(!quote.text.contains(|c: char| c.is_control() && c != '\t'));
+        }
+        prop_assert_eq!(diagnose(&text), diagnosis);
+    }
+
+    #[test]
+    fn random_bytes_show_no_crash(bytes in proptest::collection::vec(any::<u8>(), 0..2000), is_page: bool) {
+        let start: &[u8] = if is_page { b"<html>" } else { b"" };
+        let evidence = read([start, &bytes].concat());
+        prop_assert!(evidence.witnesses.is_empty() && evidence.messages.is_empty());
+    }
+}

@@ -1,0 +1,57 @@
+//! Reports with several runs, and verdicts that rest on context.
+
+use fabtrace_triage::cause::Cause;
+use fabtrace_triage::finding::Confidence;
+
+use crate::{diagnose, fixture, verdict_of};
+
+#[test]
+fn each_run_of_a_thread_is_a_finding() {
+    let thread = [
+        fixture("fp-trap-in-library/intel-fortran"),
+        "I tried shared memory alone, and now I get this:\n".to_owned(),
+        fixture("integer-divide/not-fp-exception"),
+        "The other provider did not work either\n".to_owned(),
+        fixture("provider-unavailable/variable"),
+    ];
+    let diagnosis = diagnose(thread.join("\n"));
+    assert_eq!(diagnosis.verdict.cause, Cause::FpTrapInLibrary);
+    let others: Vec<_> = diagnosis.other_findings.iter().map(|finding| finding.cause).collect();
+    assert_eq!(others, [Cause::IntegerDivide, Cause::ProviderUnavailable]);
+}
+
+#[test]
+fn a_replys_guesses_change_nothing() {
+    let reply =
+        "\nI wonder if you ran out of memory, or if it could be a stack overflow. It might also hang.\n";
+    let (bare, whole) =
+        (verdict_of("abi-mismatch/foreign-handle"), diagnose(fixture("abi-mismatch/foreign-handle") + reply));
+    assert_eq!((whole.verdict, whole.other_findings), (bare, Vec::new()));
+}
+
+#[test]
+fn the_variable_that_chose_the_toolkit_is_the_culprit() {
+    let report = fixture("gpu-toolkit-mismatch/cuda-home");
+    let verdict = diagnose(&report).verdict;
+    assert_eq!((verdict.culprit.as_deref(), verdict.confidence), (Some("CUDA_HOME"), Confidence::High));
+    assert_eq!(verdict.remedies[0].unset, ["CUDA_HOME"]);
+
+    // Later compilers read another variable.
+    let later = report.replace("21.9", "23.1").replace("11.8.0", "12.3.1");
+    assert_ne!(diagnose(&later).verdict.culprit.as_deref(), Some("CUDA_HOME"));
+    let renamed = diagnose(later.replace("CUDA_HOME", "NVHPC_CUDA_HOME")).verdict;
+    assert_eq!(renamed.culprit.as_deref(), Some("NVHPC_CUDA_HOME"));
+}
+
+#[test]
+fn the_compiler_whose_build_fails_is_the_culprit() {
+    let report = fixture("compiler-bug/two-compilers");
+    let known = diagnose(&report).verdict;
+    assert_eq!((known.culprit.as_deref(), known.confidence), (Some("pgcc"), Confidence::High));
+
+    let other = diagnose(report.replace("pgcc", "icx")).verdict;
+    assert_eq!(
+        (other.cause, other.culprit.as_deref(), other.confidence),
+        (Cause::CompilerBug, Some("icx"), Confidence::Medium)
+    );
+}
