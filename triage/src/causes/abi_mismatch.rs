@@ -1,6 +1,7 @@
 //! Built against one library or version, run with another.
 
 use fabtrace_record::owner::Owner;
+use fabtrace_record::{Frame, file_name};
 
 use super::advice::on_program;
 use super::{Case, Crash, Reasoning};
@@ -26,6 +27,13 @@ impl Reasoning for AbiMismatch {
                 "code compiled with MPICH's mpi.h runs on Open MPI, which took a handle for a pointer ({address})"
             );
             return Some(crash.callers_finding(Cause::AbiMismatch, Confidence::High, summary));
+        }
+        if let Some((first, second)) = two_installations(&crash.record.stack).filter(|_| !is_in_application) {
+            let summary = format!(
+                "parts of Open MPI come from {first} and from {second}, and crashed{}",
+                crash.place()
+            );
+            return Some(crash.finding(Cause::AbiMismatch, Confidence::Medium, summary));
         }
         let modules = crash.record.modules.iter().map(|module| module.name.as_str());
         let frames = crash.record.stack.iter().filter_map(|frame| frame.module.as_deref());
@@ -65,11 +73,28 @@ fn is_mpich_handle(address: u64) -> bool {
 }
 
 fn two_mpis<'a>(libraries: impl Iterator<Item = &'a str>) -> Option<(&'a str, &'a str)> {
-    let names = libraries.map(fabtrace_record::file_name).filter(|name| name.starts_with("libmpi"));
+    let names = libraries.map(file_name).filter(|name| name.starts_with("libmpi"));
     let (open, other): (Vec<_>, Vec<_>) = names
         .filter_map(|name| Some((name, Mpi::from_libraries(&[name])?)))
         .partition(|(_, mpi)| matches!(mpi, Mpi::OpenMpi | Mpi::Spectrum));
     Some((open.first()?.0, other.first()?.0))
+}
+
+fn two_installations(stack: &[Frame]) -> Option<(&str, &str)> {
+    let is_open_mpis = |path: &&str| {
+        ["libmpi.so", "libopen-pal", "libopen-rte", "mca_"]
+            .iter()
+            .any(|start| file_name(path).starts_with(start))
+    };
+    let paths = stack.iter().filter_map(|frame| frame.module.as_deref()).filter(is_open_mpis);
+    // Packagers spread one installation over /lib and /usr, and links give one folder many paths.
+    let prefix = |path| {
+        str::split_once(path, "/lib").map(|(prefix, _)| if prefix.is_empty() { "/usr" } else { prefix })
+    };
+    let mut prefixes =
+        paths.filter(|path| path.starts_with('/') && !path.contains("/../")).filter_map(prefix);
+    let first = prefixes.next()?;
+    Some((first, prefixes.find(|other| file_name(other) != file_name(first))?))
 }
 
 /// The line of `ldd` that names a second MPI.

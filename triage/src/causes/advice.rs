@@ -70,5 +70,9 @@ pub fn add_forwarding(remedy: &mut Remedy, setup: &Setup) {
 /// Whether a message's own remedy makes a general one needless.
 pub fn says_the_same(own: &Remedy, general: &Remedy) -> bool {
     let sets_the_same = general.env.keys().any(|name| own.env.contains_key(name) || own.text.contains(name));
-    sets_the_same || general.command.as_ref().is_some_and(|command| own.text.contains(command))
+    let names_the_same =
+        general.text.split('`').skip(1).step_by(2).any(|code| own.text.contains(&format!("`{code}`")));
+    sets_the_same
+        || names_the_same
+        || general.command.as_ref().is_some_and(|command| own.text.contains(command))
 }

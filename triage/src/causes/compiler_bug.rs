@@ -71,11 +71,10 @@ fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
     if builds.len() > MOST {
         return None;
     }
-    let messages = case
-        .evidence
-        .messages
-        .iter()
-        .filter(|message| matches!(message.role, Role::Cause | Role::Symptom | Role::Aftermath));
+    let messages =
+        case.evidence.messages.iter().filter(|message| {
+            message.cause.is_some() || matches!(message.role, Role::Symptom | Role::Aftermath)
+        });
     let complaints = clues
         .iter()
         .filter(|clue| matches!(clue.fact, Fact::Complaint | Fact::Signal(_)))

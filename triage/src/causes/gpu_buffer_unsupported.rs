@@ -45,6 +45,16 @@ impl Reasoning for GpuBufferUnsupported {
         Some(crash.finding(Cause::GpuBufferUnsupported, confidence, summary))
     }
 
+    /// The kernel cannot reach a wild pointer either. In a job that uses a GPU, it is hardly ever that.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_unreachable =
+            finding.cause == Cause::GpuBufferUnsupported && finding.facts.errno.as_deref() == Some("EFAULT");
+        let quote = case
+            .remark(Remark::UsesGpu)
+            .filter(|_| is_unreachable && finding.confidence == Confidence::Medium)?;
+        Some(Finding { confidence: Confidence::High, ..finding.clone() }.citing(quote))
+    }
+
     fn support(&self, case: &Case) -> Option<Quote> {
         let turned_off =
             ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "I_MPI_OFFLOAD", "MPIR_CVAR_ENABLE_GPU"];

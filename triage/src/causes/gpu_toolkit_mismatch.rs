@@ -41,7 +41,11 @@ impl Reasoning for GpuToolkitMismatch {
             finding.clone().recast(Cause::GpuToolkitMismatch, Confidence::Low, "")
         };
         if let Some(conflict) = conflict {
-            finding.confidence = finding.confidence.raised();
+            finding.confidence = if blamed.is_some() && is_from_build(&finding) {
+                Confidence::High
+            } else {
+                finding.confidence.raised()
+            };
             finding.summary = conflict.summary;
             finding.remedies.insert(0, Remedy::new(conflict.remedy));
             finding.evidence.extend(host.into_iter().chain(toolkit).map(|(_, quote)| quote.clone()));

@@ -129,11 +129,18 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
         );
         finding = finding.recast(cause, Confidence::Low, summary).citing(&quote);
     }
+    let is_set = |setting: &Option<String>| {
+        let wanted = setting.as_deref().and_then(|setting| setting.split_once('='));
+        wanted.is_none_or(|(name, value)| case.variable(name).is_some_and(|(set, _)| set == value))
+    };
     for (release, quote) in case.releases() {
         let name = release.product.to_string().to_ascii_lowercase();
         let is_involved =
             finding.cause == Cause::CompilerBug || advice::blames(&finding, &[name.trim_end_matches('x')]);
-        if let Some(defect) = release.defects().find(|defect| is_involved && defect.cause == finding.cause) {
+        if let Some(defect) = release
+            .defects()
+            .find(|defect| is_involved && defect.cause == finding.cause && is_set(&defect.needs_setting))
+        {
             finding
                 .remedies
                 .insert(0, Remedy::new(format!("Known in {release}: {}. {}", defect.says, defect.remedy)));

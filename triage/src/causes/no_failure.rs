@@ -133,7 +133,7 @@ impl<'a> Story<'a> {
             .last(Role::Warning)
             .filter(|(warning, _)| warning.strength == Strength::Strong && warning.cause.is_some());
         let end = self.case.place(quote);
-        let goes_on = outlasts(end, Strength::Fair, 1)
+        let goes_on = outlasts(end, Strength::Weak, 1)
             && last_warning.is_none_or(|(_, place)| place.line + ENOUGH <= end.line);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })

@@ -25,6 +25,9 @@ pub struct Evidence {
     pub messages: Vec<Message>,
     /// For each text, in its order.
     pub clues: Vec<Clue>,
+    /// A text's quotes count `\r` and `<br>` as line ends too, so that their order shows. These are, for each
+    /// text, the numbers of the lines that began so.
+    pub line_breaks: HashMap<String, Vec<u64>>,
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
     pub kinds: twins::Kinds,
@@ -48,6 +51,15 @@ impl Evidence {
         let is_its_core =
             |other: &&Witness| other.origin == Origin::Core && identity(other) == identity(witness);
         self.witnesses.iter().find(is_its_core).map_or(&[], |core| &core.record.other_threads)
+    }
+}
+
+impl Evidence {
+    /// The number that a quoted line has in its file.
+    pub fn line_in_file(&self, quote: &Quote) -> Option<u64> {
+        let (line, breaks) =
+            (quote.line?, self.line_breaks.get(&quote.source).map_or(&[][..], Vec::as_slice));
+        Some(line - breaks.partition_point(|start| *start <= line) as u64)
     }
 }
 

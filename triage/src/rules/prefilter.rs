@@ -14,7 +14,7 @@ const NO_CASE: u64 = 0xDFDF_DFDF_DFDF_DFDF;
 const SAMPLE_MASK: u64 = NO_CASE >> (8 * (WINDOW - SAMPLE));
 /// Samples tested before one branch is taken on them all.
 const BATCH: usize = 8;
-const BUCKET_BITS: u32 = 12;
+const BUCKET_BITS: u32 = 14;
 const END: u32 = u32::MAX;
 
 pub struct Prefilter {

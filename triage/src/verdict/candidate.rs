@@ -210,7 +210,9 @@ impl Candidate {
         let are_both_crashes = self.is_crash() && chosen.is_crash();
         let is_echo = self.basis == Basis::Signal
             || chosen.basis == Basis::Signal
-            || self.finding.cause == Cause::LibraryBug;
+            || self.finding.cause == Cause::LibraryBug
+            // A damaged heap shows wherever it is next used, and a library may have damaged it.
+            || self.finding.cause == Cause::MemoryFault && self.weight < Weight::Sure;
         (self.weight >= Weight::Likely || is_abort)
             && !are_both_crashes
             && !is_echo

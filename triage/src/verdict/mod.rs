@@ -123,12 +123,19 @@ fn absorb(finding: &mut Finding, other: &Finding) {
 }
 
 fn finish(mut finding: Finding, case: &Case) -> Finding {
+    // A summary starts as a sentence does, unless it starts with a name.
+    const OPENERS: [&str; 12] =
+        ["a", "an", "the", "every", "no", "nothing", "something", "memory", "code", "too", "rank", "ranks"];
+    if finding.summary.split(' ').next().is_some_and(|word| OPENERS.contains(&word)) {
+        finding.summary[..1].make_ascii_uppercase();
+    }
     finding.ranks.sort_unstable();
     finding.ranks.dedup();
     let mut quoted = HashSet::new();
     finding.evidence.retain(|quote| quoted.insert((quote.source.clone(), quote.line, quote.text.clone())));
     finding.evidence.truncate(EVIDENCE_LIMIT);
     finding.evidence.sort_by_key(|quote| (case.place(quote).text, case.place(quote).line));
+    finding.evidence.iter_mut().for_each(|quote| quote.line = case.evidence.line_in_file(quote));
     let mut named = HashSet::from([finding.cause, Cause::Unknown]);
     finding.suspects.retain(|cause| finding.confidence == Confidence::Low && named.insert(*cause));
     finding.suspects.truncate(4);

@@ -17,7 +17,7 @@ fn a_crash_is_found_with_its_line_wherever_blocks_end() {
     let crash = fixture("memory-fault/open-mpi");
     let clean = diagnose(&crash).verdict;
     let tail = LINES_PER_MIB / 16;
-    for before in [LINES_PER_MIB / 8 - 3, LINES_PER_MIB - tail - 3, LINES_PER_MIB - 3] {
+    for before in [tail - 3, 4 * LINES_PER_MIB - tail - 3, 4 * LINES_PER_MIB - 3] {
         let verdict =
             diagnose([FILLER.repeat(before), crash.clone(), FILLER.repeat(LINES_PER_MIB * 5 / 4)].concat())
                 .verdict;

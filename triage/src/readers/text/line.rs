@@ -8,11 +8,12 @@ use crate::evidence::Quote;
 
 /// A longer line is read in pieces.
 const PIECE: usize = 8 * 1024;
+const BREAK_LIMIT: usize = 1 << 19;
 const QUOTE_LIMIT: usize = 400;
 
 #[derive(Clone, Debug)]
 pub struct Line {
-    /// In the file, counted from 1. Several lines share one if their writers interleaved.
+    /// Counted from 1, as in `Evidence::line_breaks`. Several lines share one if their writers interleaved.
     pub number: u64,
     /// Without markup and prefixes, but with the process's own tag.
     pub text: String,
@@ -28,6 +29,12 @@ impl Line {
     /// The words after the process's tag.
     pub fn body(&self) -> &str {
         self.text[self.body_at..].trim()
+    }
+
+    /// Whether it has nothing but numbers, as most lines of a solver's output do.
+    pub fn is_numbers(&self) -> bool {
+        self.writer.pid.is_none()
+            && self.lower.bytes().all(|byte| byte.is_ascii_digit() || b" \t.+-ed,".contains(&byte))
     }
 
     pub fn quote(&self, source: &str) -> Quote {
@@ -48,18 +55,24 @@ impl Line {
 #[derive(Default)]
 pub struct Splitter {
     is_under_ctest: bool,
+    /// The numbers of the lines that began within a line of the file.
+    pub breaks: Vec<u64>,
 }
 
 impl Splitter {
     pub fn lines(&mut self, first_number: u64, passage: &[u8]) -> Vec<Line> {
         let mut lines = Vec::new();
-        for (number, raw) in (first_number..).zip(passage.lines()) {
+        for (in_file, raw) in (first_number..).zip(passage.lines()) {
             // A progress bar redraws its line after `\r`, and some editors end every line so.
-            let mut pieces = raw.split_str("\r").flat_map(|part| part.chunks(PIECE)).peekable();
-            if pieces.peek().is_none() {
-                self.add(number, "", &mut lines);
+            let mut pieces = raw.split_str("\r").flat_map(|part| part.chunks(PIECE));
+            let first = pieces.next().unwrap_or_default();
+            self.add(in_file + self.breaks.len() as u64, &first.to_str_lossy(), &mut lines);
+            for piece in pieces {
+                if self.breaks.len() < BREAK_LIMIT {
+                    self.breaks.push(in_file + self.breaks.len() as u64 + 1);
+                }
+                self.add(in_file + self.breaks.len() as u64, &piece.to_str_lossy(), &mut lines);
             }
-            pieces.for_each(|piece| self.add(number, &piece.to_str_lossy(), &mut lines));
         }
         lines
     }

@@ -158,7 +158,7 @@ impl<'a> Scan<'a> {
                 let end = if hit.rule.role == Role::Help { &mut help_end } else { &mut message_end };
                 *end = hit.lines.end.max(*end);
             }
-            if index >= trace_end && (index >= help_end || index < message_end) {
+            if index >= trace_end && !line.is_numbers() && (index >= help_end || index < message_end) {
                 trace_end = index + self.backtraces.read(self.source, &lines[index..]).unwrap_or(0);
             }
             self.context.read(self.source, line, index < message_end.max(help_end).max(trace_end));
@@ -179,6 +179,7 @@ impl<'a> Scan<'a> {
         self.context.machine.explain(&mut witnesses, names_sigill);
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
         evidence.messages.extend(self.messages.found);
+        evidence.line_breaks.insert(self.source.to_owned(), self.splitter.breaks);
         evidence.clues.extend(self.context.clues);
         evidence.warnings.extend(self.warnings);
     }

@@ -8,13 +8,16 @@ use std::io::{self, Read};
 use std::ops::Range;
 
 use memchr::{memchr_iter, memchr2, memrchr2};
+use rayon::prelude::*;
 
 use crate::rules::Prefilter;
 
 const KIB: usize = 1024;
 /// An input up to this size is read whole.
-pub const BLOCK: usize = 1024 * KIB;
-const HEAD: usize = 128 * KIB;
+const BLOCK: usize = 1024 * KIB;
+/// What one thread searches at a time.
+const SHARE: usize = 64 * KIB;
+const HEAD: usize = 64 * KIB;
 const TAIL: usize = 64 * KIB;
 const BEFORE: usize = KIB / 2;
 /// Enough for a help text or a backtrace.
@@ -47,10 +50,15 @@ pub fn each<'a>(
         read(1, &buffer);
         return Ok(Skipped::default());
     }
+    // Fewer, larger blocks wake the threads less often.
+    let mut filled = buffer.len();
+    buffer.resize(4 * BLOCK, 0);
+    filled += fill(&mut input, &mut buffer[filled..])?;
     let mut picker =
         Picker { prefilter: prefilter(), seen: HashMap::new(), spent: 0, skipped: Skipped::default() };
-    let (mut line, mut filled) = (1, buffer.len());
-    let mut wanted = vec![0..line_end(&buffer, HEAD)];
+    let mut line = 1;
+    let mut wanted = Vec::new();
+    add(&mut wanted, 0..line_end(&buffer, HEAD));
     loop {
         let block = &buffer[..filled];
         let tail = line_start(block, filled.saturating_sub(TAIL));
@@ -91,12 +99,16 @@ struct Picker<'a> {
 impl Picker<'_> {
     /// Adds the passages around the known words in `block[..end]`.
     fn pick(&mut self, block: &[u8], end: usize, wanted: &mut Vec<Range<usize>>) {
-        let mut from = 0;
-        while from < end && self.spent <= BUDGET {
-            let Some(found) = self.prefilter.find(&block[from..end]).map(|at| from + at) else { return };
-            let line = line_start(block, found)..line_end(block, found);
-            from = line.end;
-            let count = self.seen.entry(shape(&block[line.clone()])).or_default();
+        if self.spent > BUDGET {
+            return;
+        }
+        let bounds: Vec<_> = (0..end).step_by(SHARE).map(|at| line_start(block, at)).chain([end]).collect();
+        let shares: Vec<_> = bounds
+            .par_windows(2)
+            .map(|share| known_lines(self.prefilter, block, share[0]..share[1]))
+            .collect();
+        for (line, shape) in shares.into_iter().flatten() {
+            let count = self.seen.entry(shape).or_default();
             *count = count.saturating_add(1);
             if *count <= REPEATS_IN_CONTEXT {
                 let start = line_start(block, line.start.saturating_sub(BEFORE));
@@ -108,6 +120,19 @@ impl Picker<'_> {
             }
         }
     }
+}
+
+/// The lines within `share` that hold a known word, each with its shape.
+fn known_lines(prefilter: &Prefilter, block: &[u8], mut share: Range<usize>) -> Vec<(Range<usize>, u64)> {
+    let mut lines = Vec::new();
+    while let Some(found) =
+        block.get(share.clone()).and_then(|rest| prefilter.find(rest)).map(|at| share.start + at)
+    {
+        let line = line_start(block, found)..line_end(block, found);
+        share.start = line.end;
+        lines.push((line.clone(), shape(&block[line])));
+    }
+    lines
 }
 
 /// Returns how many bytes are newly wanted.

@@ -18,18 +18,15 @@ pub struct Parsed {
 pub fn parse(body: &str) -> Option<Parsed> {
     let (index, rest) = split_index(body);
     let is_hashed = index.is_some() && body.contains('#');
+    let debugged = || (is_hashed || rest.starts_with("0x")).then(|| debugger(rest))?;
     let distinct = glibc(rest)
         .or_else(|| valgrind(rest))
         .or_else(|| intel_fortran(body))
         .or_else(|| index.and_then(|_| backward(rest).or_else(|| ucx(rest)).or_else(|| darwin(rest))))
-        .or_else(|| {
-            debugger(rest).filter(|frame| is_hashed && (frame.address.is_some() || is_placed(frame)))
-        });
+        .or_else(|| debugged().filter(|frame| is_hashed && (frame.address.is_some() || is_placed(frame))));
     let is_distinct = distinct.is_some();
     let frame = distinct
-        .or_else(|| {
-            debugger(rest).filter(|frame| is_hashed || frame.address.is_some() && rest.contains(" in "))
-        })
+        .or_else(|| debugged().filter(|frame| is_hashed || frame.address.is_some() && rest.contains(" in ")))
         .or_else(|| julia(rest))
         .or_else(|| python(rest))?;
     let index = index.filter(|_| intel_fortran(body).is_none());
@@ -222,10 +219,10 @@ fn julia(text: &str) -> Option<Frame> {
     if let Some((address, _)) = text.strip_prefix("unknown function (ip: ").and_then(address) {
         return Some(Frame { address: Some(address), ..Frame::default() });
     }
-    let (function, place) = text.split_once(" at ")?;
+    let (function, place) =
+        text.split_once(' ').and_then(|(first, rest)| Some((first, rest.strip_prefix("at ")?)))?;
     let (place, rest) = split_while(place, |c| c != ' ');
-    let is_frame = !function.contains(' ')
-        && (is_source(place) || place.contains(".so") || rest.starts_with(" (unknown"));
+    let is_frame = is_source(place) || place.contains(".so") || rest.starts_with(" (unknown");
     let mut frame = Frame { function: name(function), ..Frame::default() };
     set_place(&mut frame, place);
     is_frame.then_some(frame)

@@ -7,6 +7,8 @@ use crate::readers::text::line::Line;
 use crate::readers::text::words::starts_with_any;
 
 const MOST_LINES: usize = 8;
+/// Mail programs wrap by this column.
+const WIDEST: usize = 82;
 
 /// The first of `lines` together with the rest of its frame, and how many lines that took.
 pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
@@ -24,6 +26,14 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
             joined = Cow::Owned(joined.joined(" ", next));
             taken += 1;
         }
+    } else if is_cut_heading(&first.lower) && first.width <= WIDEST {
+        for next in following.take(2) {
+            if !is_cut_heading(&joined.lower) {
+                break;
+            }
+            joined = Cow::Owned(joined.joined(" ", next));
+            taken += 1;
+        }
     } else if is_fragment(rest) && (index.is_some() || rest.contains('/')) && glibc(rest).is_none() {
         // A path is one word, so mail cuts it anywhere.
         for next in following.take_while(|next| is_fragment(next.body()) && !next.body().starts_with('/')) {
@@ -36,6 +46,13 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
         return (Cow::Borrowed(first), 1);
     }
     (joined, taken)
+}
+
+/// UCX's line ends in a parenthesis, and the kernel's in a bracket.
+fn is_cut_heading(lower: &str) -> bool {
+    let is_kernels = lower.contains("]: segfault at") || lower.contains("traps: ") && lower.contains('[');
+    lower.starts_with("caught signal") && lower.contains('(') && !lower.ends_with(')')
+        || is_kernels && !lower.ends_with(']')
 }
 
 fn is_fragment(text: &str) -> bool {

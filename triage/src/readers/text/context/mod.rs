@@ -13,8 +13,9 @@ use self::machine::Machine;
 use self::world::Greeting;
 use super::backtrace;
 use super::line::Line;
-use super::words::{has_any, starts_with_any};
+use super::words::{after, has_any, starts_with_any};
 use crate::evidence::{Clue, Fact, Remark};
+use crate::versions::Product;
 
 pub const LIMIT: usize = 16_384;
 /// Open MPI frames its help texts with rules of dashes. None is longer than this.
@@ -53,9 +54,12 @@ impl Context {
             return self.add(fact, source, line);
         }
         self.asked_limit =
-            lower.rsplit_once("ulimit -").filter(|(_, option)| option.len() == 1).map(|_| lower.to_owned());
+            after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
             return;
+        }
+        if line.is_numbers() {
+            return self.count_output(source, line);
         }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
@@ -71,6 +75,9 @@ impl Context {
         if is_new {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
+        // A reply names other versions than those in use.
+        let is_hearsay = |fact: &Fact| matches!(fact, Fact::Version { product, .. } if is_prose && self.has_version(*product));
+        facts.retain(|fact| !is_hearsay(fact));
         facts.into_iter().for_each(|fact| self.add(fact, source, line));
         if let Some(greeting) = world::of_one(lower).filter(|_| !is_command && !is_prose) {
             self.greet(greeting, source, line);
@@ -78,6 +85,10 @@ impl Context {
         if is_new && !is_prose {
             self.note_output(source, line);
         }
+    }
+
+    fn has_version(&self, wanted: Product) -> bool {
+        self.known.iter().any(|fact| matches!(fact, Fact::Version { product, .. } if *product == wanted))
     }
 
     fn is_boxed(&self, line: &Line) -> bool {
@@ -145,6 +156,10 @@ impl Context {
             }
             return;
         }
+        self.count_output(source, line);
+    }
+
+    fn count_output(&mut self, source: &str, line: &Line) {
         self.output = self.output.or_else(|| self.push(Fact::Output { lines: 0 }, source, line));
         if let Some(Clue { fact: Fact::Output { lines }, quote }) = self.output.map(|at| &mut self.clues[at])
         {
