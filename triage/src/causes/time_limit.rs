@@ -1,5 +1,7 @@
 //! The scheduler or a timeout ended a job that was still working.
 
+use fabtrace_record::Ending;
+
 use super::standstill::{Activity, Standstill};
 use super::{Case, Reasoning};
 use crate::cause::Cause;
@@ -13,11 +15,18 @@ impl Reasoning for TimeLimit {
         let standstill = Standstill::of(case)
             .filter(|standstill| standstill.is_recorded && !standstill.is_all_waiting())?;
         let stop = stop_message(case);
+        // A debugger's snapshot of a working job is no sign that anything ended it.
+        let was_stopped = case
+            .processes
+            .iter()
+            .any(|process| matches!(process.record.ending, Some(Ending::Stopped { .. })));
         // Without such a message, a rank that left no word may be why the others were stopped.
         let (confidence, what) = match (stop, standstill.silent) {
             (Some(_), _) => (Confidence::High, "the time limit ended the job while it was working"),
-            (None, Some(0) | None) => (Confidence::Medium, "the job was told to stop while it was working"),
-            (None, Some(_)) => return None,
+            (None, Some(0) | None) if was_stopped => {
+                (Confidence::Medium, "the job was told to stop while it was working")
+            }
+            (None, _) => return None,
         };
         let mut finding =
             Finding::new(Cause::TimeLimit, confidence, format!("{what}: {}", standstill.describe()));
