@@ -216,6 +216,12 @@ pub enum Topic {
     Providers,
 }
 
+impl Topic {
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -224,6 +230,17 @@ pub enum Status {
     MayFail,
     Fails,
     Skipped,
+}
+
+impl Status {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::MayFail => "may fail",
+            Self::Fails => "fails",
+            Self::Skipped => "skipped",
+        }
+    }
 }
 
 /// The extensions in one file's code, named as in `/proc/cpuinfo`.

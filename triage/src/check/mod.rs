@@ -3,7 +3,7 @@
 mod checklist;
 mod child;
 mod compiler;
-pub mod elf;
+mod elf;
 mod environment;
 mod gpu;
 mod instructions;
@@ -14,7 +14,7 @@ mod mpi;
 mod node;
 mod releases;
 mod traps;
-pub mod x86_64;
+mod x86_64;
 
 use std::cmp::Reverse;
 use std::ffi::OsStr;

@@ -2,7 +2,7 @@
 
 use super::{Batch, Report, stack, words};
 use crate::evidence::Quote;
-use crate::finding::Finding;
+use crate::finding::{Check, Finding};
 use crate::job::Job;
 
 const FRAMES: usize = 24;
@@ -24,7 +24,8 @@ pub fn report(report: &Report) -> String {
         blocks.push(format!("### Also found: {}", headline(finding)));
         blocks.extend(in_full(finding));
     }
-    blocks.extend(titled("### Notes", list(&report.diagnosis.warnings)));
+    blocks.extend(titled("### Checks", checks(&report.diagnosis.checks)));
+blocks.extend(titled("### Notes", list(&report.diagnosis.warnings)));
     blocks.extend(report.further_reading().map(|command| format!("More: `{command}`")));
     blocks.join("\n\n") + "\n"
 }
@@ -53,6 +54,11 @@ pub fn batch(batch: &Batch) -> String {
     }
     sections.extend(titled("### Not read", list(&batch.problems)));
     [vec![format!("## {}", batch.tally(&kinds)), table.join("\n")], sections].concat().join("\n\n") + "\n"
+}
+
+fn checks(checks: &[Check]) -> Option<String> {
+    let row = |check: &Check| format!("- **{}** ({}): {}", check.status.words(), check.topic.name(), prose(&check.text));
+    joined(checks.iter().map(row))
 }
 
 fn headline(finding: &Finding) -> String {

@@ -8,8 +8,8 @@ use super::words::{self, clipped};
 use super::{Batch, Report, stack};
 use crate::cause::Cause;
 use crate::evidence::Quote;
-use crate::finding::{Finding, Remedy};
 use crate::job::{Job, Role, without_start_up};
+use crate::finding::{Check, Finding, Remedy, Status};
 
 const QUOTES: usize = 5;
 const QUOTE_LENGTH: usize = 240;
@@ -44,7 +44,8 @@ pub fn report(report: &Report, width: Option<usize>) -> String {
         }
         more(&mut page, others.len(), OTHER_FINDINGS);
     }
-    let warnings = &report.diagnosis.warnings;
+    checks(&mut page, &report.diagnosis.checks);
+ let warnings = &report.diagnosis.warnings;
     let further = report.further_reading().filter(|_| !report.is_checklist);
     if !warnings.is_empty() || further.is_some() {
         page.line("");
@@ -185,6 +186,22 @@ fn whole_job(page: &mut Page, rows: &[words::Outcome]) {
             &format!("  {}  ", styled(style, format_args!("{:ranks$}", row.ranks))),
             &(hosts + &row.text),
         );
+    }
+}
+
+fn checks(page: &mut Page, checks: &[Check]) {
+    if !checks.is_empty() {
+        page.heading("Checks");
+    }
+    for check in checks {
+        let style = match check.status {
+            Status::Ok => GOOD,
+            Status::MayFail => DOUBT,
+            Status::Fails => BAD,
+            Status::Skipped => DIM,
+        };
+        let status = styled(style, format_args!("{:9}", check.status.words()));
+        page.hanging(&format!("  {status}{}", styled(DIM, format_args!("{:13}", check.topic.name()))), &check.text);
     }
 }
 

@@ -32,7 +32,9 @@ impl Texts for Report {
         for each in [&mut diagnosis.verdict].into_iter().chain(&mut diagnosis.other_findings) {
             finding(each, edit);
         }
-        frames(stack, edit);
+        diagnosis.checks.iter_mut().for_each(|check| edit(&mut check.text));
+diagnosis.files.iter_mut().for_each(|file| edit(&mut file.path));
+frames(stack, edit);
         other_threads.iter_mut().for_each(|thread| frames(&mut thread.frames, edit));
         if let Some(job) = job {
             whole_job(job, edit);

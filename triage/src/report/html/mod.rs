@@ -29,6 +29,9 @@ pub fn report(report: &Report) -> Result<String> {
         verdict => finding(&diagnosis.verdict, job, &quotes),
         others => Vec::from_iter(diagnosis.other_findings.iter().map(in_full)),
         warnings => diagnosis.warnings,
+        checks => Vec::from_iter(diagnosis.checks.iter().map(|check| {
+            context! { status => check.status.words(), topic => check.topic, text => check.text }
+        })),
         job => job.map(|job| context! {
             name => job.name,
             differences => job.differences,
