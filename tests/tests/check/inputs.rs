@@ -55,7 +55,8 @@ fn damaged_files_never_panic() {
             let start = random() % (whole.len() - 8);
             bytes[start..start + [1, 8][random() % 2]].fill([0, 0xff, 0x7f, random() as u8][random() % 4]);
         }
-        let outcome = lab.fabtrace().args(["check", "--cpu", "nehalem"]).arg(write(&lab, "damaged", bytes)).run();
+        let outcome =
+            lab.fabtrace().args(["check", "--cpu", "nehalem"]).arg(write(&lab, "damaged", bytes)).run();
         assert!(matches!(outcome.status.code(), Some(0..=2)), "round {round}: {}", outcome.stderr);
     }
 }
@@ -76,23 +77,37 @@ fn the_file_is_never_run_even_if_it_is_a_provider() {
 #[test]
 fn every_format_shows_the_failure_and_the_checks() {
     let lab = Lab::new();
-    let odd = write(&lab, "lib<b>\x1b[2J.so", fs::read(build(&lab, "choice.c", "plain.so", "-shared -fPIC -DLIBRARY -DALWAYS")).unwrap());
+    let odd = write(
+        &lab,
+        "lib<b>\x1b[2J.so",
+        fs::read(build(&lab, "choice.c", "plain.so", "-shared -fPIC -DLIBRARY -DALWAYS")).unwrap(),
+    );
     for format in ["text", "markdown", "junit", "html"] {
-        let with = |file: &std::path::Path| lab.fabtrace().args(["check", "--cpu", "sandybridge", "--format", format]).arg(file).fails();
+        let with = |file: &std::path::Path| {
+            lab.fabtrace().args(["check", "--cpu", "sandybridge", "--format", format]).arg(file).fails()
+        };
         let outcome = with(format!("{SYSTEM}/libpsm2.so.2").as_ref());
         for words in ["isa-mismatch", "libpsm2.so.2 needs AVX2", "names another machine"] {
             assert!(outcome.stdout.contains(words), "{format}: {}", outcome.stdout);
         }
         assert_eq!(outcome.stderr, "", "progress is for a terminal");
         let shown = with(&odd).stdout;
-        assert!(!shown.contains('\x1b') && (format == "text" || format == "markdown" || !shown.contains("lib<b>")), "{format}");
+        assert!(
+            !shown.contains('\x1b')
+                && (format == "text" || format == "markdown" || !shown.contains("lib<b>")),
+            "{format}"
+        );
     }
 }
 
 #[test]
 fn progress_shows_on_a_terminal() {
     let lab = Lab::new();
-    let command = format!("{} check --cpu haswell {SYSTEM}/libmpich.so.12 >report", fabtrace_tests::built("fabtrace").display());
-    let on_terminal = lab.command("script").env("TERM", "xterm").args(["-qec", &command, "/dev/null"]).succeeds();
+    let command = format!(
+        "{} check --cpu haswell {SYSTEM}/libmpich.so.12 >report",
+        fabtrace_tests::built("fabtrace").display()
+    );
+    let on_terminal =
+        lab.command("script").env("TERM", "xterm").args(["-qec", &command, "/dev/null"]).succeeds();
     assert!(on_terminal.stdout.contains("checking"), "{}", on_terminal.stdout);
 }

@@ -11,7 +11,8 @@ fn a_healthy_program_passes_on_every_stack_with_the_libraries_that_the_loader_ta
     let lab = Lab::new();
     for stack in Stack::ALL {
         let program = hello(&lab, stack, &[]);
-        let report = Report::of(check(&lab).envs(stack.variables()).env("PATH", path_with(&lab, stack)).arg(&program));
+        let report =
+            Report::of(check(&lab).envs(stack.variables()).env("PATH", path_with(&lab, stack)).arg(&program));
         report.passes().says("ok", "belongs to");
 
         let real = |path: &str| fs::canonicalize(path).unwrap();
@@ -19,7 +20,8 @@ fn a_healthy_program_passes_on_every_stack_with_the_libraries_that_the_loader_ta
         let (plug_ins, linked): (Vec<_>, Vec<_>) = files.partition(|file| file["plug_in"] == true);
         let mut ours: Vec<_> = linked.iter().map(|file| real(file["path"].as_str().unwrap())).collect();
         let listing = lab.command("ldd").envs(stack.variables()).arg(&program).succeeds().stdout;
-        let mut loaders: Vec<_> = listing.split_whitespace().filter(|word| word.starts_with('/')).map(real).collect();
+        let mut loaders: Vec<_> =
+            listing.split_whitespace().filter(|word| word.starts_with('/')).map(real).collect();
         ours.sort();
         loaders.sort();
         assert_eq!(ours, loaders, "{stack:?}");
@@ -33,7 +35,9 @@ fn a_library_is_missing_until_the_loader_can_find_it() {
     let library = build(&lab, "choice.c", "lib/libchoice.so", LIBRARY);
     let program = build(&lab, "caller.c", "caller", "-Llib -lchoice");
     check_on(&lab, "haswell", &program).fails("missing-library", "libchoice.so");
-    let with_path = || Report::of(check(&lab).env("LD_LIBRARY_PATH", "nowhere:lib").args(["--cpu", "haswell"]).arg(&program));
+    let with_path = || {
+        Report::of(check(&lab).env("LD_LIBRARY_PATH", "nowhere:lib").args(["--cpu", "haswell"]).arg(&program))
+    };
     with_path().passes();
 
     let whole = fs::read(&library).unwrap();
@@ -45,10 +49,18 @@ fn a_library_is_missing_until_the_loader_can_find_it() {
 fn the_build_for_a_newer_cpu_is_taken_only_on_one() {
     let lab = Lab::new();
     build(&lab, "choice.c", "lib/libchoice.so", LIBRARY);
-    build(&lab, "choice.c", "lib/glibc-hwcaps/x86-64-v3/libchoice.so", &format!("{LIBRARY} -O3 -march=x86-64-v3"));
+    build(
+        &lab,
+        "choice.c",
+        "lib/glibc-hwcaps/x86-64-v3/libchoice.so",
+        &format!("{LIBRARY} -O3 -march=x86-64-v3"),
+    );
     let program = build(&lab, "caller.c", "caller", "-Llib -lchoice -Wl,-rpath,$ORIGIN/lib");
     for (cpu, is_taken) in [("haswell", true), ("nehalem", false)] {
-        assert_eq!(check_on(&lab, cpu, &program).passes().0["files"].to_string().contains("glibc-hwcaps"), is_taken);
+        assert_eq!(
+            check_on(&lab, cpu, &program).passes().0["files"].to_string().contains("glibc-hwcaps"),
+            is_taken
+        );
     }
 }
 
@@ -65,9 +77,11 @@ fn an_older_library_lacks_a_version_or_a_symbol() {
 
     versioned("CHOICE_1 { work; };");
     lab.command(&program).fails();
-    check_on(&lab, "haswell", &program).says("fails", "version CHOICE_2").fails("abi-mismatch", "libchoice.so");
+    check_on(&lab, "haswell", &program)
+        .says("fails", "version CHOICE_2")
+        .fails("abi-mismatch", "libchoice.so");
 
-    versioned("CHOICE_2 { numbers; local: *; };");
+    versioned("CHOICE_2 { global: numbers; local: *; };");
     lab.command(&program).fails();
     check_on(&lab, "haswell", &program).says("fails", "needs work").fails("abi-mismatch", "application");
 }
@@ -76,9 +90,14 @@ fn an_older_library_lacks_a_version_or_a_symbol() {
 fn two_mpis_in_one_program() {
     let lab = Lab::new();
     build(&lab, "choice.c", "libchoice.so", &format!("{LIBRARY} -Wl,--no-as-needed -lmpich"));
-    let program = hello(&lab, Stack::OpenMpi4, &["-Wl,--no-as-needed", "-L.", "-lchoice", "-Wl,-rpath,$ORIGIN"]);
+    let program =
+        hello(&lab, Stack::OpenMpi4, &["-Wl,--no-as-needed", "-L.", "-lchoice", "-Wl,-rpath,$ORIGIN"]);
     let report = check_on(&lab, "haswell", program);
-    assert!(report.fails("abi-mismatch", "libmpich.so.12")["evidence"].to_string().contains("libchoice.so → libmpich.so.12"));
+    assert!(
+        report.fails("abi-mismatch", "libmpich.so.12")["evidence"]
+            .to_string()
+            .contains("libchoice.so → libmpich.so.12")
+    );
 }
 
 #[test]
@@ -90,6 +109,10 @@ fn a_launcher_from_another_mpi_on_path_or_around_the_check() {
     assert!(remedy["command"].as_str().unwrap().starts_with("/usr/bin/mpiexec"), "{remedy}");
 
     let outcome = lab.mpirun(Stack::Mpich4, 1).arg(built("fabtrace")).args(JSON).arg(&program).fails();
-    let report = Report(serde_json::Deserializer::from_str(&outcome.stdout).into_iter().next().unwrap().unwrap());
-    assert_eq!(report.says("ok", "inside the job: rank 0").fails("launcher-mismatch", "mpiexec")["ranks"][0], 0);
+    let report =
+        Report(serde_json::Deserializer::from_str(&outcome.stdout).into_iter().next().unwrap().unwrap());
+    assert_eq!(
+        report.says("ok", "inside the job: rank 0").fails("launcher-mismatch", "mpiexec")["ranks"][0],
+        0
+    );
 }

@@ -22,7 +22,7 @@ fn check(lab: &Lab) -> Job {
 
 /// Checks against another CPU, which leaves the node out.
 fn check_on(lab: &Lab, cpu: &str, file: impl AsRef<Path>) -> Report {
-    Report::of(check(lab).args(["--cpu", cpu]).arg(file.as_ref()))
+    Report::of(lab.fabtrace().args(JSON).args(["--cpu", cpu]).arg(file.as_ref()))
 }
 
 /// Builds a file of `tests/programs/check` as `output`.
@@ -96,7 +96,11 @@ impl Report {
 
     #[track_caller]
     fn says(&self, status: &str, words: &str) -> &Self {
-        assert!(self.checks(status).contains(words), "no {status} check says {words:?}: {:#}", self.0["checks"]);
+        assert!(
+            self.checks(status).contains(words),
+            "no {status} check says {words:?}: {:#}",
+            self.0["checks"]
+        );
         self
     }
 }

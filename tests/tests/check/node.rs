@@ -5,7 +5,10 @@ use crate::{JSON, Report, build, check, hello, path_with};
 
 /// The check, after a shell has run `setup`.
 fn check_after(lab: &Lab, setup: &str) -> Job {
-    lab.isolated("sh").args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).arg(built("fabtrace")).args(JSON)
+    lab.isolated("sh")
+        .args(["-c", &format!("{setup} && exec \"$@\""), "sh"])
+        .arg(built("fabtrace"))
+        .args(JSON)
 }
 
 #[test]
@@ -18,7 +21,8 @@ fn a_healthy_node_passes_and_lists_its_providers() {
 #[test]
 fn a_small_dev_shm() {
     let lab = Lab::new();
-    let of_size = |size| Report::of(check_after(&lab, &format!("mount -t tmpfs -o size={size} tmpfs /dev/shm")));
+    let of_size =
+        |size| Report::of(check_after(&lab, &format!("mount -t tmpfs -o size={size} tmpfs /dev/shm")));
     of_size("1m").fails("shm-exhausted", "");
     of_size("64m").passes().says("may-fail", "/dev/shm has only 64");
 }
@@ -60,7 +64,10 @@ fn a_provider_that_crashes_is_named() {
     assert_eq!(report.0["other_findings"], Value::Array(Vec::new()));
 
     let report = Report::of(with("late"));
-    report.says("fails", "the provider brittle dies of SIGSEGV").says("ok", "tcp").fails("library-bug", "libbrittle-fi.so");
+    report
+        .says("fails", "the provider brittle dies of SIGSEGV")
+        .says("ok", "tcp")
+        .fails("library-bug", "libbrittle-fi.so");
     Report::of(with("late").env("FI_PROVIDER", "tcp")).passes().says("may-fail", "brittle");
 }
 
@@ -83,7 +90,10 @@ fn a_verbs_device_with_too_little_locked_memory_and_with_its_link_down() {
          ip link set dummy0 down; {check}; true"
     );
     let output = lab.vm("max", &script).succeeds().stdout;
-    let reports: Vec<_> = serde_json::Deserializer::from_str(&output).into_iter().map(|report| Report(report.unwrap())).collect();
+    let reports: Vec<_> = serde_json::Deserializer::from_str(&output)
+        .into_iter()
+        .map(|report| Report(report.unwrap()))
+        .collect();
     reports[0].passes().says("ok", "rxe0:1 (Ethernet, ACTIVE)").says("ok", "exempt");
     reports[1].fails("memlock-limit", "");
     reports[2].says("fails", "rxe0:1 (Ethernet, DOWN)").fails("provider-unavailable", "");

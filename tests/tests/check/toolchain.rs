@@ -7,11 +7,19 @@ use crate::{Report, build, check, check_on, hello, write};
 #[test]
 fn traps_fail_exactly_where_the_job_does() {
     let lab = Lab::new();
-    let trapping = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.f90", &["-ffpe-trap=invalid,zero,overflow"]);
-    for (program, protocols, dies) in [(&trapping, "y", true), (&trapping, "n", false), (&hello(&lab, Stack::Mpich4, &[]), "y", false)] {
+    let trapping = lab.compile_mpi(
+        Stack::Mpich4,
+        "samples/fp-trap-in-library.f90",
+        &["-ffpe-trap=invalid,zero,overflow"],
+    );
+    for (program, protocols, dies) in
+        [(&trapping, "y", true), (&trapping, "n", false), (&hello(&lab, Stack::Mpich4, &[]), "y", false)]
+    {
         let job = lab.mpirun(Stack::Mpich4, 2).env("UCX_PROTO_ENABLE", protocols).arg(program).run();
         assert_eq!(!job.status.success(), dies);
-        let report = Report::of(check(&lab).env("UCX_PROTO_ENABLE", protocols).args(["--cpu", "haswell"]).arg(program));
+        let report = Report::of(
+            check(&lab).env("UCX_PROTO_ENABLE", protocols).args(["--cpu", "haswell"]).arg(program),
+        );
         if dies {
             report.says("fails", "UCX 1.13").fails("fp-trap-in-library", "libucp.so.0");
         } else {
@@ -27,9 +35,17 @@ fn the_toolkit_is_set_against_the_compiler_that_heeds_its_variable() {
     write(&lab, "old/include/cuda.h", "#define CUDA_VERSION 11060\n");
     write(&lab, "newest/version.txt", "CUDA Version 12.4.1\n");
     let with = |compiler: &str, variable, toolkit| {
-        write(&lab, "bin/nvfortran", format!("#!/bin/sh\necho; echo nvfortran {compiler}-0 64-bit target on x86-64 Linux\n"));
+        write(
+            &lab,
+            "bin/nvfortran",
+            format!("#!/bin/sh\necho; echo nvfortran {compiler}-0 64-bit target on x86-64 Linux\n"),
+        );
         let job = lab.fabtrace().args(crate::JSON).args(["--cpu", "haswell"]);
-        Report::of(job.env("PATH", lab.path("bin")).envs([("CUDA_HOME", ""), ("NVHPC_CUDA_HOME", "")]).env(variable, lab.path(toolkit)))
+        Report::of(
+            job.env("PATH", lab.path("bin"))
+                .envs([("CUDA_HOME", ""), ("NVHPC_CUDA_HOME", "")])
+                .env(variable, lab.path(toolkit)),
+        )
     };
     let report = with("22.2", "CUDA_HOME", "new");
     assert_eq!(report.fails("gpu-toolkit-mismatch", "CUDA_HOME")["remedies"][0]["unset"][0], "CUDA_HOME");
@@ -52,7 +68,9 @@ fn a_gpu_program_needs_an_mpi_that_is_gpu_aware_and_has_that_on() {
     let report = check_on(&lab, "haswell", &program);
     let cure = &report.fails("gpu-buffer-unsupported", "libmpi.so.40")["remedies"][0]["env"];
     let cure = cure.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap()));
-    Report::of(check(&lab).envs(cure).args(["--cpu", "haswell"]).arg(&program)).passes().says("ok", "is GPU-aware");
+    Report::of(check(&lab).envs(cure).args(["--cpu", "haswell"]).arg(&program))
+        .passes()
+        .says("ok", "is GPU-aware");
 }
 
 #[test]
@@ -60,7 +78,9 @@ fn a_compiler_that_cuts_enum_constants() {
     let lab = Lab::new();
     let with = |compiler: &str| Report::of(check(&lab).args(["--cpu", "haswell", "--cc", compiler]));
     let report = with(project("tests/programs/check/narrow-enums").to_str().unwrap());
-    assert!(report.fails("compiler-bug", "narrow-enums")["evidence"].to_string().contains("has the value 0x0"));
+    assert!(
+        report.fails("compiler-bug", "narrow-enums")["evidence"].to_string().contains("has the value 0x0")
+    );
     assert_eq!(report.checks("fails").lines().count(), 1);
     with("gcc").passes().says("ok", "64-bit enum constants");
     with("gcc -fshort-enums").says("fails", "the layout of structs");

@@ -113,6 +113,12 @@ pub fn awareness(process: &Process, mpi: &Implementation, gpu: Gpu) -> Checklist
     };
     match awareness_of(process, mpi, gpu) {
         Awareness::On => list.pass(format!("{both} is GPU-aware")),
+        Awareness::Unknown if mpi.kind == Some(Mpi::Spectrum) => {
+            list.doubt(
+                Cause::GpuBufferUnsupported,
+                format!("{both} is GPU-aware only with `jsrun --smpiargs=-gpu`"),
+            );
+        }
         Awareness::Unknown => list.doubt(Cause::GpuBufferUnsupported, format!("{both} may not be GPU-aware")),
         Awareness::Absent => list.fail(finding(&format!("is built without {runtime} support"))),
         Awareness::Off(name, value) => {
@@ -149,10 +155,6 @@ fn awareness_of(process: &Process, mpi: &Implementation, gpu: Gpu) -> Awareness 
             } else {
                 Awareness::On
             }
-        }
-        // `jsrun --smpiargs=-gpu` sets this in each rank, so only a check inside a job can see it.
-        Some(Mpi::Spectrum) if variable("OMPI_COMM_WORLD_RANK").is_some() => {
-            by_switch("PAMI_ENABLE_CUDA", false)
         }
         Some(Mpi::Mpich) if links_runtime => by_switch("MPIR_CVAR_ENABLE_GPU", true),
         Some(Mpi::Mvapich) if links_runtime && elf.holds("MV2_USE_CUDA") => {

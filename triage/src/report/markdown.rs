@@ -25,7 +25,7 @@ pub fn report(report: &Report) -> String {
         blocks.extend(in_full(finding));
     }
     blocks.extend(titled("### Checks", checks(&report.diagnosis.checks)));
-blocks.extend(titled("### Notes", list(&report.diagnosis.warnings)));
+    blocks.extend(titled("### Notes", list(&report.diagnosis.warnings)));
     blocks.extend(report.further_reading().map(|command| format!("More: `{command}`")));
     blocks.join("\n\n") + "\n"
 }
@@ -57,7 +57,9 @@ pub fn batch(batch: &Batch) -> String {
 }
 
 fn checks(checks: &[Check]) -> Option<String> {
-    let row = |check: &Check| format!("- **{}** ({}): {}", check.status.words(), check.topic.name(), prose(&check.text));
+    let row = |check: &Check| {
+        format!("- **{}** ({}): {}", check.status.words(), check.topic.name(), prose(&check.text))
+    };
     joined(checks.iter().map(row))
 }
 

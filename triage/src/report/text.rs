@@ -45,7 +45,7 @@ pub fn report(report: &Report, width: Option<usize>) -> String {
         more(&mut page, others.len(), OTHER_FINDINGS);
     }
     checks(&mut page, &report.diagnosis.checks);
- let warnings = &report.diagnosis.warnings;
+    let warnings = &report.diagnosis.warnings;
     let further = report.further_reading().filter(|_| !report.is_checklist);
     if !warnings.is_empty() || further.is_some() {
         page.line("");
@@ -201,7 +201,10 @@ fn checks(page: &mut Page, checks: &[Check]) {
             Status::Skipped => DIM,
         };
         let status = styled(style, format_args!("{:9}", check.status.words()));
-        page.hanging(&format!("  {status}{}", styled(DIM, format_args!("{:13}", check.topic.name()))), &check.text);
+        page.hanging(
+            &format!("  {status}{}", styled(DIM, format_args!("{:13}", check.topic.name()))),
+            &check.text,
+        );
     }
 }
 

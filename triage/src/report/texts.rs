@@ -33,8 +33,8 @@ impl Texts for Report {
             finding(each, edit);
         }
         diagnosis.checks.iter_mut().for_each(|check| edit(&mut check.text));
-diagnosis.files.iter_mut().for_each(|file| edit(&mut file.path));
-frames(stack, edit);
+        diagnosis.files.iter_mut().for_each(|file| edit(&mut file.path));
+        frames(stack, edit);
         other_threads.iter_mut().for_each(|thread| frames(&mut thread.frames, edit));
         if let Some(job) = job {
             whole_job(job, edit);

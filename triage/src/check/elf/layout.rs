@@ -42,7 +42,7 @@ pub struct Symbol<'a> {
 }
 
 /// What a pointer in the file's data holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot<'a> {
     Local(u64),
     Import(&'a str),

@@ -33,7 +33,14 @@ pub fn analyse(process: &Process, offered: Extensions, progress: &ProgressBar) -
         let first = needs(&file.elf, called(index));
         let needed_if_used = first.needed;
         let needs = if called(index).is_some() && !(first.needed - first.at_startup - offered).is_empty() {
-            needs(&file.elf, Some(&calls_into(process, index, called)))
+            let calls = calls_into(process, index, called);
+            let mut narrowed = needs(&file.elf, Some(&calls));
+            // Of a library that is only loaded, nothing runs for sure but what every load runs.
+            if calls.values().all(|&reach| reach < Reach::Conditional) {
+                narrowed.possible |= narrowed.needed - narrowed.at_startup;
+                narrowed.needed = narrowed.at_startup;
+            }
+            narrowed
         } else {
             first
         };

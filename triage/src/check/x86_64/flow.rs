@@ -121,6 +121,22 @@ impl Flow {
         self.reached(|_| true)
     }
 
+    /// Whether some path to an exit passes none of `avoided`. A function that never returns counts too.
+    pub fn can_exit_without(&self, avoided: &[usize]) -> bool {
+        let mut closed = vec![false; self.blocks.len()];
+        avoided.iter().for_each(|&block| closed[block] = true);
+        let mut pending = vec![self.entry];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut closed[block], true) {
+                if self.blocks[block].exits {
+                    return true;
+                }
+                pending.extend(&self.blocks[block].successors);
+            }
+        }
+        !self.blocks.iter().any(|block| block.exits)
+    }
+
     /// The blocks that are reached without depending on the outcome of any branch that `is_skipped`.
     pub fn reached(&self, is_skipped: impl Fn(usize) -> bool) -> Vec<bool> {
         let mut reached = vec![false; self.blocks.len()];

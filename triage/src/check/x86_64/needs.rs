@@ -87,7 +87,7 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     needs.at_startup |= from(Reach::Startup);
     needs.needed |= from(Reach::Entry);
     needs.called = from(Reach::Conditional);
-    if !(from(Reach::Pointer) - needs.needed).is_empty() {
+    if (from(Reach::Pointer) - needs.needed).meets(*COMPILED) {
         needs.declarations.extend(declared::by_flags(elf));
     }
     let declared: Extensions = needs.declarations.iter().map(|declaration| declaration.extensions).collect();
@@ -190,9 +190,6 @@ impl<'a> File<'a> {
             false
         } else if !self.can_ask {
             true
-        } else if !is_caller_known && self.is_mixed() && !needs.meets(LEVELS[1]) {
-            // Among portable code that can ask the CPU, such an export is likely a leftover version.
-            false
         } else {
             // Hand-written code clears the upper halves for a caller that uses AVX.
             let is_courtesy = found.instruction.mnemonic() == Mnemonic::Vzeroupper;

@@ -173,33 +173,36 @@ impl<'a> Walk<'a> {
         let Some(region) = code.region_at(function) else { return };
         let taint =
             (answers.can_ask && answers.informs(code, region)).then(|| Taint::trace(code, flow, answers));
-        let unavoidable = flow.unavoidable();
-        let chooses = taint.as_ref().is_some_and(|taint| taint.chooses);
-        // What has been noted for the blocks that can be avoided, and for those that can't.
+        let on_every_path = flow.unavoidable();
+        let duplicated = duplicated_steps(code, region, flow);
+        // What has been noted as avoidable, and what as unavoidable.
         let mut noted = [Extensions::NONE; 2];
-        for block in
-            (0..flow.blocks.len()).filter(|&block| taint.as_ref().is_none_or(|taint| taint.unguarded[block]))
-        {
-            let is_unavoidable = unavoidable[block];
+        for (block, &is_on_every_path) in on_every_path.iter().enumerate() {
+            let is_open = taint.as_ref().is_none_or(|taint| taint.unguarded[block]);
             for instruction in flow.instructions(block) {
-                let needs = Extensions::of(instruction);
-                if !(needs - noted[usize::from(is_unavoidable)]).is_empty() {
-                    noted[usize::from(is_unavoidable)] |= needs;
-                    self.uses.push(Use { instruction: *instruction, function, reach, is_unavoidable });
-                }
-                let kind = instruction.flow_control();
-                match code.target_of(instruction) {
-                    Some(Slot::Local(to))
-                        if kind != FlowControl::Call && is_jump_within(code, region, to) => {}
-                    Some(_)
-                        if kind == FlowControl::ConditionalBranch
-                            && taint.as_ref().is_some_and(|taint| taint.is_test[block]) => {}
-                    Some(target) if is_unavoidable && kind != FlowControl::ConditionalBranch => {
-                        self.note(function, target, reach)
+                let step = Step::of(code, region, instruction);
+                let is_unavoidable = is_on_every_path || step.is_some_and(|step| duplicated.contains(&step));
+                match step {
+                    _ if !is_open && !is_unavoidable => {}
+                    Some(Step::Use(needs)) => {
+                        let noted = &mut noted[usize::from(is_unavoidable)];
+                        if !(needs - *noted).is_empty() {
+                            *noted |= needs;
+                            self.uses.push(Use {
+                                instruction: *instruction,
+                                function,
+                                reach,
+                                is_unavoidable,
+                            });
+                        }
                     }
-                    Some(target) => self.note(function, target, reach.min(Reach::Conditional)),
+                    Some(Step::Call(target)) if is_unavoidable => self.note(function, target, reach),
+                    Some(Step::Branch(_)) if taint.as_ref().is_some_and(|taint| taint.is_test[block]) => {}
+                    Some(Step::Call(target) | Step::Branch(target)) => {
+                        self.note(function, target, reach.min(Reach::Conditional));
+                    }
                     // A function that selects on the CPU has the address of every candidate at hand.
-                    None if chooses => {}
+                    None if taint.as_ref().is_some_and(|taint| taint.chooses) => {}
                     None => {
                         if let Some(address) = address_in(instruction, &code.layout) {
                             self.note(function, code.resolve(address), Reach::Pointer);
@@ -209,6 +212,43 @@ impl<'a> Walk<'a> {
             }
         }
     }
+}
+
+/// An instruction that a walk takes note of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step<'a> {
+    Use(Extensions),
+    /// A call, or a jump that stands for one.
+    Call(Slot<'a>),
+    /// A conditional jump out of the function.
+    Branch(Slot<'a>),
+}
+
+impl<'a> Step<'a> {
+    fn of(code: &Code<'a>, region: &Region, instruction: &Instruction) -> Option<Self> {
+        let flow = instruction.flow_control();
+        match code.target_of(instruction) {
+            Some(Slot::Local(to)) if flow != FlowControl::Call && is_jump_within(code, region, to) => None,
+            Some(target) if flow == FlowControl::ConditionalBranch => Some(Self::Branch(target)),
+            Some(target) => Some(Self::Call(target)),
+            None => Some(Extensions::of(instruction)).filter(|needs| !needs.is_empty()).map(Self::Use),
+        }
+    }
+}
+
+/// The steps that every path takes though no one block is on every path: compilers copy a function's tail
+/// into each arm of a branch.
+fn duplicated_steps<'a>(code: &Code<'a>, region: &Region, flow: &Flow) -> HashSet<Step<'a>> {
+    /// Each step costs a search of the function.
+    const MOST_BLOCKS: usize = 128;
+    let mut blocks_of: HashMap<Step, Vec<usize>> = HashMap::new();
+    for block in (0..flow.blocks.len()).filter(|_| flow.blocks.len() <= MOST_BLOCKS) {
+        for step in flow.instructions(block).iter().filter_map(|one| Step::of(code, region, one)) {
+            blocks_of.entry(step).or_default().push(block);
+        }
+    }
+    blocks_of.retain(|_, blocks| blocks.first() != blocks.last() && !flow.can_exit_without(blocks));
+    blocks_of.into_keys().collect()
 }
 
 /// Whether a jump stays in its function, or returns from a part that the compiler moved out of line.

@@ -8,7 +8,7 @@ use fabtrace_record::x86_64::{EXTENSIONS, extensions_of};
 use iced_x86::{Code, Instruction, Mnemonic};
 
 /// One bit for each entry of [`EXTENSIONS`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Extensions(u128);
 
 const _: () = assert!(EXTENSIONS.len() < 128);

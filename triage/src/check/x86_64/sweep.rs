@@ -115,6 +115,7 @@ pub fn address_in(instruction: &Instruction, layout: &Layout) -> Option<u64> {
     let is_constant =
         matches!(instruction.op1_kind(), OpKind::Immediate32 | OpKind::Immediate32to64 | OpKind::Immediate64);
     let moved = (is_constant && instruction.mnemonic() == Mnemonic::Mov).then(|| instruction.immediate(1));
-    let mut candidates = moved.into_iter().chain([instruction.memory_displacement64()]);
+    let has_memory = instruction.op_kinds().any(|kind| kind == OpKind::Memory);
+    let mut candidates = moved.into_iter().chain(has_memory.then(|| instruction.memory_displacement64()));
     candidates.find(|&address| layout.section_at(address).is_some())
 }
