@@ -35,6 +35,7 @@ fn a_library_is_missing_until_the_loader_can_find_it() {
     let library = build(&lab, "choice.c", "lib/libchoice.so", LIBRARY);
     let program = build(&lab, "caller.c", "caller", "-Llib -lchoice");
     check_on(&lab, "haswell", &program).fails("missing-library", "libchoice.so");
+    Report::of(lab.fabtrace().args(JSON).args(["--no-deps", "--cpu", "haswell"]).arg(&program)).passes();
     let with_path = || {
         Report::of(check(&lab).env("LD_LIBRARY_PATH", "nowhere:lib").args(["--cpu", "haswell"]).arg(&program))
     };

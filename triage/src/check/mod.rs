@@ -19,7 +19,6 @@ mod x86_64;
 use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::path::Path;
-use std::{env, fs};
 
 use anyhow::{Result, anyhow};
 use fabtrace_record::launch;
@@ -34,7 +33,7 @@ use self::x86_64::Cpu;
 use crate::cause::Cause;
 use crate::causes;
 use crate::evidence::{Launcher, Setup};
-use crate::finding::{Confidence, Diagnosis, Finding, Status, Topic};
+use crate::finding::{Confidence, Diagnosis, Finding, Remedy, Status};
 
 const LIBFABRIC: &str = "libfabric.so.1";
 
@@ -42,72 +41,57 @@ pub struct Request<'a> {
     pub program: Option<&'a Path>,
     pub cpu: Option<&'a Path>,
     pub compiler: Option<&'a OsStr>,
+    /// Whether to leave out all that the program would load.
+    pub no_deps: bool,
 }
 
 /// `progress` counts the bytes of the files whose code has been read.
 pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
     let cpu = request.cpu.map_or_else(|| Ok(Cpu::here()), Cpu::given)?;
     let compiler = request.compiler.map(compiler::words).transpose()?;
-    let program = request.program.map(open).transpose()?.map(|elf| Process::load(elf, &cpu));
+    let load = |elf| if request.no_deps { Process::of_one(elf, &cpu) } else { Process::load(elf, &cpu) };
+    let program = request.program.map(open).transpose()?.map(load);
     // Without a program, the node's own libfabric is what every job would load.
     let fabric = program.is_none().then(|| Process::load_library(LIBFABRIC, &cpu)).flatten();
-    let process = program.as_ref().or(fabric.as_ref());
-    let mpis = program.as_ref().map(mpi::implementations).unwrap_or_default();
-    let variables =
-        env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-    let place = launch::identify(&variables.collect());
+    let linked = program.as_ref().filter(|_| !request.no_deps);
+    let runnable = linked.filter(|program| program.main().elf.is_program());
+    let mpis = linked.map(mpi::implementations).unwrap_or_default();
+    let place = launch::identify(&environment::all());
     let setup = Setup {
         mpi: mpis.first().and_then(|mpi| mpi.kind),
         launcher: place.launcher.as_deref().and_then(Launcher::from_name),
-        gpu: program.as_ref().and_then(|program| gpu::runtime(program, mpis.first())),
+        gpu: linked.and_then(|program| gpu::runtime(program, mpis.first())),
         ..Setup::default()
     };
 
-    let (mut lists, mut files) = (Vec::new(), Vec::new());
-    lists.extend(program.as_ref().map(|program| linking::check(program, &mpis)));
-    if let Some(process) = process {
-        progress.set_length(process.files.iter().map(|file| file.elf.file.bytes().len() as u64).sum());
-        let list;
-        (list, files) = instructions::check(process, &cpu, progress);
-        lists.push(list);
-    }
-    let runnable = program.as_ref().filter(|program| program.main().elf.is_program());
+    let mut lists = Vec::from_iter(linked.map(|program| linking::check(program, &mpis)));
+    let code =
+        program.as_ref().or(fabric.as_ref()).map(|process| instructions::check(process, &cpu, progress));
+    let (instructions, files) = code.unzip();
+    lists.extend(instructions);
     lists.extend(runnable.map(traps::check));
     if let (Some(program), Some(mpi)) = (runnable, mpis.first()) {
         lists.extend(setup.gpu.map(|gpu| gpu::awareness(program, mpi, gpu)));
         lists.extend(cpu.is_here.then(|| launcher::check(program, mpi, setup.launcher)));
     }
-    lists.push(gpu::toolkit(compiler.as_deref()));
     progress.set_message("the compiler and the node");
+    lists.push(gpu::toolkit(compiler.as_deref()));
     lists.extend(compiler.as_deref().map(compiler::check).transpose()?);
-
-    let mut scope = Checklist::new(Topic::Node);
-    if !cpu.is_here {
-        scope.skip("--cpu names another machine, so this one's limits, devices and launcher were left out");
-    } else {
-        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        match (place.rank, &place.launcher) {
-            (Some(rank), Some(launcher)) => scope
-                .pass(format!("checked inside the job: rank {rank} on {}, under {launcher}", host.trim())),
-            _ => {
-                scope.pass(format!("checked on {}, outside any job: a rank's limits may differ", host.trim()))
-            }
-        }
-    }
-    lists.push(scope);
+    lists.push(node::scope(&cpu, &place));
     if cpu.is_here {
-        let uses_fabric = |program: &Process| {
-            program.files.iter().any(|file| Owner::of_module(&file.name) == Owner::Communication)
-        };
         let communicates =
-            program.is_none() || runnable.is_some_and(uses_fabric) || runnable.is_some() && !mpis.is_empty();
+            program.is_none() || runnable.is_some_and(|program| !mpis.is_empty() || uses_fabric(program));
         lists.extend(node::check(program.as_ref(), setup.mpi, communicates));
         // A library that was given may be libfabric or a provider, and is not to be run.
         lists.extend(runnable.or(fabric.as_ref()).map(node::providers::check));
     }
     let mut diagnosis = conclude(lists, &setup, place.rank);
-    diagnosis.files = files;
+    diagnosis.files = files.unwrap_or_default();
     Ok(diagnosis)
+}
+
+fn uses_fabric(program: &Process) -> bool {
+    program.files.iter().any(|file| Owner::of_module(&file.name) == Owner::Communication)
 }
 
 /// A bare name is a file here, or else a command on PATH.
@@ -137,7 +121,7 @@ fn conclude(lists: Vec<Checklist>, setup: &Setup, rank: Option<u32>) -> Diagnosi
             continue;
         }
         for remedy in causes::remedies(&finding, setup) {
-            let is_known = |known: &crate::finding::Remedy| {
+            let is_known = |known: &Remedy| {
                 !remedy.env.is_empty() && known.env == remedy.env
                     || !remedy.unset.is_empty() && known.unset == remedy.unset
             };

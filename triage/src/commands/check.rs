@@ -26,6 +26,9 @@ pub struct Check {
     /// Compile and run probes for faults of this C compiler
     #[arg(long, value_name = "COMPILER")]
     cc: Option<OsString>,
+    /// Check PROGRAM's own instructions, and leave out the libraries that it would load
+    #[arg(long, requires = "program")]
+    no_deps: bool,
     /// A program or shared library. Without one, the node alone is checked
     program: Option<PathBuf>,
 }
@@ -42,6 +45,7 @@ impl Check {
             program: self.program.as_deref(),
             cpu: self.cpu.as_deref(),
             compiler: self.cc.as_deref(),
+            no_deps: self.no_deps,
         };
         let diagnosis = check::check(&request, &progress);
         progress.finish_and_clear();

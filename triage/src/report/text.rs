@@ -8,8 +8,8 @@ use super::words::{self, clipped};
 use super::{Batch, Report, stack};
 use crate::cause::Cause;
 use crate::evidence::Quote;
-use crate::job::{Job, Role, without_start_up};
 use crate::finding::{Check, Finding, Remedy, Status};
+use crate::job::{Job, Role, without_start_up};
 
 const QUOTES: usize = 5;
 const QUOTE_LENGTH: usize = 240;

@@ -14,6 +14,7 @@ use crate::finding::{Confidence, FileNeeds, Finding, Remedy, Topic};
 use crate::symbols::demangle;
 
 pub fn check(process: &Process, cpu: &Cpu, progress: &ProgressBar) -> (Checklist, Vec<FileNeeds>) {
+    progress.set_length(process.files.iter().map(|file| file.elf.file.bytes().len() as u64).sum());
     let analyses = callers::analyse(process, cpu.extensions, progress);
     let mut list = Checklist::new(Topic::Instructions);
     let mut satisfied: Vec<(Extensions, Vec<&str>)> = Vec::new();
@@ -55,8 +56,8 @@ pub fn check(process: &Process, cpu: &Cpu, progress: &ProgressBar) -> (Checklist
     }
     if list.findings.is_empty() {
         let count = process.files.len();
-        let files = if count == 1 { "the file".to_owned() } else { format!("all {count} files") };
-        list.pass(format!("{} has what {files} surely need{}", cpu.name, if count == 1 { "s" } else { "" }));
+        let files = if count == 1 { "the file is".to_owned() } else { format!("the {count} files are") };
+        list.pass(format!("{} has every extension that {files} known to need", cpu.name));
     }
     for (needed, names) in satisfied {
         list.pass(format!("{needed}: needed by {}", some_of(&names)));

@@ -42,9 +42,8 @@ pub struct Missing {
 impl Process {
     /// Starts from the program or library `main`, which becomes file 0.
     pub fn load(main: Elf, cpu: &Cpu) -> Self {
-        let mut process = Self::empty(cpu);
         let (is_program, interpreter) = (main.is_program(), main.links.interpreter.clone());
-        process.add(main, None, None);
+        let mut process = Self::of_one(main, cpu);
         if let (true, Some(interpreter)) = (is_program, interpreter) {
             let lists = [variable("LD_PRELOAD"), fs::read_to_string("/etc/ld.so.preload").ok()];
             let preloaded = lists.iter().flatten().flat_map(|list| list.split([':', ' ', '\t', '\n']));
@@ -56,6 +55,15 @@ impl Process {
             process.missing.extend(missing);
         }
         process.load_from(0);
+        process
+    }
+
+    /// Leaves out all that `main` would load.
+    pub fn of_one(main: Elf, cpu: &Cpu) -> Self {
+        let (by_name, by_inode) = Default::default();
+        let mut process =
+            Self { files: Vec::new(), missing: Vec::new(), search: Search::new(cpu), by_name, by_inode };
+        process.add(main, None, None);
         process
     }
 
@@ -94,17 +102,6 @@ impl Process {
     /// The file itself, the one that loaded it, and so on up to the program.
     fn loaders_of(&self, index: usize) -> impl Iterator<Item = &Loaded> {
         std::iter::successors(Some(&self.files[index]), |file| Some(&self.files[file.loaded_by?]))
-    }
-
-    fn empty(cpu: &Cpu) -> Self {
-        let search = Search::new(cpu);
-        Self {
-            files: Vec::new(),
-            missing: Vec::new(),
-            search,
-            by_name: HashMap::new(),
-            by_inode: HashMap::new(),
-        }
     }
 
     /// Loads what the files from `first` on need, breadth first, and then their plug-ins.

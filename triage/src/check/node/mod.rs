@@ -17,13 +17,30 @@ use super::elf::Elf;
 use super::environment::variable;
 use super::loader::Process;
 use super::mpi::is_selected;
-use super::x86_64::largest_frame;
+use super::x86_64::{Cpu, largest_frame};
 use crate::cause::Cause;
 use crate::evidence::Mpi;
 use crate::finding::{Confidence, Finding, Topic};
 use crate::symbols::demangle;
 
 const MIB: u64 = 1 << 20;
+
+/// Says where the node's checks are made, or that they are not.
+pub fn scope(cpu: &Cpu, place: &fabtrace_record::Process) -> Checklist {
+    let mut list = Checklist::new(Topic::Node);
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    let host = host.trim();
+    match (place.rank, &place.launcher) {
+        _ if !cpu.is_here => {
+            list.skip("--cpu names another machine, so this one's limits, devices and launcher were left out")
+        }
+        (Some(rank), Some(launcher)) => {
+            list.pass(format!("checked inside the job: rank {rank} on {host}, under {launcher}"))
+        }
+        _ => list.pass(format!("checked on {host}, outside any job: a rank's limits may differ")),
+    }
+    list
+}
 
 /// `communicates` is false for a program that is known to use no MPI or fabric library.
 pub fn check(process: Option<&Process>, mpi: Option<Mpi>, communicates: bool) -> [Checklist; 2] {
@@ -141,9 +158,11 @@ fn cross_memory_attach(process: Option<&Process>, mpi: Option<Mpi>, list: &mut C
     // Open MPI and Intel MPI fall back on copying. MPICH dies, unless UCX is told to keep off.
     let falls_back = matches!(mpi, Some(Mpi::OpenMpi | Mpi::Intel)) && errno.is_some();
     let may_use_ucx = process.is_none_or(|process| process.library("libucp").is_some());
+    // `sm`, `shm` and `all` stand for several transports, `cma` among them.
     let is_avoided = |list: String| {
-        !["cma", "sm", "shm", "all"].iter().any(|name| !list.starts_with('^') && is_selected(&list, name))
-            && !is_selected(&list, "cma")
+        let mut names = ["cma", "sm", "shm", "all"].into_iter().map(|name| is_selected(&list, name));
+        if list.starts_with('^') { names.any(|is_on| !is_on) } else { names.all(|is_on| !is_on) }
     };
-    list.fail_if(!falls_back && !(may_use_ucx && variable("UCX_TLS").is_some_and(is_avoided)), finding);
+    let is_unused = may_use_ucx && variable("UCX_TLS").is_some_and(is_avoided);
+    list.fail_if(!(falls_back || is_unused), finding);
 }

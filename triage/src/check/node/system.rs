@@ -133,25 +133,22 @@ impl Libfabric {
 
     fn infos(&self, flags: u64) -> impl Iterator<Item = *mut fi_info> {
         let mut first = ptr::null_mut();
+        let null = ptr::null();
         // SAFETY: null stands for no node, no service and no hints.
-        let result = unsafe {
-            (self.get_info)(self.version, ptr::null(), ptr::null(), flags, ptr::null(), &raw mut first)
-        };
+        let result = unsafe { (self.get_info)(self.version, null, null, flags, null.cast(), &raw mut first) };
         let present = |info: *mut fi_info| (!info.is_null()).then_some(info);
         // SAFETY: the list is never freed.
-        std::iter::successors(present(first).filter(|_| result == 0), move |&info| {
-            present(unsafe { (*info).next })
-        })
+        let next = move |&info: &*mut fi_info| present(unsafe { (*info).next });
+        std::iter::successors(present(first).filter(|_| result == 0), next)
     }
 }
 
 /// # Safety
 /// `string` is null or ends in a zero.
 unsafe fn text(string: *const c_char) -> String {
-    // SAFETY: the caller's promise.
     if string.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
+        return String::new();
     }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
 }

@@ -100,12 +100,11 @@ pub fn takes_wide_vectors(code: &Code, function: u64) -> bool {
     let Some(region) = code.region_at(function) else { return false };
     let mut factory = InstructionInfoFactory::new();
     for instruction in region.decoder(&code.layout, function) {
-        let mut used = factory.info(&instruction).used_registers().iter();
-        let is_first_argument = |register: Register| register.full_register() == Register::ZMM0;
-        match used.find(|used| is_first_argument(used.register())) {
-            Some(used) => return !used.register().is_xmm() && used.access() != OpAccess::Write,
-            None if instruction.flow_control() != FlowControl::Next => break,
-            None => {}
+        let used = factory.info(&instruction).used_registers().iter();
+        let mut first_argument =
+            used.filter(|used| used.register().full_register() == Register::ZMM0).peekable();
+        if first_argument.peek().is_some() || instruction.flow_control() != FlowControl::Next {
+            return first_argument.any(|used| !used.register().is_xmm() && used.access() != OpAccess::Write);
         }
     }
     false
