@@ -22,14 +22,17 @@ pub fn array() -> *const *const c_char {
     if current.is_null() { INITIAL.load(Relaxed) } else { current }
 }
 
+fn entries() -> impl Iterator<Item = &'static [u8]> {
+    let array = array();
+    // SAFETY: the array ends with a null pointer, where this stops.
+    let entries = (0..).map_while(move |index| (!array.is_null()).then(|| unsafe { *array.add(index) }));
+    // SAFETY: each entry is a C string, as `getenv` assumes too.
+    entries.take_while(|entry| !entry.is_null()).map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes())
+}
+
 /// An empty value counts as none. Copy the value before the program can change its environment.
 pub fn get(name: &str) -> Option<&'static [u8]> {
-    let array = Some(array()).filter(|array| !array.is_null())?;
-    // SAFETY: the array ends with a null pointer, where `take_while` stops.
-    let entries = (0..).map(|index| unsafe { *array.add(index) }).take_while(|entry| !entry.is_null());
-    entries
-        // SAFETY: each entry is a C string, as `getenv` assumes too.
-        .map(|entry| unsafe { CStr::from_ptr(entry) }.to_bytes())
+    entries()
         .find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))
         .filter(|value| !value.is_empty())
 }
@@ -41,7 +44,8 @@ pub fn all() -> Environment {
         .collect()
 }
 
-/// Only as the MPI starts. MPIs change the environment then too, so no other thread can be reading it.
+/// Only before `main`, or as the MPI starts. MPIs change the environment then too, so no other thread can be
+/// reading it.
 pub fn set(name: &str, value: &str) {
     if let Ok(name) = CString::new(name)
         && let Ok(value) = CString::new(value)

@@ -9,16 +9,21 @@
 mod crash;
 mod environment;
 mod errno;
+mod forwarding;
 mod hooks;
 mod link;
+mod modules;
+mod mpi_library;
 mod next;
 mod process;
+mod recorder;
 mod rescue;
 mod settings;
 mod shim;
 mod signals;
 mod start;
 mod thread;
+mod tracing;
 mod workspace;
 mod x86_64;
 

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 
-use crate::{arch, next, thread};
+use crate::{arch, errno, next, thread};
 
 /// Links made at run time. Once they are used up, further functions go untraced.
 pub static LINKS: [Link; 512] = [const { Link::new(ptr::null(), ptr::null()) }; 512];
@@ -19,6 +19,15 @@ pub struct Symbol {
     pub name: &'static CStr,
     pub version: &'static CStr,
 }
+
+impl Symbol {
+    pub fn is_versioned(&self) -> bool {
+        self.version != UNVERSIONED
+    }
+}
+
+/// The version that the loader gives to a caller who names none.
+const UNVERSIONED: &CStr = c"FABTRACE_UNVERSIONED";
 
 pub struct Link {
     pub hook: AtomicPtr<c_void>,
@@ -64,6 +73,32 @@ impl Link {
     }
 }
 
+/// As [`Link::in_front_of`], for a function that is no symbol's.
+pub fn in_front_of(real: *mut c_void, hook: *const c_void) -> *mut c_void {
+    Link::new(hook, ptr::null()).in_front_of(real)
+}
+
+/// Where a caller goes who was linked against a library without versions. `hook` is the function's.
+///
+/// If the library at hand has versions after all, the loader would give it the oldest, whose structs we don't
+/// know. It then goes there untraced.
+pub fn choose_unversioned(hook: *const c_void) -> *const c_void {
+    // SAFETY: a link's entry point has just led here.
+    let arrival = unsafe { Arrival::take() };
+    let oldest = arrival.link().symbol().zip(arrival.real()).and_then(|(symbol, real)| {
+        let _errno = errno::Saved::new();
+        // SAFETY: the loader keeps the name of a loaded module.
+        let library = unsafe { CStr::from_ptr(next::module_of(real.as_ptr())?.dli_fname) };
+        let oldest = [c"FABRIC_1.0", c"IBVERBS_1.0"]
+            .iter()
+            .find_map(|version| next::lookup_in(library, symbol.name, Some(version)))?;
+        let base = |found: NonNull<c_void>| next::module_of(found.as_ptr()).map(|module| module.dli_fbase);
+        (base(oldest) == base(real)).then_some(oldest)
+    });
+    thread::current().arrival.set(arrival);
+    oldest.map_or(hook, |oldest| oldest.as_ptr())
+}
+
 /// How the thread came to the hook that it is in.
 #[derive(Clone, Copy)]
 pub struct Arrival {
@@ -89,6 +124,14 @@ impl Arrival {
         NonNull::new(self.link().real.load(Relaxed))
             .or_else(|| next::versioned_for_caller(self.link().symbol()?, self.caller))
     }
+
+    /// # Safety
+    /// `F` must be the real function's pointer type.
+    #[inline]
+    pub unsafe fn function<F: Copy>(self) -> Option<F> {
+        // SAFETY: the caller's promise.
+        self.real().map(|real| unsafe { std::mem::transmute_copy(&real) })
+    }
 }
 
 /// Exports each function at each of its versions, and lists the links as `EXPORTS`.
@@ -96,6 +139,19 @@ macro_rules! versioned_exports {
     ($($name:ident => $hook:ident at $($module:ident = $version:literal),+;)*) => {
         mod exports {
             $(pub mod $name {
+                use $crate::link::{Link, Symbol, c_text};
+
+                static SYMBOL: Symbol = Symbol {
+                    name: c_text(concat!(stringify!($name), "\0")),
+                    version: c"FABTRACE_UNVERSIONED",
+                };
+                extern "C" fn prelude() -> *const std::ffi::c_void {
+                    $crate::link::choose_unversioned(super::super::$hook as *const _)
+                }
+                $crate::arch::with_prelude!(unversioned => prelude);
+                static LINK: Link = Link::new(unversioned as *const _, &raw const SYMBOL);
+                $crate::arch::export_versioned!($name, "FABTRACE_UNVERSIONED", LINK);
+
                 $(pub mod $module {
                     use $crate::link::{Link, Symbol, c_text};
 
@@ -113,6 +169,17 @@ macro_rules! versioned_exports {
     };
 }
 pub(crate) use versioned_exports;
+
+/// Exports `$name` without a version, through a link that tells `$hook` its caller.
+macro_rules! export {
+    ($name:ident => $hook:ident) => {
+        const _: () = {
+            static LINK: $crate::link::Link = $crate::link::Link::new($hook as *const _, std::ptr::null());
+            $crate::arch::export_through!($name, LINK);
+        };
+    };
+}
+pub(crate) use export;
 
 pub const fn c_text(text: &'static str) -> &'static CStr {
     match CStr::from_bytes_with_nul(text.as_bytes()) {

@@ -1,14 +1,15 @@
 //! Finds the function that a hook stands in front of.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::errno;
 use crate::link::Symbol;
+use crate::{errno, modules};
 
+pub static DLERROR: Next = Next::new(c"dlerror");
 pub static DLVSYM: Next = Next::new(c"dlvsym");
 
 /// The next definition of a function of the C library.
@@ -46,7 +47,7 @@ impl Next {
 /// Python and plug-in loaders open libraries privately, where `RTLD_NEXT` doesn't look. After a tail call
 /// `caller` is in some other module, so any loaded definition is the last resort.
 pub fn for_caller(name: &CStr, caller: *const c_void) -> Option<NonNull<c_void>> {
-    search(name, None, caller)
+    search(caller, |handle| lookup(handle, name, None))
 }
 
 /// As [`for_caller`]. Answers are remembered until a library is unloaded.
@@ -54,7 +55,7 @@ pub fn versioned_for_caller(symbol: &'static Symbol, caller: *const c_void) -> O
     const LIMIT: usize = 512;
     /// The count of unloads, and for each symbol and caller the answer.
     static KNOWN: Mutex<(u64, Vec<([usize; 2], usize)>)> = Mutex::new((0, Vec::new()));
-    let (key, unloads) = ([ptr::from_ref(symbol) as usize, caller as usize], unload_count());
+    let (key, unloads) = ([ptr::from_ref(symbol) as usize, caller as usize], modules::unload_count());
     // Never waited for: its holder may be gone after a fork.
     let known = || KNOWN.try_lock().ok();
     let answer = known()
@@ -62,7 +63,7 @@ pub fn versioned_for_caller(symbol: &'static Symbol, caller: *const c_void) -> O
         .and_then(|known| NonNull::new(known.1.iter().find(|(asked, _)| *asked == key)?.1 as *mut c_void));
     answer.or_else(|| {
         let _errno = errno::Saved::new();
-        let found = search(symbol.name, Some(symbol.version), caller)?;
+        let found = search(caller, |handle| lookup_versioned(handle, symbol))?;
         if let Some(mut known) = known() {
             if known.0 != unloads || known.1.len() == LIMIT {
                 *known = (unloads, Vec::new());
@@ -73,18 +74,6 @@ pub fn versioned_for_caller(symbol: &'static Symbol, caller: *const c_void) -> O
     })
 }
 
-fn unload_count() -> u64 {
-    unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _size: usize, count: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and `count` is the number below.
-        unsafe { *count.cast() = (*info).dlpi_subs };
-        1
-    }
-    let mut count = 0_u64;
-    // SAFETY: `first` treats its last argument as this number, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut count).cast()) };
-    count
-}
-
 /// # Safety
 /// The arguments must be valid for `dlvsym`.
 pub unsafe fn real_dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void {
@@ -93,16 +82,41 @@ pub unsafe fn real_dlvsym(handle: *mut c_void, name: *const c_char, version: *co
     unsafe { DLVSYM.function::<Dlvsym>()(handle, name, version) }
 }
 
-fn search(name: &CStr, version: Option<&CStr>, caller: *const c_void) -> Option<NonNull<c_void>> {
-    let _errno = errno::Saved::new();
-    let within = |module: &CStr| lookup_in(module, name, version).filter(|found| !is_ours(found.as_ptr()));
-    lookup(libc::RTLD_NEXT, name, version)
-        // SAFETY: the loader keeps a module's name while code in it is running.
-        .or_else(|| within(unsafe { CStr::from_ptr(module_of(caller)?.dli_fname) }))
-        .or_else(|| loaded_modules().iter().find_map(|module| within(module)))
+pub fn real_dlerror() -> *mut c_char {
+    // SAFETY: that is its type.
+    unsafe { DLERROR.function::<unsafe extern "C" fn() -> *mut c_char>()() }
 }
 
-fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
+/// Runs `find` on each scope that the code at `caller` may have used, until it finds a definition.
+fn search(
+    caller: *const c_void,
+    find: impl Fn(*mut c_void) -> Option<NonNull<c_void>>,
+) -> Option<NonNull<c_void>> {
+    let _errno = errno::Saved::new();
+    let within = |module: &CStr| with_handle(module, &find).filter(|found| !is_ours(found.as_ptr()));
+    find(libc::RTLD_NEXT)
+        // SAFETY: the loader keeps a module's name while code in it is running.
+        .or_else(|| within(unsafe { CStr::from_ptr(module_of(caller)?.dli_fname) }))
+        .or_else(|| modules::paths().iter().find_map(|module| within(module)))
+}
+
+/// What the loader would bind a reference to. Unlike `dlvsym`, it takes a definition without a version too, such
+/// as that of another preloaded tool.
+pub fn lookup_versioned(handle: *mut c_void, symbol: &Symbol) -> Option<NonNull<c_void>> {
+    let exact = symbol.is_versioned().then(|| lookup(handle, symbol.name, Some(symbol.version))).flatten();
+    let first = lookup(handle, symbol.name, None);
+    let is_versioned_library = |found: &NonNull<c_void>| {
+        let name = modules::frame_at(found.as_ptr()).and_then(|frame| frame.module).unwrap_or_default();
+        let base = |found: NonNull<c_void>| module_of(found.as_ptr()).map(|module| module.dli_fbase);
+        exact.is_some_and(|exact| {
+            base(exact) == base(*found)
+                || ["libfabric", "libibverbs"].iter().any(|real| name.starts_with(real))
+        })
+    };
+    first.filter(|found| !is_versioned_library(found)).or(exact)
+}
+
+pub fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
     // SAFETY: the handle is open or a pseudo-handle, and the names are C strings.
     let found = unsafe {
         match version {
@@ -115,10 +129,17 @@ fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Option<No
 
 /// Looks in a loaded module and in all that it depends on.
 pub fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
+    with_handle(module, |handle| lookup(handle, name, version))
+}
+
+fn with_handle(
+    module: &CStr,
+    find: impl Fn(*mut c_void) -> Option<NonNull<c_void>>,
+) -> Option<NonNull<c_void>> {
     // SAFETY: with RTLD_NOLOAD nothing is loaded, so no constructor runs.
     let handle = unsafe { libc::dlopen(module.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
     let handle = NonNull::new(handle).or_else(forget_loader_error)?;
-    let found = lookup(handle.as_ptr(), name, version);
+    let found = find(handle.as_ptr());
     // SAFETY: this gives back only the reference taken above.
     unsafe { libc::dlclose(handle.as_ptr()) };
     found
@@ -126,8 +147,7 @@ pub fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<N
 
 /// The program's next `dlerror` must not report our search.
 fn forget_loader_error() -> Option<NonNull<c_void>> {
-    // SAFETY: the message is not used.
-    unsafe { libc::dlerror() };
+    real_dlerror();
     None
 }
 
@@ -140,16 +160,4 @@ pub fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
 fn is_ours(address: *const c_void) -> bool {
     let base = |address| module_of(address).map(|module| module.dli_fbase);
     base(address) == base(is_ours as *const c_void)
-}
-
-fn loaded_modules() -> Vec<CString> {
-    unsafe extern "C" fn add(info: *mut libc::dl_phdr_info, _size: usize, names: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, and `names` is the vector below.
-        unsafe { (*names.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).to_owned()) };
-        0
-    }
-    let mut names = Vec::new();
-    // SAFETY: `add` treats its last argument as this vector, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut names).cast()) };
-    names
 }

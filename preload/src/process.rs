@@ -1,5 +1,6 @@
 //! What the library knows about the process as a whole.
 
+use std::ffi::{CStr, c_char};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
@@ -32,4 +33,19 @@ pub fn phase() -> Phase {
 
 pub fn advance_to(phase: Phase) {
     PHASE.fetch_max(phase as u8, Relaxed);
+    crate::recorder::current().inspect(|recorder| recorder.ring().set_phase(self::phase()));
+}
+
+/// The last component of `argv[0]`. It is empty before the C library has started.
+pub fn name() -> &'static [u8] {
+    unsafe extern "C" {
+        static program_invocation_short_name: *const c_char;
+    }
+    // SAFETY: the C library keeps a C string there.
+    unsafe { CStr::from_ptr(program_invocation_short_name) }.to_bytes()
+}
+
+/// Whether this is what starts the ranks on a node. It exits with 0 however they ended.
+pub fn is_launchers_daemon() -> bool {
+    ["orted", "prted", "hydra_pmi_proxy", "pmi_proxy"].iter().any(|daemon| daemon.as_bytes() == name())
 }

@@ -24,6 +24,8 @@ pub enum Transport {
 pub struct Settings {
     pub rescue: bool,
     pub transport: Transport,
+    /// Whether a healthy process leaves a record too.
+    pub traces: bool,
     /// For a crash to run its course. `None` waits for ever.
     pub deadline: Option<Duration>,
     dir: [u8; PATH_LIMIT],
@@ -34,6 +36,9 @@ pub fn get() -> &'static Settings {
     SETTINGS.get_or_init(|| Settings {
         rescue: is_on("FABTRACE_RESCUE"),
         transport: transport(),
+        traces: text("FABTRACE_TRACE").is_some_and(|value| {
+            !["0", "no", "off", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
+        }),
         deadline: deadline(),
         dir: dir().unwrap_or([0; PATH_LIMIT]),
     })

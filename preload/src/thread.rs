@@ -15,6 +15,9 @@ pub struct Thread {
     depth: Cell<usize>,
     calls: [Cell<Option<&'static str>>; CALL_DEPTH_LIMIT],
     pub arrival: Cell<Arrival>,
+    pub is_tracing: Cell<bool>,
+    /// A digest of the loader's last complaint that was recorded.
+    pub loader_error: Cell<u64>,
     pub in_workspace: Cell<bool>,
     pub signals: ThreadSignals,
     pub step: ThreadStep,

@@ -13,6 +13,7 @@ pub mod owner;
 pub mod progress;
 mod signal;
 pub mod summary;
+pub mod telling;
 pub mod unwind;
 pub mod user_data;
 pub mod x86_64;

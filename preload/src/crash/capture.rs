@@ -5,14 +5,14 @@ use std::time::SystemTime;
 
 use fabtrace_record::launch::{self, Environment};
 use fabtrace_record::x86_64::Scene;
-use fabtrace_record::{Address, Ending, Limit, Memory, Record, Signal, unwind};
+use fabtrace_record::{Address, Ending, Limit, Memory, Module, Record, Signal, unwind};
 
 use super::identity;
 use super::maps::AddressSpace;
 use crate::arch::{self, ContextView};
 use crate::signals::Incident;
 use crate::workspace::LiveMemory;
-use crate::{environment, thread};
+use crate::{environment, recorder, thread};
 
 const VARIABLE_LIMIT: u64 = 10_000;
 const VALUE_LIMIT: usize = 4096;
@@ -33,6 +33,18 @@ pub fn record(memory: &LiveMemory, ending: Ending, context: Address, fault: Opti
         environment: launch::relevant(variables),
         ..Record::default()
     };
+    recorder::fill(&mut record);
+    // The loader's name for a module need not be its soname, and the module may be gone.
+    for caller in record.calls.iter_mut().filter_map(|call| call.caller.as_mut()) {
+        let holds = |module: &&Module| {
+            caller
+                .address
+                .is_some_and(|at| module.contains(at) && Some(module.offset_of(at)) == caller.offset)
+        };
+        if let Some(module) = record.modules.iter().find(holds) {
+            caller.module = Some(module.name.clone());
+        }
+    }
     if let Some(view) = ContextView::read(memory, context) {
         record.registers = view.registers.by_name();
         record.stack = unwind::frames(memory, &images, &unwind::walk(memory, &images, &view.registers));
@@ -55,6 +67,17 @@ pub fn record(memory: &LiveMemory, ending: Ending, context: Address, fault: Opti
         });
     }
     record
+}
+
+/// What is known of a process that is still healthy. It is not for a signal handler.
+pub fn outline() -> Record {
+    let variables = environment::all();
+    Record {
+        process: identity::of_this_process(&variables),
+        limits: limits(),
+        environment: launch::relevant(variables),
+        ..Record::default()
+    }
 }
 
 /// Read with care, since the crash may have damaged it.

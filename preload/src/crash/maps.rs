@@ -61,3 +61,8 @@ fn parse(line: &str) -> Option<(Address, Mapping)> {
         },
     ))
 }
+
+/// Takes the text of any process's `maps`.
+pub fn mapping_at(maps: &str, address: Address) -> Option<Mapping> {
+    maps.lines().filter_map(parse).map(|(_, mapping)| mapping).find(|mapping| mapping.contains(address))
+}

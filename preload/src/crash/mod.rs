@@ -1,6 +1,7 @@
 //! Writes down how the process ended. Everything here may be called from a signal handler.
 
 pub mod capture;
+mod ending;
 pub mod identity;
 mod inquiry;
 mod maps;
@@ -9,9 +10,12 @@ pub mod output;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use fabtrace_record::{Ending, Signal, summary};
+use fabtrace_record::{Ending, Record, Signal, summary};
 
+pub use self::capture::outline;
+pub use self::ending::{is_unreported, may_have_outlived_ranks, report_ending, report_vanished};
 pub use self::inquiry::{is_abort, may_be_handling, only_reports};
+pub use self::maps::mapping_at;
 use crate::signals::Incident;
 use crate::{process, settings, thread, workspace};
 
@@ -49,23 +53,27 @@ pub fn report(incident: Incident) {
         if let pipe @ 0.. = DIVERSION.load(SeqCst) {
             output::send_and_exit(pipe, &record);
         }
-        summary::lines(&record).iter().for_each(|line| output::print(line));
-        if let Some(reason) = crate::rescue::obstacle(&record) {
-            output::say(&record.process, &format!("no rescue is safe: {reason}"));
-        }
-        let whereabouts = match output::store(&record) {
-            Ok(path) => format!("`fabtrace triage` gives the cause and remedies, from {}", path.display()),
-            Err(error) => format!("no record was written ({error}): give these lines to `fabtrace triage`"),
-        };
-        output::say(&record.process, &whereabouts);
-        if record.process.size.is_some_and(|size| size > 1) {
-            std::thread::sleep(
-                settings::get()
-                    .deadline
-                    .map_or(GRACE_FOR_OTHER_RANKS, |deadline| GRACE_FOR_OTHER_RANKS.min(deadline / 4)),
-            );
-        }
+        publish(&record);
     });
+}
+
+fn publish(record: &Record) {
+    summary::lines(record).iter().for_each(|line| output::print(line));
+    if let Some(reason) = crate::rescue::obstacle(record) {
+        output::say(&record.process, &format!("no rescue is safe: {reason}"));
+    }
+    let whereabouts = match output::store(record) {
+        Ok(path) => format!("`fabtrace triage` gives the cause and remedies, from {}", path.display()),
+        Err(error) => format!("no record was written ({error}): give these lines to `fabtrace triage`"),
+    };
+    output::say(&record.process, &whereabouts);
+    if record.process.size.is_some_and(|size| size > 1) {
+        std::thread::sleep(
+            settings::get()
+                .deadline
+                .map_or(GRACE_FOR_OTHER_RANKS, |deadline| GRACE_FOR_OTHER_RANKS.min(deadline / 4)),
+        );
+    }
 }
 
 pub fn report_deadline() {
@@ -87,6 +95,8 @@ pub fn note_stop(incident: Incident) {
             !NOTED_STOP.set()
                 && output::store(&capture::record(memory, ending, incident.context, None)).is_ok()
         });
+        // The launcher may be stopping this rank because another was killed.
+        report_vanished();
     }
 }
 

@@ -1,18 +1,17 @@
 //! Where the lines and the record go.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::FromRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 
-use fabtrace_record::{Process, Record, summary};
+use fabtrace_record::{Ending, Process, Record, summary};
+use fabtrace_recorder::{EXTENSION, line_of};
 
-use crate::{process, settings};
+use crate::{process, recorder, settings};
 
 /// A reader that has stopped reading must not cost us the record.
 const STDERR_PATIENCE_MS: i32 = 300;
-const NAME_LIMIT: usize = 100;
 
 /// One write, so that the lines of different ranks don't mix.
 pub fn print(line: &str) {
@@ -29,18 +28,12 @@ pub fn say(process: &Process, text: &str) {
     print(&format!("{}{}\n", summary::tag(process), text.replace(char::is_control, "?")));
 }
 
-/// Appends the record to the one file of its job and host.
-///
-/// A large job would swamp a shared file system with a file for each rank. A file for the whole job won't
-/// do either: over NFS, appends from different hosts overwrite each other.
+/// Writes this process's own record. Its last makes its flight recorder's file needless.
 pub fn store(record: &Record) -> io::Result<PathBuf> {
-    append(&record.process, "jsonl", &line_of(record))
-}
-
-fn line_of(record: &Record) -> Vec<u8> {
-    let mut line = serde_json::to_vec(record).unwrap_or_default();
-    line.push(b'\n');
-    line
+    if record.ending != Some(Ending::Running) {
+        recorder::retire();
+    }
+    append(&record.process, EXTENSION, &line_of(record))
 }
 
 pub(super) fn send_and_exit(pipe: i32, record: &Record) {
@@ -53,29 +46,9 @@ pub(super) fn send_and_exit(pipe: i32, record: &Record) {
 
 pub fn append(process: &Process, extension: &str, line: &[u8]) -> io::Result<PathBuf> {
     let dir = settings::get().dir().ok_or(io::ErrorKind::InvalidFilename).map_err(io::Error::from)?;
-    let part = |text: &Option<String>| -> String {
-        let safe = |letter: char| {
-            if letter.is_ascii_alphanumeric() || "-_.".contains(letter) { letter } else { '_' }
-        };
-        text.as_deref().unwrap_or("unknown").chars().take(NAME_LIMIT).map(safe).collect()
-    };
-    let path = dir.join(format!("{}.{}.{extension}", part(&process.job), part(&process.host)));
-    let append = || {
-        DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
-        let mut options = OpenOptions::new();
-        options.append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-        let mut file = with_a_descriptor(|| options.open(&path))?;
-        // In a folder that others can write to, the name may have been taken to read our record.
-        let found = file.metadata()?;
-        // SAFETY: the call takes nothing and can't fail.
-        if !found.is_file() || found.uid() != unsafe { libc::geteuid() } && found.mode() & 0o022 != 0 {
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        file.write_all(line)
-    };
     // The kind alone, since `strerror` takes the locale's lock.
-    append().map_err(|error| io::Error::other(format!("{}: {}", dir.display(), error.kind())))?;
-    Ok(path)
+    with_a_descriptor(|| fabtrace_recorder::append(dir, process, extension, line))
+        .map_err(|error| io::Error::other(format!("{}: {}", dir.display(), error.kind())))
 }
 
 /// Runs `open`, making room for one more descriptor if the process has used them all.

@@ -6,11 +6,20 @@ mod loader;
 mod mpi;
 mod sanitizer;
 mod signals;
+mod system;
 mod threads;
+mod verbs;
+
+use crate::next::DLERROR;
 
 /// Finds the functions that signal handlers call, while it is safe to ask the loader.
 pub fn resolve_early() {
-    for next in signals::ALL.into_iter().chain(exits::ALL) {
+    for next in signals::ALL.into_iter().chain(exits::ALL).chain([
+        &DLERROR,
+        &mpi::WRITE,
+        &system::SYSCALL,
+        &system::FTRUNCATE,
+    ]) {
         next.address();
     }
 }

@@ -1,13 +1,11 @@
 //! Tells which MPI a program is about to start, and whether it can use libfabric.
 
-use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
+use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use crate::mpi_library::Library;
 use crate::{environment, next};
-
-/// More than any MPI's `MPI_MAX_LIBRARY_VERSION_STRING`.
-const VERSION_LIMIT: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -19,10 +17,10 @@ pub enum Family {
 
 /// The MPI that the code at `caller` uses.
 pub fn family(caller: *const c_void) -> Option<Family> {
-    let (get_version, library) = locate(caller)?;
-    Some(if next::lookup_in(library, c"ompi_mpi_comm_world", None).is_some() {
+    let mpi = Library::for_caller(caller)?;
+    Some(if next::lookup_in(mpi.path(), c"ompi_mpi_comm_world", None).is_some() {
         Family::OpenMpi
-    } else if version(get_version).starts_with(b"Intel(R) MPI") {
+    } else if mpi.version.starts_with("Intel(R) MPI") {
         Family::Intel
     } else {
         Family::Mpich
@@ -31,7 +29,8 @@ pub fn family(caller: *const c_void) -> Option<Family> {
 
 /// Gives nothing for an MPI that doesn't reach a shared libfabric.
 pub fn with_libfabric(caller: *const c_void) -> Option<Family> {
-    let (_, library) = locate(caller)?;
+    let mpi = Library::for_caller(caller)?;
+    let library = mpi.path();
     let has = |symbol, version| next::lookup_in(library, symbol, version).is_some();
     family(caller).filter(|family| match family {
         Family::OpenMpi => {
@@ -45,29 +44,11 @@ pub fn with_libfabric(caller: *const c_void) -> Option<Family> {
 
 /// MPICH has used cross-memory attach itself since 4.3, and its derivatives for longer.
 pub fn is_mpich_with_own_cma(caller: *const c_void) -> bool {
-    let Some((get_version, _)) = locate(caller).filter(|_| family(caller) == Some(Family::Mpich)) else {
+    let Some(mpi) = Library::for_caller(caller).filter(|_| family(caller) == Some(Family::Mpich)) else {
         return false;
     };
-    let text = version(get_version);
-    let release = text.strip_prefix(b"MPICH Version:").map(<[u8]>::trim_ascii_start);
-    !release.is_some_and(|release| {
-        ["3.", "4.0", "4.1", "4.2"].iter().any(|old| release.starts_with(old.as_bytes()))
-    })
-}
-
-/// The MPI's `PMPI_Get_library_version`, and the path of the library that has it.
-fn locate(caller: *const c_void) -> Option<(*mut c_void, &'static CStr)> {
-    let get_version = next::for_caller(c"PMPI_Get_library_version", caller)?.as_ptr();
-    // SAFETY: the loader keeps the name of a loaded module, and an MPI is not unloaded while it starts.
-    Some((get_version, unsafe { CStr::from_ptr(next::module_of(get_version)?.dli_fname) }))
-}
-
-fn version(get_version: *mut c_void) -> Vec<u8> {
-    type GetVersion = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
-    let mut text = vec![0; VERSION_LIMIT];
-    // SAFETY: the MPI standard gives the function this type, and allows it before `MPI_Init`.
-    unsafe { std::mem::transmute::<*mut c_void, GetVersion>(get_version)(text.as_mut_ptr().cast(), &mut 0) };
-    text
+    let release = mpi.version.strip_prefix("MPICH Version: ");
+    !release.is_some_and(|release| ["3.", "4.0", "4.1", "4.2"].iter().any(|old| release.starts_with(old)))
 }
 
 /// Open MPI keeps its plug-ins in a folder beside its library; Debian puts that two levels deeper.

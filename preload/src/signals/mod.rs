@@ -36,3 +36,8 @@ pub fn watch_termination() {
     WATCHES_TERMINATION.store(true, Relaxed);
     disposition::wrap(libc::SIGTERM);
 }
+
+/// For a child of ours whose crash is nobody's concern.
+pub fn surrender_all() {
+    FAULTS.into_iter().for_each(disposition::surrender);
+}

@@ -59,7 +59,7 @@ pub fn link_entry(number: usize) -> usize {
 
 /// Exports `$name@$version`, which leads through the static `$link`.
 ///
-/// It is never the default version, so neither `dlsym` nor a weak reference takes us for the real library.
+/// It is never the default version, so `dlsym` never takes us for the real library.
 macro_rules! export_versioned {
     ($name:ident, $version:literal, $link:path) => {
         std::arch::global_asm!(
@@ -76,3 +76,22 @@ macro_rules! export_versioned {
     };
 }
 pub(crate) use export_versioned;
+
+/// Exports `$name`, which leads through the static `$link`.
+macro_rules! export_through {
+    ($name:ident, $link:path) => {
+        #[unsafe(no_mangle)]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            std::arch::naked_asm!(
+                ".cfi_startproc",
+                "lea r10, [rip + {link}]",
+                "jmp {enter}",
+                ".cfi_endproc",
+                link = sym $link,
+                enter = sym $crate::arch::enter_link,
+            )
+        }
+    };
+}
+pub(crate) use export_through;

@@ -72,7 +72,15 @@ pub(crate) use export_with_caller;
 /// it returns. No frame of ours stays on the stack.
 macro_rules! export_with_prelude {
     ($name:ident => $prelude:path) => {
-        #[unsafe(no_mangle)]
+        $crate::arch::with_prelude!(#[unsafe(no_mangle)] $name => $prelude);
+    };
+}
+pub(crate) use export_with_prelude;
+
+/// Defines such a function without exporting it.
+macro_rules! with_prelude {
+    ($(#[$attribute:meta])? $name:ident => $prelude:path) => {
+        $(#[$attribute])?
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
             std::arch::naked_asm!(
@@ -94,4 +102,4 @@ macro_rules! export_with_prelude {
         }
     };
 }
-pub(crate) use export_with_prelude;
+pub(crate) use with_prelude;

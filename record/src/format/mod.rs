@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::call::Call;
+pub use self::call::{Call, Notes, note_text};
 pub use self::fault::{
     Access, Fault, FaultKind, FpException, FpTrap, FpUnit, Instruction, IsaNeeds, Mapping,
 };
@@ -38,6 +38,9 @@ pub struct Record {
     /// Nanoseconds since the Unix epoch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_ns: Option<u64>,
+    /// For a process that vanished: how many in its cgroup the kernel has killed for memory since it started.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oom_kills: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     /// With it, `fault` and `stack` tell what would have ended the process.
@@ -59,6 +62,9 @@ pub struct Record {
     /// Oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    /// How many calls the recorder had no room for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls_dropped: Option<u64>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub environment: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -70,6 +70,8 @@ fn salvage(text: &str) -> Record {
         "modules",
         "limits",
         "calls",
+        "calls_dropped",
+        "oom_kills",
         "environment",
         "registers",
     ];

@@ -3,6 +3,7 @@
 //! They are prose, but of a fixed grammar, because they are all that is left where no record can be
 //! written. Every line starts with a tag that names the process, and goes on with clauses joined by `; `.
 
+mod calls;
 mod read;
 mod write;
 

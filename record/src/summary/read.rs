@@ -1,4 +1,4 @@
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED};
+use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED, calls};
 use crate::{
     Access, Cpu, Ending, Fault, FpException, FpUnit, Frame, Instruction, Limit, Mapping, Process, Record,
     Rescue, Signal,
@@ -51,9 +51,9 @@ impl Line<'_> {
             self.body.strip_prefix("the C library said: ").zip(record.fault.as_mut())
         {
             fault.message = Some(message.to_owned());
-        } else {
+        } else if calls::add_line(record, self.body).is_none() {
             for clause in self.body.split(CLAUSE_SEPARATOR) {
-                add_clause(record, clause);
+                add_clause(record, clause).or_else(|| calls::add_clause(record, clause));
             }
         }
     }
@@ -117,7 +117,7 @@ fn add_detail(fault: &mut Fault, clause: &str) -> Option<()> {
     Some(())
 }
 
-fn frame(text: &str) -> Frame {
+pub(super) fn frame(text: &str) -> Frame {
     let named = text.strip_suffix(')').and_then(|text| text.split_once(" ("));
     let (function, place) =
         named.map_or((None, text), |(function, place)| (Some(function.to_owned()), place));

@@ -1,13 +1,13 @@
 use std::fmt::Display;
 
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED};
+use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED, calls};
 use crate::owner::{Owner, blame};
 use crate::user_data::may_be_reduction;
-use crate::{Fault, FaultKind, Frame, Process, Record, Rescue, file_name};
+use crate::{Fault, FaultKind, Frame, Process, Record, Rescue, file_name, telling};
 
 /// With these, a line stays under `PIPE_BUF`, so that ranks don't interleave within it.
 const FRAME_LIMIT: usize = 16;
-const NAME_LIMIT: usize = 100;
+pub(super) const NAME_LIMIT: usize = 100;
 const MESSAGE_LIMIT: usize = 400;
 
 /// The start of every line that `process` prints.
@@ -20,7 +20,7 @@ pub fn tag(process: &Process) -> String {
     format!("{PREFIX}{}{host}:{}] ", rank.unwrap_or_default(), process.pid.unwrap_or_default())
 }
 
-/// The lines for a crash, each with its newline.
+/// The lines for a process that failed, each with its newline.
 pub fn lines(record: &Record) -> Vec<String> {
     if let Some(Rescue { cause, culprit, action }) = &record.rescue {
         let culprit =
@@ -32,21 +32,35 @@ pub fn lines(record: &Record) -> Vec<String> {
             printable(action, MESSAGE_LIMIT)
         )];
     }
-    let Some(fault) = &record.fault else { return Vec::new() };
-    let stack = (!record.stack.is_empty()).then(|| format!("stack: {}", stack(&record.stack)));
+    let fault = record.fault.as_ref();
+    let ending = calls::ending(record).map(|words| clauses([Some(program(record) + &words), during(record)]));
+    let headline = fault.map(|fault| headline(record, fault)).or(ending);
+    let stack =
+        (headline.is_some() && !record.stack.is_empty()).then(|| format!("stack: {}", stack(&record.stack)));
     // The C library's words may hold anything, so they get a line of their own.
-    let message =
-        fault.message.as_ref().map(|text| format!("the C library said: {}", printable(text, MESSAGE_LIMIT)));
-    [Some(headline(record, fault)), Some(details(record, fault)), message, stack]
+    let message = fault
+        .and_then(|fault| fault.message.as_ref())
+        .map(|text| format!("the C library said: {}", printable(text, MESSAGE_LIMIT)));
+    let is_failure = headline.is_some() || telling::ranks_unseen(record).is_some();
+    [headline, fault.map(|fault| details(record, fault)), message, stack]
         .into_iter()
         .flatten()
+        .chain(is_failure.then(|| calls::lines(record)).into_iter().flatten())
         .filter(|body| !body.is_empty())
         .map(|body| format!("{}{body}\n", tag(&record.process)))
         .collect()
 }
 
+fn program(record: &Record) -> String {
+    plain(file_name(record.process.executable.as_deref().unwrap_or("a process")), NAME_LIMIT)
+}
+
+fn during(record: &Record) -> Option<String> {
+    (!record.active_calls.is_empty()).then(|| format!("during {}", record.active_calls.join(CALL_SEPARATOR)))
+}
+
 fn headline(record: &Record, fault: &Fault) -> String {
-    let program = plain(file_name(record.process.executable.as_deref().unwrap_or("a process")), NAME_LIMIT);
+    let program = program(record);
     let kind =
         KINDS.iter().find(|(kind, _)| Some(*kind) == fault.kind).map(|(_, words)| format!(", {words}"));
     let place =
@@ -59,9 +73,11 @@ fn headline(record: &Record, fault: &Fault) -> String {
             };
             Some(format!("in {} ({whose})", plain(record.stack[index].module.as_ref()?, NAME_LIMIT)))
         });
-    let calls = (!record.active_calls.is_empty())
-        .then(|| format!("during {}", record.active_calls.join(CALL_SEPARATOR)));
-    clauses([Some(format!("{program} died of {}{}", fault.signal, kind.unwrap_or_default())), place, calls])
+    clauses([
+        Some(format!("{program} died of {}{}", fault.signal, kind.unwrap_or_default())),
+        place,
+        during(record),
+    ])
 }
 
 fn details(record: &Record, fault: &Fault) -> String {
@@ -116,7 +132,7 @@ fn stack(frames: &[Frame]) -> String {
     kept.take(FRAME_LIMIT).map(|index| frame(&frames[index])).collect::<Vec<_>>().join(FRAME_SEPARATOR)
 }
 
-fn frame(frame: &Frame) -> String {
+pub(super) fn frame(frame: &Frame) -> String {
     let place = match (&frame.module, frame.offset) {
         (Some(module), Some(offset)) => format!("{}+{offset}", plain(module, NAME_LIMIT)),
         _ => frame.address.unwrap_or_default().to_string(),
@@ -127,7 +143,7 @@ fn frame(frame: &Frame) -> String {
     }
 }
 
-fn clauses(all: impl IntoIterator<Item = Option<String>>) -> String {
+pub(super) fn clauses(all: impl IntoIterator<Item = Option<String>>) -> String {
     all.into_iter().flatten().collect::<Vec<_>>().join(CLAUSE_SEPARATOR)
 }
 
@@ -137,11 +153,11 @@ fn list(label: &str, items: &[impl Display]) -> Option<String> {
 }
 
 /// A file's name must neither drive the terminal nor start a new line.
-fn printable(text: &str, limit: usize) -> String {
+pub(super) fn printable(text: &str, limit: usize) -> String {
     text[..text.floor_char_boundary(limit)].replace(char::is_control, "?")
 }
 
 /// Nor may it start a new clause or frame.
-fn plain(text: &str, limit: usize) -> String {
+pub(super) fn plain(text: &str, limit: usize) -> String {
     printable(text, limit).replace([';', '<'], "?")
 }

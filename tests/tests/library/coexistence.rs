@@ -102,7 +102,7 @@ fn it_exports_only_hooks_and_needs_only_libc() {
     let exports = list("nm", &["-Dj", "--defined-only"]);
     assert!(exports.contains("MPI_Init_thread"));
     for name in exports.lines() {
-        let is_hook = ["MPI_", "PMPI_", "fi_", "ibv_", "__asan_default_options"]
+        let is_hook = ["MPI_", "PMPI_", "PMI", "fi_", "ibv_", "_ibv_", "__asan_default_options"]
             .iter()
             .any(|family| name.starts_with(family))
             || c_library.lines().any(|known| known.split('@').next() == Some(name));

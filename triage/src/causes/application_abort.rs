@@ -39,8 +39,12 @@ impl Reasoning for ApplicationAbort {
         ))
     }
 
-    /// An assertion whose file is known, and is no communication library's.
-    fn revise(&self, finding: &Finding, _: &Case) -> Option<Finding> {
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        // Open MPI complains of a cross-memory read that was denied, and then copies another way.
+        if finding.cause == Cause::CmaDenied && finding.confidence < Confidence::High {
+            return self.job(case).filter(|abort| abort.facts.call.as_deref() == Some("MPI_Abort"));
+        }
+        // An assertion whose file is known, and is no communication library's.
         let is_placed = finding.cause == Cause::ApplicationAbort
             && finding.confidence == Confidence::Low
             && finding.facts.line.is_some();
@@ -75,6 +79,8 @@ fn recorded(case: &Case) -> Option<Finding> {
         .iter()
         .filter(|process| {
             matches!(process.record.ending, Some(Ending::Aborted { .. } | Ending::Exited { status: 1.. }))
+                && (case.origin(process) == crate::evidence::Origin::Log
+                    || super::traced::is_applications_end(&process.record))
         })
         .collect();
     ended.sort_by_key(|process| {

@@ -159,7 +159,7 @@ pub fn locate_caller(facts: &mut Facts, stack: &[Frame]) {
     locate(facts, calls::caller(stack));
 }
 
-fn locate(facts: &mut Facts, frame: Option<&Frame>) {
+pub(super) fn locate(facts: &mut Facts, frame: Option<&Frame>) {
     facts.function = frame.and_then(|frame| frame.function.clone());
     facts.file = frame.and_then(|frame| frame.file.clone());
     facts.line = frame.and_then(|frame| frame.line);

@@ -10,6 +10,10 @@ use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct GpuBufferUnsupported;
 
+pub(super) fn is_gpu_device(path: &str) -> bool {
+    ["/dev/nvidia", "/dev/dri/", "/dev/kfd"].iter().any(|device| path.starts_with(device))
+}
+
 impl Reasoning for GpuBufferUnsupported {
     fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         let is_at_work = crash.mpi_call().is_none_or(|call| !calls::starts_or_ends_mpi(&call));
@@ -25,9 +29,7 @@ impl Reasoning for GpuBufferUnsupported {
         }
         // The driver reserves a GPU's addresses in the host's address space, and allows no access to them.
         let mapping = crash.fault.mapping.as_ref();
-        let is_device = mapping.and_then(|mapping| mapping.path.as_deref()).is_some_and(|path| {
-            ["/dev/nvidia", "/dev/dri/", "/dev/kfd"].iter().any(|device| path.starts_with(device))
-        });
+        let is_device = mapping.and_then(|mapping| mapping.path.as_deref()).is_some_and(is_gpu_device);
         let is_reserved = mapping.map_or(crash.fault.code.as_deref() == Some("SEGV_ACCERR"), |mapping| {
             mapping.permissions.starts_with("---")
         });

@@ -33,11 +33,12 @@ mod shm_exhausted;
 mod stack_overflow;
 mod standstill;
 mod time_limit;
+mod traced;
 pub mod unknown;
 
 pub use self::advice::shell_word;
 pub use self::case::{Case, Place};
-pub use self::crash::{APPLICATION, Crash, locate_caller};
+pub use self::crash::{APPLICATION, Crash, describe, locate_caller};
 pub use self::rescue::RESCUE_VARIABLE;
 use crate::cause::Cause;
 use crate::evidence::{Quote, Setup};
@@ -105,11 +106,13 @@ fn reasoning(cause: Cause) -> impl Iterator<Item = &'static dyn Reasoning> {
 }
 
 pub fn explain(crash: &Crash, case: &Case) -> Finding {
-    ALL.iter().find_map(|(_, cause)| cause.crash(crash, case)).unwrap_or_else(|| unknown::crash(crash))
+    traced::crash(crash)
+        .or_else(|| ALL.iter().find_map(|(_, cause)| cause.crash(crash, case)))
+        .unwrap_or_else(|| unknown::crash(crash))
 }
 
 pub fn of_job(case: &Case) -> impl Iterator<Item = Finding> {
-    ALL.iter().filter_map(|(_, cause)| cause.job(case))
+    traced::of_job(case).into_iter().chain(ALL.iter().filter_map(|(_, cause)| cause.job(case)))
 }
 
 /// Reads a finding again in the light of the job's context.

@@ -43,6 +43,10 @@ impl<'a> Analysis<'a> {
         }
         self.evidence.warnings.splice(0..0, warnings.into_iter().chain(self.problems));
         symbols::name_frames(&mut self.evidence, &self.options.search);
+        symbols::name_callers(&mut self.evidence, &self.options.search, |call| {
+            call.failed && call.call != "dlopen"
+        });
+        symbols::name_producers(&mut self.evidence, &self.options.search);
         readers::core::complete(&mut self.evidence);
         let diagnosis = verdict::diagnose(&self.evidence);
         let details =

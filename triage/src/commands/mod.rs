@@ -8,6 +8,7 @@ mod library;
 mod output;
 mod retry;
 mod run;
+mod trace;
 mod triage;
 
 use std::process::ExitCode;
@@ -26,6 +27,7 @@ pub enum Command {
     Run(run::Run),
     Triage(triage::Triage),
     Check(check::Check),
+    Trace(trace::Trace),
     Explain(explain::Explain),
     Lib(library::Lib),
     Generate(generate::Generate),
@@ -40,6 +42,7 @@ impl Command {
             Self::Triage(command) => command.run(),
             Self::Check(command) => command.run(),
             Self::Probe(probe) => check::probe(probe),
+            Self::Trace(command) => command.run(),
             Self::Explain(command) => command.run(),
             Self::Generate(command) => command.run(),
             Self::Lib(command) => command.run(),

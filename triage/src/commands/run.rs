@@ -185,6 +185,7 @@ fn exports(command: &Command) -> Vec<String> {
 /// Stores the log and prints the diagnosis, unless the job was healthy.
 fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> {
     let complain = |error: &dyn Display| output::complain(format_args!("{error:#}"));
+    launch::vanished::collect_late(folder);
     let records: Vec<_> = files_of(job, folder).into_iter().map(Input::File).collect();
     let failed = outcome.timed_out || outcome.status != Status::Exited(0) && !outcome.abandoned;
     if !failed && records.is_empty() && !outcome.log.contains_str(LIBRARY_LINE) {

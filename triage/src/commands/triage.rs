@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::analysis::Analysis;
 use super::output;
 use crate::launch::environment::records_folder;
+use crate::launch::vanished::collect_late;
 use crate::readers::inputs::{Case, Survey};
 use crate::readers::text::Reader;
 use crate::readers::{Input, Options};
@@ -54,8 +55,10 @@ pub struct Triage {
 
 impl Triage {
     pub fn run(mut self) -> Result<ExitCode> {
+        self.paths.iter().filter(|path| !path.is_file()).for_each(|path| collect_late(path));
         if self.paths.is_empty() {
             let folder = records_folder();
+            collect_late(&folder);
             ensure!(
                 folder.exists(),
                 "there is no {}, and a healthy job leaves none; name a log, a core or a folder, or - for stdin",

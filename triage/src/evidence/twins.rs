@@ -58,7 +58,8 @@ fn kind(record: &Record) -> u64 {
     format!("{:?}", (process.phase, ending, fault)).hash(state);
     record.stack.iter().for_each(|frame| (&frame.module, frame.offset, &frame.function).hash(state));
     record.modules.iter().for_each(|module| (&module.path, &module.build_id).hash(state));
-    record.calls.iter().for_each(|call| (&call.call, call.result.map(i64::signum)).hash(state));
+    record.calls.iter().for_each(|call| (&call.call, call.result.map(i64::signum), &call.errno).hash(state));
+    record.oom_kills.map(|kills| kills > 0).hash(state);
     settings(record).for_each(|setting| setting.hash(state));
     state.finish()
 }

@@ -6,6 +6,7 @@ mod log;
 mod processes;
 mod relay;
 mod signals;
+pub mod vanished;
 
 use std::io;
 use std::os::unix::process::CommandExt;

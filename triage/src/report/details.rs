@@ -115,9 +115,9 @@ fn calls(record: &Record) -> Vec<Call> {
     let milliseconds = |nanoseconds: u64| nanoseconds as f64 / 1e6;
     let call = |call: &fabtrace_record::Call| Call {
         name: call.call.clone(),
-        about: String::new(),
+        about: call.describe().strip_prefix(&call.call).unwrap_or_default().to_owned(),
         result: call.result.map_or("never returned".to_owned(), |result| result.to_string()),
-        failed: call.result.is_some_and(|result| result != 0),
+        failed: call.failed,
         returned: call.result.is_some(),
         before_end_ms: milliseconds(end - call.started_ns),
         duration_ms: milliseconds(call.duration_ns.unwrap_or(end - call.started_ns)),

@@ -2,6 +2,7 @@
 //!
 //! A file is believed only if it is the build that ran: a wrong name is worse than none.
 
+mod callers;
 mod debuginfod;
 mod demangle;
 mod dwarf;
@@ -13,6 +14,7 @@ mod table;
 
 use std::collections::BTreeSet;
 
+pub use self::callers::{name_callers, name_producers};
 pub use self::demangle::demangle;
 pub use self::elf::{ElfFile, map_regular_file};
 pub use self::module::{Code, ModuleFiles};

@@ -1,12 +1,23 @@
 //! libfabric's exported functions.
 
-use std::ffi::{c_char, c_int, c_void};
+mod hints;
+mod need;
+mod objects;
+mod tables;
+mod unmet;
+
+use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
-use fabtrace_libfabric::{FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
+use fabtrace_libfabric::{CONTROL_FLAGS, FI_ENODATA, FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
+use fabtrace_record::{Phase, telling};
 
+use self::need::Need;
+use self::unmet::Question;
+pub use self::unmet::inquire;
 use crate::link::{Arrival, versioned_exports};
-use crate::{rescue, shim, signals, thread};
+use crate::tracing::{self, Keep, Note, Outcome, text};
+use crate::{environment, modules, next, process, rescue, shim, signals, thread};
 
 versioned_exports! {
     fi_getinfo => getinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
@@ -64,13 +75,67 @@ unsafe extern "C-unwind" fn getinfo(
         // SAFETY: the caller's arguments are passed on.
         return unsafe { real(version, node, service, flags, hints, offers) };
     }
-    let _inside = thread::current().enter("fi_getinfo");
+    // SAFETY: the real function reads these too.
+    let call = tracing::begin("fi_getinfo", arrival.caller, Keep::All, |notes| unsafe {
+        hints::note(notes, hints, |_| true);
+        notes.note("version", release(version)).note("node", text(node)).note("service", text(service));
+        notes.note("flags", tracing::flags(flags, CONTROL_FLAGS));
+        notes.note("symbol_version", arrival.link().symbol().map(|symbol| symbol.version.to_string_lossy()));
+    });
     signals::watch_faults();
     // SAFETY: the caller's arguments are passed on.
     let result = unsafe { real(version, node, service, flags, hints, offers) };
     // The first call loads the providers, and some install handlers.
     signals::watch_faults();
+    // SAFETY: the hints are still the caller's, and zero says that the offers have been filled in.
+    let (hints, offered) = tracing::unseen(|| unsafe {
+        Some((hints::read(hints), (result == 0).then(|| hints::providers(*offers))))
+    })
+    .unwrap_or_default();
+    let need = Need::of(arrival.caller, &hints);
+    let refusal = offered.as_ref().and_then(|offered| need.refusal(offered));
+    call.end(Outcome { failed: result < 0 || refusal.is_some(), ..negated(result) }, |notes| {
+        notes.note("providers", offered).note("unmet", refusal);
+        if result == 0 {
+            if need != Need::Probe {
+                forget_failure();
+            }
+            return;
+        }
+        notes.note("FI_PROVIDER", environment::get("FI_PROVIDER").map(String::from_utf8_lossy));
+        notes.note(telling::OPTIONAL, (need == Need::Probe).then_some("yes"));
+        let Some(library) =
+            modules::place_of(real as *const c_void).and_then(|(path, _)| CString::new(path).ok())
+        else {
+            return;
+        };
+        if let Some(fi_version) = next::lookup_in(&library, c"fi_version", None) {
+            // SAFETY: that is its type.
+            let fi_version =
+                unsafe { std::mem::transmute::<*mut c_void, extern "C" fn() -> u32>(fi_version.as_ptr()) };
+            notes.note("library_version", release(fi_version()));
+        }
+        let may_be_fatal = result == -FI_ENODATA && need != Need::Probe && process::phase() < Phase::Running;
+        if let Some(symbol) = arrival.link().symbol().filter(|_| may_be_fatal) {
+            unmet::remember(Some(Question { library, symbol, version, hints }));
+            super::exits::report_before_destructors();
+        }
+    });
     result
+}
+
+/// What was not found has been done without.
+pub fn forget_failure() {
+    unmet::remember(None);
+}
+
+fn release(version: u32) -> String {
+    format!("{}.{}", version >> 16, version & 0xffff)
+}
+
+/// libfabric's functions return their errno negated.
+fn negated(result: c_int) -> Outcome {
+    Outcome::new(result, (result < 0).then(|| result.wrapping_neg()))
 }
 
 unsafe extern "C-unwind" fn dupinfo(info: *const fi_info) -> *mut fi_info {
@@ -91,11 +156,26 @@ unsafe extern "C-unwind" fn fabric(
 ) -> c_int {
     type Fabric =
         unsafe extern "C-unwind" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
-    // SAFETY: this is a link's hook, and that is the function's type.
-    let Some(real) = (unsafe { answerer::<Fabric>(Arrival::take()) }) else { return -FI_ENOSYS };
-    let _inside = thread::current().enter("fi_fabric");
-    // SAFETY: the caller's arguments are passed on.
-    unsafe { real(attributes, opened, context) }
+    // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
+    // Zero says that the fabric has been opened.
+    unsafe {
+        let arrival = Arrival::take();
+        let Some(real) = answerer::<Fabric>(arrival) else { return -FI_ENOSYS };
+        let call = tracing::begin("fi_fabric", arrival.caller, Keep::All, |notes| {
+            if !attributes.is_null() {
+                notes
+                    .note("provider", text((*attributes).prov_name))
+                    .note("fabric", text((*attributes).name));
+            }
+        });
+        let result = real(attributes, opened, context);
+        call.end(negated(result), |_| {
+            if result == 0 {
+                objects::watch_fabric(*opened);
+            }
+        });
+        result
+    }
 }
 
 unsafe extern "C-unwind" fn open(

@@ -1,0 +1,83 @@
+//! The ways to end without a signal: an abort, an exit, and the deaths of others that this process outlives.
+
+use std::mem::MaybeUninit;
+
+use fabtrace_record::{Address, Ending, Record, summary, telling};
+use fabtrace_recorder::Abandoned;
+
+use super::{NOTED_STOP, REPORTED, capture, output};
+use crate::{process, recorder, settings, workspace};
+
+/// Whether the process has yet to write its record.
+pub fn is_unreported() -> bool {
+    !REPORTED.is_set() && !NOTED_STOP.is_set()
+}
+
+/// Prints and records an abort or an exit, if there is anything to say. `amend` has the last word.
+#[inline(never)]
+pub fn report_ending(ending: Ending, amend: impl FnOnce(&mut Record)) {
+    let mut here = MaybeUninit::<libc::ucontext_t>::zeroed();
+    // SAFETY: the context is only read afterwards, never resumed.
+    unsafe { libc::getcontext(here.as_mut_ptr()) };
+    workspace::enter(|memory| {
+        if NOTED_STOP.is_set() || REPORTED.is_set() {
+            return;
+        }
+        let mut record = capture::record(memory, ending, Address(here.as_ptr() as u64), None);
+        let ours = record.stack.first().and_then(|frame| frame.module.clone());
+        record.stack.drain(..record.stack.iter().take_while(|frame| frame.module == ours).count());
+        record.registers.clear();
+        amend(&mut record);
+        let is_failure = ending != Ending::Exited { status: 0 };
+        let is_mismatched = telling::ranks_unseen(&record).is_some();
+        if matches!(ending, Ending::Aborted { .. }) || is_failure && has_news(&record) {
+            REPORTED.set();
+            super::publish(&record);
+        } else if is_mismatched
+            || settings::get().traces
+            || is_failure && (telling::uses_mpi(&record) || record.calls.iter().any(|call| call.failed))
+        {
+            REPORTED.set();
+            if let Err(error) = output::store(&record) {
+                output::say(&record.process, &format!("no record was written ({error})"));
+            }
+        }
+        recorder::retire();
+    });
+}
+
+/// Whether the lines would tell more than the launcher does.
+fn has_news(record: &Record) -> bool {
+    !telling::failures(record).is_empty()
+        || telling::two_mpis(record).is_some()
+        || record.oom_kills.is_some_and(|kills| kills > 0)
+}
+
+/// Writes the records of the killed processes that were this one's children, or of its job's folder.
+pub fn report_vanished() {
+    workspace::enter(|_| {
+        let is_ours = |dir: &_, parent| parent == std::process::id() || settings::get().dir() == Some(dir);
+        for Abandoned { dir, record } in fabtrace_recorder::abandoned(is_ours) {
+            output::with_a_descriptor(|| fabtrace_recorder::store(&dir, &record)).ok();
+            // A launcher kills the others after any failure, and a start-up that is cut short has failed probes.
+            if record.oom_kills.is_some_and(|kills| kills > 0)
+                || record.active_calls.is_empty() && has_news(&record)
+            {
+                summary::lines(&record).iter().for_each(|line| output::print(line));
+            }
+        }
+    });
+}
+
+/// Whether this process, as it exits, may have outlived ranks that were killed.
+pub fn may_have_outlived_ranks(status: i32) -> bool {
+    let has_had_children = || {
+        let mut usage = MaybeUninit::<libc::rusage>::zeroed();
+        // SAFETY: all zeros is a valid `rusage`, and the call fills it in.
+        unsafe {
+            libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr()) == 0
+                && usage.assume_init().ru_maxrss > 0
+        }
+    };
+    !process::is_fork() && (status != 0 || process::is_launchers_daemon()) && has_had_children()
+}

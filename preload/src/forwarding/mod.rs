@@ -1,0 +1,107 @@
+//! Runs in a launcher, and makes it hand the library and its variables to the ranks on other nodes.
+//!
+//! Hydra and `srun` pass on the whole environment unless an option says otherwise. Open MPI passes on only what
+//! it is told to. Whatever the user has told a launcher stays in force.
+
+mod arguments;
+
+use std::fs;
+
+use self::arguments::Arguments;
+pub use self::arguments::remember;
+use crate::environment::{self, set};
+use crate::{modules, process, tracing};
+
+const PRELOAD: &str = "LD_PRELOAD";
+/// How launchers are called. The file behind the name tells which one it is.
+const NAMES: [&str; 7] = ["mpirun", "mpiexec", "orterun", "prterun", "oshrun", "shmemrun", "srun"];
+
+/// Call it just before `main`.
+pub fn arrange() {
+    if NAMES.iter().any(|name| process::name().starts_with(name.as_bytes())) {
+        tracing::unseen(|| {
+            let (library, _) = modules::place_of(arrange as *const _)?;
+            let mut names: Vec<_> =
+                environment::all().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
+            names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
+            let (arguments, program) = (Arguments::of_this_process(), fs::read_link("/proc/self/exe").ok()?);
+            match program.file_name()?.to_str()? {
+                "orterun" => open_mpi_4(&arguments, &names),
+                "prte" | "prterun" => open_mpi_5(&names),
+                "srun" => slurm(&arguments, &names, &library),
+                name if name.starts_with("mpiexec") => hydra(&arguments, &names, &library),
+                _ => return None,
+            }
+            // A value that the user sets for the ranks replaces the one that we pass on.
+            arguments.rewrite(|before, argument| {
+                let is_option = ["-x", "--x", "-genv", "-env"].contains(&before[1]);
+                (is_option && argument.starts_with("LD_PRELOAD=")).then(|| with_library(argument, &library))
+            });
+            Some(())
+        });
+    }
+}
+
+fn with_library(list: &str, library: &str) -> String {
+    let has_it = list
+        .split([':', ' ', '='])
+        .any(|entry| fabtrace_record::file_name(entry) == fabtrace_record::file_name(library));
+    if has_it { list.to_owned() } else { format!("{list}:{library}") }
+}
+
+fn variable(name: &str) -> Option<String> {
+    environment::get(name).map(|value| String::from_utf8_lossy(value).into_owned())
+}
+
+/// `mpirun` refuses `-x` together with `mca_base_env_list`, and the user may have either. It has a third list,
+/// for the `-x` lines of a `--tune` file, which goes with both.
+fn open_mpi_4(arguments: &Arguments, names: &[String]) {
+    let is_tuned =
+        arguments.has(&["-tune", "--tune"]) || variable("OMPI_MCA_mca_base_envar_file_prefix").is_some();
+    let list = match (is_tuned, arguments.has(&["-x", "--x", "mca_base_env_list"])) {
+        (false, _) => "OMPI_MCA_mca_base_env_list_internal",
+        (true, false) => "OMPI_MCA_mca_base_env_list",
+        (true, true) => return,
+    };
+    set(list, &[names, variable(list).as_slice()].concat().join(";"));
+}
+
+fn open_mpi_5(names: &[String]) {
+    const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
+    set(
+        PATTERNS,
+        &format!("{},{}", variable(PATTERNS).as_deref().unwrap_or("OMPI_*,OPAL_*"), names.join(",")),
+    );
+}
+
+fn hydra(arguments: &Arguments, names: &[String], library: &str) {
+    let names = names.join(",");
+    arguments.rewrite(|before, argument| match (before, argument) {
+        ([_, "-genvlist" | "-envlist"], _) => Some(format!("{argument},{names}")),
+        (["-genv" | "-env", PRELOAD], _) => Some(with_library(argument, library)),
+        (_, "-genvnone" | "-envnone") => Some(format!("{}list={names}", argument.trim_end_matches("none"))),
+        _ => None,
+    });
+}
+
+/// `--export` takes `ALL`, `NONE`, or a list of names and of `NAME=value`.
+fn slurm(arguments: &Arguments, names: &[String], library: &str) {
+    const DEFAULT: &str = "SLURM_EXPORT_ENV";
+    let widened = |list: &str| {
+        let preloads = |item: &str| {
+            if item.starts_with("LD_PRELOAD=") { with_library(item, library) } else { item.to_owned() }
+        };
+        let mut items: Vec<_> =
+            list.split(',').filter(|item| !item.eq_ignore_ascii_case("NONE")).map(preloads).collect();
+        if !items.iter().any(|item| item.eq_ignore_ascii_case("ALL")) {
+            let is_listed = |name: &&String| list.split(',').any(|item| item.split('=').next() == Some(name));
+            items.extend(names.iter().filter(|name| !is_listed(name)).cloned());
+        }
+        items.join(",")
+    };
+    variable(DEFAULT).inspect(|list| set(DEFAULT, &widened(list)));
+    arguments.rewrite(|before, argument| match argument.strip_prefix("--export=") {
+        Some(list) => Some(format!("--export={}", widened(list))),
+        None => (before[1] == "--export").then(|| widened(argument)),
+    });
+}

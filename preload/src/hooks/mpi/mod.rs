@@ -1,0 +1,166 @@
+//! MPI's start-up and end.
+//!
+//! The Fortran bindings end in the C functions, those of `mpi_f08` in the `PMPI_` ones. A profiling tool
+//! passes through both names, and that is still one start-up.
+
+mod abort;
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use fabtrace_record::{Call, Notes, Phase, Record, launch, summary};
+
+pub use self::abort::WRITE;
+use super::fabric;
+use crate::arch::export_with_caller;
+use crate::mpi_library::Library;
+use crate::tracing::{self, Keep, Note, Outcome};
+use crate::{crash, environment, errno, next, process, recorder, rescue, settings, shim, signals, thread};
+
+/// Its value in both Open MPI's and MPICH's numbering is an error, and that is all that callers test.
+const MPI_ERR_OTHER: c_int = 15;
+
+const THREAD_LEVELS: &[(&str, c_int)] = &[
+    ("MPI_THREAD_SINGLE", 0),
+    ("MPI_THREAD_FUNNELED", 1),
+    ("MPI_THREAD_SERIALIZED", 2),
+    ("MPI_THREAD_MULTIPLE", 3),
+];
+
+/// `MPI_Init_thread`'s arguments. `MPI_Init` ignores the last two.
+type Init = unsafe extern "C-unwind" fn(*mut c_void, *mut c_void, c_int, *mut c_void) -> c_int;
+
+macro_rules! init_hooks {
+    ($($name:ident = $symbol:literal as $call:literal;)*) => {$(
+        const _: () = {
+            unsafe extern "C-unwind" fn hook(
+                count: *mut c_void,
+                arguments: *mut c_void,
+                required: c_int,
+                provided: *mut c_void,
+                caller: *const c_void,
+            ) -> c_int {
+                // SAFETY: the caller's arguments are passed on.
+                init($symbol, $call, caller, required, |real| unsafe { real(count, arguments, required, provided) })
+            }
+            export_with_caller!($name => hook, "r8");
+        };
+    )*};
+}
+
+init_hooks! {
+    MPI_Init = c"MPI_Init" as "MPI_Init";
+    PMPI_Init = c"PMPI_Init" as "MPI_Init";
+    MPI_Init_thread = c"MPI_Init_thread" as "MPI_Init_thread";
+    PMPI_Init_thread = c"PMPI_Init_thread" as "MPI_Init_thread";
+}
+
+fn init(
+    symbol: &CStr,
+    call: &'static str,
+    caller: *const c_void,
+    required: c_int,
+    run: impl FnOnce(Init) -> c_int,
+) -> c_int {
+    let Some(real) = next::for_caller(symbol, caller) else { return MPI_ERR_OTHER };
+    // SAFETY: the MPI standard gives the function this type.
+    let real = unsafe { std::mem::transmute::<*mut c_void, Init>(real.as_ptr()) };
+    let thread = thread::current();
+    if thread.active_calls().any(|active| active.starts_with("MPI_Init")) {
+        return run(real);
+    }
+    let library = tracing::unseen(|| Library::for_caller(caller));
+    let traced = tracing::begin(call, caller, Keep::All, |notes| {
+        notes.note("required", (call == "MPI_Init_thread").then(|| tracing::name(required, THREAD_LEVELS)));
+        notes.note("library", library.as_ref().map(|library| library.version.as_str()));
+        notes.note("path", library.as_ref().map(|library| library.path().to_string_lossy()));
+    });
+    abort::watch_pmi_socket();
+    process::advance_to(Phase::Initializing);
+    shim::before_mpi_init(caller);
+    watch_signals();
+    let result = rescue::around_mpi_init(caller, || run(real));
+    watch_signals();
+    if result == 0 {
+        process::advance_to(Phase::Running);
+        fabric::forget_failure();
+    }
+    traced.end(outcome(result), |notes| {
+        if let Some(library) = library.as_ref().filter(|_| result == 0) {
+            note_world(notes, call, library);
+        }
+    });
+    result
+}
+
+fn outcome(result: c_int) -> Outcome {
+    Outcome { result: result.into(), failed: result != 0, errno: None }
+}
+
+static IS_ALONE: AtomicBool = AtomicBool::new(false);
+
+/// Whether the launcher started several ranks, and MPI took this one for the only one.
+pub fn is_alone() -> bool {
+    IS_ALONE.load(Relaxed)
+}
+
+/// Under the wrong launcher a job runs on and exits with 0, so that is said at once.
+fn note_world(notes: &mut Notes, call: &str, library: &Library) {
+    if launch::identify(&environment::all()).size.is_none_or(|size| size == 1) {
+        return;
+    }
+    let size = library.world_size();
+    notes.note("world_size", size);
+    if size == Some(1) {
+        IS_ALONE.store(true, Relaxed);
+        let start_up = Call { call: call.to_owned(), details: notes.clone(), ..Call::default() };
+        let record = Record { calls: vec![start_up], ..crash::outline() };
+        summary::lines(&record).iter().for_each(|line| crash::output::print(line));
+    }
+}
+
+macro_rules! finalize_hooks {
+    ($($name:ident = $symbol:literal;)*) => {$(
+        const _: () = {
+            extern "C-unwind" fn hook(caller: *const c_void) -> c_int {
+                finalize($symbol, caller)
+            }
+            export_with_caller!($name => hook, "rdi");
+        };
+    )*};
+}
+
+finalize_hooks! {
+    MPI_Finalize = c"MPI_Finalize";
+    PMPI_Finalize = c"PMPI_Finalize";
+}
+
+fn finalize(symbol: &CStr, caller: *const c_void) -> c_int {
+    const CALL: &str = "MPI_Finalize";
+    let Some(real) = next::for_caller(symbol, caller) else { return MPI_ERR_OTHER };
+    // SAFETY: the MPI standard gives the function this type.
+    let run = || unsafe {
+        std::mem::transmute::<*mut c_void, unsafe extern "C-unwind" fn() -> c_int>(real.as_ptr())()
+    };
+    if thread::current().active_calls().any(|active| active == CALL) {
+        return run();
+    }
+    let traced = tracing::begin(CALL, caller, Keep::All, |_| {});
+    let result = run();
+    traced.end(outcome(result), |_| {});
+    if result == 0 {
+        let _errno = errno::Saved::new();
+        process::advance_to(Phase::Finalized);
+        abort::forget_pmi_socket();
+        // The process may well go on to `exec`, which would look like being killed.
+        if !settings::get().traces {
+            recorder::retire();
+        }
+    }
+    result
+}
+
+fn watch_signals() {
+    signals::watch_faults();
+    signals::watch_termination();
+}

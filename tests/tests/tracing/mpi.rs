@@ -1,0 +1,199 @@
+//! Real MPI jobs under a bare `LD_PRELOAD`.
+
+use fabtrace_tests::{Lab, Stack};
+
+use crate::{assert_says, first, ranks, trace, verdict};
+
+const RECORDS: &str = "fabtrace-records";
+const OPEN_MPI_OFI: [&str; 6] = ["--mca", "pml", "cm", "--mca", "mtl", "ofi"];
+
+#[test]
+fn every_mpi_is_traced_from_start_to_end() {
+    for (stack, name, variables) in [
+        (
+            Stack::OpenMpi4,
+            "Open MPI v4",
+            vec![
+                ("OMPI_MCA_pml", "cm"),
+                ("OMPI_MCA_mtl", "ofi"),
+                ("OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm"),
+            ],
+        ),
+        (Stack::Mpich4, "MPICH Version: 4", vec![]),
+        (
+            Stack::OpenMpi5,
+            "Open MPI v5",
+            vec![("OMPI_MCA_pml", "cm"), ("OMPI_MCA_opal_common_ofi_provider_include", "tcp")],
+        ),
+        (Stack::Mpich5, "MPICH Version: 5", vec![("MPIR_CVAR_CH4_NETMOD", "ofi")]),
+        (Stack::Intel, "Intel(R) MPI", vec![("I_MPI_FABRICS", "ofi")]),
+    ] {
+        let lab = Lab::new();
+        let job = lab.mpirun(stack, 2).arg(ranks(&lab, stack)).arg("works").envs(variables);
+        assert!(!job.env("FABTRACE_TRACE", "1").preloaded().succeeds().stderr.contains("fabtrace"));
+        let mut calls = trace(&lab, RECORDS);
+        calls.retain(|call| call["rank"] == 1);
+        assert_eq!(calls.iter().filter(|call| call["call"] == "MPI_Init").count(), 1);
+        assert_says(&calls[0]["arguments"]["library"], name);
+        assert_eq!(
+            (&calls[0]["details"]["world_size"], &calls[0]["caller"]["function"]),
+            (&2.into(), &"main".into())
+        );
+        assert_eq!(first(&calls, "MPI_Finalize")["result"], 0);
+        if stack != Stack::Mpich4 {
+            assert_eq!(first(&calls, "fi_domain")["result"], 0, "{stack:?}");
+        }
+        assert_eq!(lab.triage()["verdict"]["cause"], "no-failure");
+    }
+}
+
+#[test]
+fn libfabric_is_found_under_mpi4py() {
+    let lab = Lab::new();
+    let job = lab.mpirun(Stack::OpenMpi4, 1).args(OPEN_MPI_OFI).args([
+        "/usr/bin/python3",
+        "-c",
+        "from mpi4py import MPI",
+    ]);
+    job.env("OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm")
+        .env("FABTRACE_TRACE", "1")
+        .preloaded()
+        .succeeds();
+    let calls = trace(&lab, RECORDS);
+    for name in ["MPI_Init_thread", "fi_endpoint", "MPI_Finalize"] {
+        assert_eq!(first(&calls, name)["result"], 0);
+    }
+}
+
+#[test]
+fn a_provider_that_is_not_there_is_named_though_hydra_kills_at_once() {
+    let lab = Lab::new();
+    let job = lab.mpirun(Stack::Intel, 2).arg(ranks(&lab, Stack::Intel)).arg("works");
+    let job = job.env("FI_PROVIDER", "mlx").env("I_MPI_FABRICS", "ofi").preloaded().fails();
+    assert_eq!(verdict(&lab, &job, "provider-unavailable")["culprit"], "FI_PROVIDER");
+
+    let job =
+        lab.mpirun(Stack::OpenMpi5, 2).args(OPEN_MPI_OFI).arg(ranks(&lab, Stack::OpenMpi5)).arg("works");
+    let job = job.env("OMPI_MCA_opal_common_ofi_provider_include", "psm2").preloaded().fails();
+    assert_says(&verdict(&lab, &job, "provider-unavailable")["summary"], "provider_include=psm2");
+}
+
+#[test]
+fn probes_are_not_blamed_for_another_failure() {
+    let lab = Lab::new();
+    let program = ranks(&lab, Stack::OpenMpi5);
+    let job = lab.mpirun(Stack::OpenMpi5, 2).arg(&program).arg("aborts").preloaded().fails();
+    assert_eq!(verdict(&lab, &job, "application-abort")["ranks"], serde_json::json!([0]));
+    lab.mpirun(Stack::OpenMpi5, 1)
+        .args(["--mca", "coll", "sync"])
+        .arg(&program)
+        .arg("works")
+        .preloaded()
+        .fails();
+    assert!(trace(&lab, RECORDS).iter().any(|call| call["errno"] == "ENODATA"));
+    assert_eq!(lab.triage()["verdict"]["cause"], "unknown");
+}
+
+#[test]
+fn denied_cross_memory_attach_is_the_cause_where_it_kills() {
+    let lab = Lab::new();
+    for stack in [Stack::Mpich4, Stack::Mpich5] {
+        let job = lab.mpirun(stack, 2).arg(ranks(&lab, stack)).arg("denied").preloaded().fails();
+        let verdict = verdict(&lab, &job, "cma-denied");
+        assert_eq!(verdict["facts"]["errno"], "EPERM");
+        assert_says(&verdict["summary"], "seccomp");
+    }
+    let job = lab
+        .mpirun(Stack::OpenMpi4, 2)
+        .arg(ranks(&lab, Stack::OpenMpi4))
+        .arg("denied,aborts")
+        .preloaded()
+        .fails();
+    assert_eq!(first(&trace(&lab, RECORDS), "process_vm_readv")["errno"], "EPERM");
+    assert_eq!(lab.triage_text(&job.stderr)["verdict"]["cause"], "application-abort");
+    verdict(&lab, &job, "application-abort");
+}
+
+#[test]
+fn a_buffer_on_a_stand_in_gpu_is_told_from_a_bad_one() {
+    let lab = Lab::new();
+    let runtime = lab.compile("tests/programs/tracing/gpu-runtime.c", &["-shared", "-fPIC"]);
+    let program = ranks(&lab, Stack::Mpich4);
+    for (name, cause) in [("libcudart.so.12", "gpu-buffer-unsupported"), ("libother.so", "memory-fault")] {
+        std::fs::copy(&runtime, lab.path(name)).unwrap();
+        // The first faults in the peer's cross-memory read, and the second in MPI's own copy.
+        for way in ["gpu", "gpu,small"] {
+            verdict(
+                &lab,
+                &lab.mpirun(Stack::Mpich4, 2).arg(&program).arg(way).arg(lab.path(name)).preloaded().fails(),
+                cause,
+            );
+        }
+    }
+}
+
+#[test]
+fn an_abort_from_a_crash_handler_is_the_crash() {
+    let lab = Lab::new();
+    let job = lab
+        .mpirun(Stack::Mpich4, 2)
+        .arg(ranks(&lab, Stack::Mpich4))
+        .arg("handler,crashes")
+        .preloaded()
+        .fails();
+    assert!(verdict(&lab, &job, "memory-fault")["facts"]["call"].is_null());
+}
+
+#[test]
+fn an_mpis_own_abort_is_not_the_applications() {
+    let lab = Lab::new();
+    let job = lab.mpirun(Stack::Mpich5, 2).arg(ranks(&lab, Stack::Mpich5)).arg("misuses").preloaded().fails();
+    assert_eq!(lab.triage_text(&job.stderr)["verdict"]["cause"], "mpi-usage-error");
+    verdict(&lab, &job, "unknown");
+}
+
+#[test]
+fn a_bare_sigkill_is_unknown() {
+    let lab = Lab::new();
+    lab.mpirun(Stack::Mpich4, 2).arg(ranks(&lab, Stack::Mpich4)).arg("killed").preloaded().fails();
+    assert_eq!(lab.record_files().len(), 1);
+    assert!(lab.records().iter().all(|record| record["ending"]["kind"] == "vanished"));
+    assert_eq!(lab.triage()["verdict"]["cause"], "unknown");
+}
+
+#[test]
+fn the_wrong_launcher_is_pointed_out_though_the_job_exits_0() {
+    let lab = Lab::new();
+    let job = lab
+        .fabtrace_run(&[], Stack::Mpich4, 2)
+        .envs(Stack::OpenMpi4.variables())
+        .arg(ranks(&lab, Stack::OpenMpi4));
+    let job = job.arg("works").succeeds();
+    assert!(job.stderr.contains("launcher-mismatch"), "{}", job.stderr);
+    verdict(&lab, &job, "launcher-mismatch");
+}
+
+#[test]
+fn two_mpis_in_one_process_are_named() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(
+        Stack::Mpich4,
+        "tests/programs/tracing/ranks.c",
+        &["-Wl,--no-as-needed", "-l:libmpi.so.40"],
+    );
+    let job = lab.mpirun(Stack::OpenMpi4, 1).arg(program).arg("works").preloaded().fails();
+    assert_eq!(verdict(&lab, &job, "abi-mismatch")["culprit"], "libmpich.so.12");
+}
+
+#[test]
+fn a_full_dev_shm_is_named() {
+    let lab = Lab::new();
+    let script = r#"mount -o remount,size=64k /dev/shm && exec "$@""#;
+    let job = lab
+        .isolated("sh")
+        .args(["-c", script, "sh"])
+        .arg(Stack::Intel.launcher())
+        .args(["-n", "2"])
+        .envs(Stack::Intel.variables());
+    verdict(&lab, &job.arg(ranks(&lab, Stack::Intel)).arg("works").preloaded().fails(), "shm-exhausted");
+}
