@@ -29,6 +29,14 @@ fn traps_fail_exactly_where_the_job_does() {
 }
 
 #[test]
+fn traps_leave_only_a_doubt_where_the_mpi_may_pass_over_ucx() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::OpenMpi5, "samples/fp-trap-in-library.c", &[]);
+    lab.mpirun(Stack::OpenMpi5, 2).arg(&program).succeeds();
+    check_on(&lab, "haswell", &program).passes();
+}
+
+#[test]
 fn the_toolkit_is_set_against_the_compiler_that_heeds_its_variable() {
     let lab = Lab::new();
     write(&lab, "new/version.json", r#"{"cuda": {"name": "CUDA SDK", "version": "11.7.0"}}"#);

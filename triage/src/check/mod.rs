@@ -69,7 +69,7 @@ pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
         program.as_ref().or(fabric.as_ref()).map(|process| instructions::check(process, &cpu, progress));
     let (instructions, files) = code.unzip();
     lists.extend(instructions);
-    lists.extend(runnable.map(traps::check));
+    lists.extend(runnable.map(|program| traps::check(program, mpis.first())));
     if let (Some(program), Some(mpi)) = (runnable, mpis.first()) {
         lists.extend(setup.gpu.map(|gpu| gpu::awareness(program, mpi, gpu)));
         lists.extend(cpu.is_here.then(|| launcher::check(program, mpi, setup.launcher)));

@@ -1,11 +1,13 @@
 //! A program that turns on floating-point traps, together with a library that trips them.
 
 use super::checklist::{Checklist, Particulars};
-use super::environment::{says_yes, switch};
+use super::environment::{says_yes, switch, variable};
 use super::loader::Process;
+use super::mpi::{Implementation, OpenMpiSettings, is_selected};
 use super::releases;
 use super::x86_64::{Reach, calls};
 use crate::cause::Cause;
+use crate::evidence::Mpi;
 use crate::finding::{Confidence, Finding, Remedy, Topic};
 use crate::versions::Defect;
 
@@ -18,7 +20,7 @@ const SWITCHES: &[(&str, &str)] = &[
     ("__ieee_exceptions_MOD_ieee_set_halting_mode", "ieee_set_halting_mode"),
 ];
 
-pub fn check(process: &Process) -> Checklist {
+pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
     let mut list = Checklist::new(Topic::Traps);
     let program = process.main();
     let used: Vec<_> = SWITCHES.iter().filter(|(function, _)| program.elf.mentions(function)).collect();
@@ -26,11 +28,14 @@ pub fn check(process: &Process) -> Checklist {
         list.pass("it doesn't turn on floating-point traps");
         return list;
     };
-    // A flag's call comes first thing in `main`. One that the programmer wrote may wait for an option.
+    // gfortran emits its call only for the flag. The other compilers' calls also set modes that trap nothing.
+    let is_flagged =
+        |flag: &str| flag == SWITCHES[0].1 || program.elf.producers().iter().any(|unit| unit.contains(flag));
+    // A call that the programmer wrote may wait for an option.
     let called = calls(&program.elf, None, |name| used.iter().any(|(function, _)| *function == name));
-    let surest = used
-        .iter()
-        .find(|(function, how)| how.starts_with('-') || called.get(*function) == Some(&Reach::Startup));
+    let surest = used.iter().find(|(function, how)| {
+        if how.starts_with('-') { is_flagged(how) } else { called.get(*function) == Some(&Reach::Startup) }
+    });
     how = surest.map_or(how, |(_, how)| how);
     let turns_on = format!(
         "{} {} on floating-point traps ({how})",
@@ -51,16 +56,31 @@ pub fn check(process: &Process) -> Checklist {
             list.pass(format!("{turns_on}, and rescue is on"))
         }
         Some((library, release, defect)) => {
-            let summary = format!("{turns_on}, and {release} is known to trip them");
+            let is_used = mpi.is_none_or(selects_ucx);
+            let unless = if is_used { "" } else { ", if the MPI selects it" };
+            let summary = format!("{turns_on}, and {release} is known to trip them{unless}");
             let finding =
                 Finding::new(Cause::FpTrapInLibrary, Confidence::Medium, summary).blaming(&library.name);
             let finding = finding
                 .noting(library.elf.path().display(), &defect.says)
                 .advising(Remedy::new(&defect.remedy));
-            list.fail_if(surest.is_some(), finding);
+            list.fail_if(surest.is_some() && is_used, finding);
         }
     }
     list
+}
+
+/// Whether an MPI that loads UCX is sure to start it too.
+fn selects_ucx(mpi: &Implementation) -> bool {
+    match mpi.kind {
+        // Left to itself, it takes UCX only for some devices.
+        Some(Mpi::OpenMpi) => {
+            let chosen = OpenMpiSettings::read(&mpi.file.elf).get("pml");
+            chosen.is_some_and(|list| !list.starts_with('^') && is_selected(&list, "ucx"))
+        }
+        Some(Mpi::Intel) => variable("FI_PROVIDER").is_some_and(|name| name == "mlx"),
+        _ => variable("MPIR_CVAR_CH4_NETMOD").is_none_or(|name| name == "ucx"),
+    }
 }
 
 /// Takes `NAME=value`, where the value says yes or no.
