@@ -28,8 +28,8 @@ pub fn hosts<'a>(hosts: impl IntoIterator<Item = &'a str>) -> String {
         .collect();
     let mut families = BTreeMap::<_, Vec<u64>>::new();
     for Numbered { stem, digits, rest } in names {
-        // node10 continues node09 if there is one, and else node9.
-        let width = if padded.contains(&(stem, rest, digits.len())) { digits.len() } else { 0 };
+        // node10 and node100 continue node09 if there is one, and else node9.
+        let width = (2..=digits.len()).rfind(|&width| padded.contains(&(stem, rest, width))).unwrap_or(0);
         let number = digits.parse::<u64>().ok();
         families.entry((stem, rest, number.map(|_| width))).or_default().extend(number);
     }
@@ -99,6 +99,7 @@ mod tests {
     #[test]
     fn hosts_keep_their_padding_and_domain() {
         assert_eq!(hosts(["node10", "node09", "node08", "node12", "login"]), "login,node[08-10,12]");
+        assert_eq!(hosts(["n01", "n99", "n100"]), "n[01,99-100]");
         assert_eq!(hosts(["n9", "n10", "n", "n10"]), "n,n[9-10]");
         assert_eq!(hosts(["r1c2-ib.site1.org", "r1c3-ib.site1.org", "r2c1"]), "r1c[2-3]-ib.site1.org,r2c1");
         assert_eq!(hosts(["n1", "n01", "n99999999999999999999"]), "n1,n01,n99999999999999999999");
