@@ -20,9 +20,8 @@ impl Reasoning for CompilerBug {
                 | Cause::MemlockLimit
                 | Cause::ProviderUnavailable
         );
-        if !is_vague && !(may_be_wrong_code && finding.confidence < Confidence::High)
-            || finding.cause == Cause::NoFailure
-        {
+        let is_open = is_vague || may_be_wrong_code && finding.confidence < Confidence::High;
+        if !is_open || finding.cause == Cause::NoFailure {
             return None;
         }
         if let Some((passing, failing)) = differing_builds(case) {

@@ -75,28 +75,7 @@ impl Candidate {
             return false;
         }
         if earlier.weight <= Weight::Guess {
-            let says_more = earlier.is_vague() && !self.is_vague() && !self.may_be_aftermath()
-                || earlier.basis == Basis::Warning
-                    && self.basis != Basis::Warning
-                    && !self.is_vague()
-                    && !self.may_be_aftermath();
-            let is_own_signal = earlier.finding.facts.signal == Some(Signal::KILL)
-                && earlier.weight == Weight::Nothing
-                && self.is_death();
-            let says_more = says_more || is_own_signal && self.finding.facts.signal != Some(Signal::KILL);
-            let is_handlers = together
-                && earlier.ended_a_rank()
-                && earlier.is_crash()
-                && self.basis == Basis::Symptom
-                && self.is_vague();
-            let is_clean_up = is_handlers
-                || together
-                    && earlier.ended_a_rank()
-                    && earlier.basis == Basis::Symptom
-                    && self.is_vague()
-                    && (self.basis == Basis::Backtrace || self.finding.cause == Cause::LibraryBug);
-            return !is_clean_up
-                && (self.weight > earlier.weight || self.weight == earlier.weight && says_more);
+            return !(together && self.cleans_up_after(earlier)) && self.improves_on_guess(earlier);
         }
         if self.weight <= Weight::Guess {
             return false;
@@ -109,12 +88,7 @@ impl Candidate {
         if together && earlier.is_loss_of_peer() && self.finding.cause == Cause::TimeLimit {
             return false;
         }
-        if together
-            && earlier.is_vague()
-            && self.basis == Basis::Message
-            && !self.is_vague()
-            && !self.may_be_aftermath()
-        {
+        if together && earlier.is_vague() && self.basis == Basis::Message && self.is_specific() {
             // An error's details follow its first line.
             const DETAILS: u64 = 12;
             return self.weight == Weight::Sure
@@ -137,6 +111,29 @@ impl Candidate {
                     && !(together && (self.is_vague() || self.is_stop()) && earlier.basis != Basis::Warning)
             }
         }
+    }
+
+    fn improves_on_guess(&self, earlier: &Self) -> bool {
+        let is_killed = |candidate: &Self| candidate.finding.facts.signal == Some(Signal::KILL);
+        let beats_warning = earlier.basis == Basis::Warning && self.basis != Basis::Warning;
+        // Hydra lists the ranks that it killed among those that died.
+        let beats_kill =
+            earlier.weight == Weight::Nothing && is_killed(earlier) && self.is_death() && !is_killed(self);
+        let says_more = self.is_specific() && (earlier.is_vague() || beats_warning) || beats_kill;
+        self.weight > earlier.weight || self.weight == earlier.weight && says_more
+    }
+
+    /// A signal handler calls `MPI_Abort`, and after `MPI_Abort` libraries abort or fail their assertions.
+    fn cleans_up_after(&self, earlier: &Self) -> bool {
+        let follows = match earlier.basis {
+            Basis::Symptom => self.basis == Basis::Backtrace || self.finding.cause == Cause::LibraryBug,
+            _ => earlier.is_crash() && self.basis == Basis::Symptom,
+        };
+        follows && earlier.ended_a_rank() && self.is_vague()
+    }
+
+    fn is_specific(&self) -> bool {
+        !self.is_vague() && !self.may_be_aftermath()
     }
 
     /// A fault that no earlier error can have brought about.
@@ -189,8 +186,8 @@ impl Candidate {
 
     /// The results are wrong, though the job runs.
     pub fn holds_if_job_went_on(&self) -> bool {
-        self.finding.cause == Cause::LauncherMismatch && self.weight >= Weight::Likely
-            || self.finding.cause == Cause::MemoryFault && self.weight >= Weight::Likely
+        matches!(self.finding.cause, Cause::LauncherMismatch | Cause::MemoryFault)
+            && self.weight >= Weight::Likely
     }
 
     pub fn shares_process(&self, other: &Self) -> bool {

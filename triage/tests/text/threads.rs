@@ -55,3 +55,14 @@ fn the_compiler_whose_build_fails_is_the_culprit() {
         (Cause::CompilerBug, Some("icx"), Confidence::Medium)
     );
 }
+
+#[test]
+fn a_wrapped_sentence_is_read_whole() {
+    let warning = "\n\n[n01:31] Read -1, expected 4194304, errno = 1\n";
+    let start = "We see this line on all our nodes since the upgrade, but the job still runs\n";
+    assert_eq!(diagnose(format!("{start}quite happily.{warning}")).verdict.cause, Cause::NoFailure);
+    assert_eq!(
+        diagnose(format!("{start}only when it has one rank.{warning}")).verdict.cause,
+        Cause::CmaDenied
+    );
+}

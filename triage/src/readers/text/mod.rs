@@ -161,7 +161,7 @@ impl<'a> Scan<'a> {
             if index >= trace_end && !line.is_numbers() && (index >= help_end || index < message_end) {
                 trace_end = index + self.backtraces.read(self.source, &lines[index..]).unwrap_or(0);
             }
-            self.context.read(self.source, line, index < message_end.max(help_end).max(trace_end));
+            self.context.read(self.source, &lines[index..], index < message_end.max(help_end).max(trace_end));
             starting.iter().for_each(|hit| self.messages.add(self.source, hit, &lines, self.context.episode));
         }
     }

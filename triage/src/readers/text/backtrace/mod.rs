@@ -3,6 +3,7 @@
 mod frame;
 mod handlers;
 mod heading;
+mod mentions;
 mod trace;
 mod unclaimed;
 mod wrapped;
@@ -12,6 +13,8 @@ use std::collections::{HashMap, VecDeque};
 use fabtrace_record::{Fault, Frame, Signal};
 
 use self::heading::Heading;
+use self::mentions::Mentions;
+pub use self::mentions::mentioned;
 use self::trace::Trace;
 use self::unclaimed::Unclaimed;
 use super::WITNESS_LIMIT;
@@ -39,8 +42,7 @@ pub struct Backtraces {
     unclaimed: Unclaimed,
     /// The last line on which a process promised a frame, unless its report has ended since.
     last_promise: Option<u64>,
-    /// Signals that the text speaks of outside any report.
-    mentions: Vec<(Fault, Quote)>,
+    mentions: Mentions,
     frames: usize,
     pub is_cut: bool,
 }
@@ -57,7 +59,7 @@ impl Backtraces {
             .or_else(|| self.read_heading(source, &line))
             .is_some();
         if !is_part {
-            self.note_mention(source, &line);
+            self.mentions.note(source, &line);
         }
         is_part.then_some(taken)
     }
@@ -268,44 +270,12 @@ impl Backtraces {
         Some(id)
     }
 
-    fn note_mention(&mut self, source: &str, line: &Line) {
-        if let Some(signal) = mentioned(&line.lower).filter(|_| self.mentions.len() < WITNESS_LIMIT) {
-            let mut fault = Fault::of(signal);
-            heading::add_details(&mut fault, &line.lower);
-            self.mentions.push((fault, line.quote(source)));
-        }
-    }
-
     pub fn into_witnesses(mut self) -> Vec<Witness> {
-        /// How many lines may lie between a stack and the words that name its signal.
-        const REACH: u64 = 60;
         (0..self.traces.len()).for_each(|id| self.settle(id));
-        let line = |quote: &Quote| quote.line.unwrap_or_default();
-        let nearest = |trace: &Trace| {
-            let first = trace.frames.first().map_or(trace.last_line, |(_, quote)| line(quote));
-            let distance = |quote| line(quote).abs_diff(first).min(line(quote).abs_diff(trace.last_line));
-            let next = self.mentions.partition_point(|(_, quote)| line(quote) < first);
-            let around = self.mentions[next.saturating_sub(1)..].iter().take(2);
-            around.filter(|(_, quote)| distance(quote) <= REACH).min_by_key(|(_, quote)| distance(quote))
-        };
         let finish = |trace| {
-            let nearby = nearest(&trace);
+            let nearby = self.mentions.nearest(&trace);
             trace.into_witness(nearby)
         };
         self.traces.into_iter().filter_map(finish).collect()
     }
-}
-
-/// A fault that a line speaks of, in a shell's words or a reporter's.
-pub fn mentioned(lower: &str) -> Option<Signal> {
-    const WORDS: [(Signal, &[&str]); 4] = [
-        (Signal::SEGV, &["segmentation fault", "segmentation violation", "segfault", "seg fault", "sigsegv"]),
-        (Signal::ILL, &["illegal instruction", "sigill"]),
-        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe"]),
-        (Signal::BUS, &["bus error", "sigbus"]),
-    ];
-    // OpenFOAM starts each run by saying that it traps them.
-    let is_setting =
-        || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
-    WORDS.iter().find(|(_, words)| has_any(lower, words)).map(|(signal, _)| *signal).filter(|_| !is_setting())
 }

@@ -26,9 +26,9 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
             joined = Cow::Owned(joined.joined(" ", next));
             taken += 1;
         }
-    } else if is_cut_heading(&first.lower) && first.width <= WIDEST {
+    } else if is_unfinished(&first.lower) && first.width <= WIDEST {
         for next in following.take(2) {
-            if !is_cut_heading(&joined.lower) {
+            if !is_unfinished(&joined.lower) {
                 break;
             }
             joined = Cow::Owned(joined.joined(" ", next));
@@ -48,10 +48,11 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
     (joined, taken)
 }
 
-/// UCX's line ends in a parenthesis, and the kernel's in a bracket.
-fn is_cut_heading(lower: &str) -> bool {
+/// UCX's heading ends in a parenthesis, the kernel's in a bracket, and Julia's `function at` in a path.
+fn is_unfinished(lower: &str) -> bool {
     let is_kernels = lower.contains("]: segfault at") || lower.contains("traps: ") && lower.contains('[');
-    lower.starts_with("caught signal") && lower.contains('(') && !lower.ends_with(')')
+    lower.split_once(' ').is_some_and(|(_, rest)| rest == "at")
+        || lower.starts_with("caught signal") && lower.contains('(') && !lower.ends_with(')')
         || is_kernels && !lower.ends_with(']')
 }
 

@@ -2,6 +2,7 @@
 
 mod command;
 mod machine;
+mod phrases;
 mod prose;
 mod settings;
 mod versions;
@@ -41,8 +42,9 @@ pub struct Context {
 }
 
 impl Context {
-    /// `is_known` says that the line is part of a known message or a backtrace.
-    pub fn read(&mut self, source: &str, line: &Line, is_known: bool) {
+    /// Reads the first of `lines`. `is_known` says that it is part of a known message or a backtrace.
+    pub fn read(&mut self, source: &str, lines: &[Line], is_known: bool) {
+        let line = &lines[0];
         let lower = line.lower.as_str();
         if lower.len() >= 70 && lower.bytes().all(|byte| byte == b'-') {
             self.box_start = (!self.is_boxed(line)).then_some(line.number);
@@ -71,7 +73,7 @@ impl Context {
         prose::read_hints(lower, &mut facts);
 
         let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
-        let is_prose = is_new && prose::read(line, &mut facts);
+        let is_prose = is_new && prose::read(lines, &mut facts);
         if is_new {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }

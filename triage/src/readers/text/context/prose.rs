@@ -1,229 +1,16 @@
 //! What a reporter says about a job: that it hangs, that it works, and what makes the difference.
 
+use std::borrow::Cow;
+
+use super::phrases::{COMPILERS, CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, MEMORY, NODES, SIZES, WORKS};
 use super::remark;
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::has_any;
 
-// Each phrase is matched at the start of a word. One that ends in a space is a whole word.
-const FAILS: &[&str] = &[
-    " fail",
-    " crash",
-    " dies ",
-    " died ",
-    " die ",
-    " abort",
-    " stops ",
-    " stopped ",
-    " killed ",
-    " segfault",
-    " not work",
-    "n't work",
-    " not run ",
-    "n't run ",
-    " not start",
-    "n't start",
-    " breaks ",
-    " cannot ",
-    " can't ",
-    " no longer ",
-    " unable to ",
-    " terminates ",
-    " exits ",
-    " ends at once",
-    " ends with ",
-];
-const HANGS: &[&str] = &[
-    " hang ",
-    " hangs ",
-    " hanging ",
-    " hung ",
-    " deadlock",
-    " stuck ",
-    " freez",
-    " stalls ",
-    " stalled ",
-    " never return",
-    " never finish",
-    " never complete",
-    " never start",
-    " never proceed",
-    " nothing happens",
-    " no further output",
-    " no more output",
-    " never end",
-    " never exit",
-    " no progress",
-    " no more progress",
-    " no further progress",
-    " prints nothing",
-    " blocks forever",
-    " waits forever",
-    " waits for ever",
-    " not return ",
-    "n't return ",
-    " stops making progress",
-    " stops advancing",
-];
-const WORKS: &[&str] = &[
-    " works ",
-    " worked ",
-    " work fine",
-    " runs fine",
-    " run fine",
-    " ran fine",
-    " runs normally",
-    " runs correctly",
-    " runs ok",
-    " runs well",
-    " still runs",
-    " it runs ",
-    " job runs ",
-    " program runs ",
-    " completes ",
-    " finishes ",
-    " passes ",
-    " pass ",
-    " succeeds ",
-    " carries on",
-    " goes on ",
-    " continues ",
-    " are correct",
-    " is correct",
-    " look correct",
-    " looks correct",
-    " harmless",
-    " to completion",
-    " to the end ",
-    " to its end ",
-    " compiles ",
-    " is fine",
-    " are fine",
-];
-const CONDITIONS: &[&str] = &[
-    " with ",
-    " when ",
-    " if ",
-    " on ",
-    " under ",
-    " without ",
-    " for ",
-    " until ",
-    " only ",
-    " before ",
-    " in ",
-    " using ",
-    " after ",
-    " once ",
-    " alone ",
-    " serial",
-    " locally",
-    " elsewhere",
-];
-const CONCESSIONS: &[&str] = &[
-    " but it ",
-    " but the job",
-    " but the run",
-    " but the program",
-    " but the code",
-    " but the result",
-    " but the test",
-    " but the sim",
-    " but everything",
-    " but runs",
-    " but works",
-    " but completes",
-    " but finishes",
-    " but then ",
-    " though ",
-    " although ",
-    " yet ",
-    " still ",
-    " anyway",
-    " nevertheless",
-    " despite ",
-    " in spite ",
-    " apart from",
-    " otherwise",
-    " regardless",
-    " harmless",
-    " are correct",
-    " is correct",
-    " to completion",
-    " to the end",
-    " to its end",
-    " carries on",
-    " goes on",
-    " continues",
-];
-const DOUBTS: &[&str] =
-    &[" may ", " might ", " could ", " should ", " would ", " will ", " if ", " avoid ", " prevent "];
-const SIZES: &[&str] = &[
-    " larger ",
-    " large ",
-    " bigger ",
-    " smaller ",
-    " small ",
-    " finer ",
-    " coarse",
-    " fewer ",
-    " size ",
-    " more atoms",
-];
-const COMPILERS: &[&str] = &[
-    " gcc",
-    " gfortran",
-    " gnu ",
-    " ifort",
-    " ifx ",
-    " icc ",
-    " icx ",
-    " clang",
-    " pgi",
-    " pgcc",
-    " nvhpc",
-    " nvfortran",
-    " o0 ",
-    " o1 ",
-    " without optimi",
-    " other compiler",
-    " another compiler",
-    " older compiler",
-    " cce ",
-];
-const NODES: &[&str] = &[
-    " one node",
-    " single node",
-    " two nodes",
-    " 2 nodes",
-    " multiple nodes",
-    " several nodes",
-    " across nodes",
-    " two machines",
-    " two hosts",
-    " same host",
-    " same node",
-    " one machine",
-    " one host",
-    " remote ",
-    " second node",
-];
-const MEMORY: &[&str] = &[
-    " memory use",
-    " memory usage",
-    " memory consumption",
-    " memory grows",
-    " memory keeps",
-    " memory leak",
-    " all the memory",
-    " of ram ",
-    " more memory",
-    " of memory ",
-    " swap",
-];
-
-/// Returns whether the line is the reporter's own.
-pub fn read(line: &Line, facts: &mut Vec<Fact>) -> bool {
+/// Returns whether the first of `lines` is the reporter's own.
+pub fn read(lines: &[Line], facts: &mut Vec<Fact>) -> bool {
+    let line = &lines[0];
     let body = line.body();
     let is_word = |word: &&str| {
         word.trim_matches(|c: char| c.is_ascii_punctuation()).chars().all(|c| c.is_alphabetic() || c == '\'')
@@ -236,6 +23,8 @@ pub fn read(line: &Line, facts: &mut Vec<Fact>) -> bool {
     if !is_sentence || has_label || line.writer.host.is_some() || line.writer.rank.is_some() {
         return false;
     }
+    let line = &*with_rest_of_sentence(lines);
+    let body = line.body();
     let before = facts.len();
     let text = spaced(&line.lower);
     let is_doubt = has_any(&text, DOUBTS);
@@ -276,6 +65,19 @@ pub fn read(line: &Line, facts: &mut Vec<Fact>) -> bool {
         || has_any(&text, &[" i'm ", " i've ", " my "]);
     facts.extend(is_reporters.then_some(Fact::Break));
     is_reporters
+}
+
+/// Mail wraps a sentence, and its next line may turn its sense: "works" ... "with two ranks".
+fn with_rest_of_sentence(lines: &[Line]) -> Cow<'_, Line> {
+    const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
+    const MOST_LINES: usize = 3;
+    let goes_on = |pair: &&[Line]| {
+        WRAPPED.contains(&pair[0].width)
+            && !pair[0].body().ends_with(['.', ':', '?', '!'])
+            && pair[1].body().starts_with(char::is_lowercase)
+    };
+    let rest = lines.windows(2).take(MOST_LINES).take_while(goes_on);
+    rest.fold(Cow::Borrowed(&lines[0]), |so_far, pair| Cow::Owned(so_far.joined(" ", &pair[1])))
 }
 
 /// The words, each between spaces.

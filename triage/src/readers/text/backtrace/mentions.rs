@@ -1,0 +1,49 @@
+//! Signals that a text speaks of outside any report. A stack with no heading takes the nearest.
+
+use fabtrace_record::{Fault, Signal};
+
+use super::heading;
+use super::trace::Trace;
+use crate::evidence::Quote;
+use crate::readers::text::WITNESS_LIMIT;
+use crate::readers::text::line::Line;
+use crate::readers::text::words::has_any;
+
+/// How many lines may lie between a stack and the words that name its signal.
+const REACH: u64 = 60;
+
+#[derive(Default)]
+pub struct Mentions(Vec<(Fault, Quote)>);
+
+impl Mentions {
+    pub fn note(&mut self, source: &str, line: &Line) {
+        if let Some(signal) = mentioned(&line.lower).filter(|_| self.0.len() < WITNESS_LIMIT) {
+            let mut fault = Fault::of(signal);
+            heading::add_details(&mut fault, &line.lower);
+            self.0.push((fault, line.quote(source)));
+        }
+    }
+
+    pub fn nearest(&self, trace: &Trace) -> Option<&(Fault, Quote)> {
+        let line = |quote: &Quote| quote.line.unwrap_or_default();
+        let first = trace.frames.first().map_or(trace.last_line, |(_, quote)| line(quote));
+        let distance = |quote| line(quote).abs_diff(first).min(line(quote).abs_diff(trace.last_line));
+        let next = self.0.partition_point(|(_, quote)| line(quote) < first);
+        let around = self.0[next.saturating_sub(1)..].iter().take(2);
+        around.filter(|(_, quote)| distance(quote) <= REACH).min_by_key(|(_, quote)| distance(quote))
+    }
+}
+
+/// A fault that a line speaks of, in a shell's words or a reporter's.
+pub fn mentioned(lower: &str) -> Option<Signal> {
+    const WORDS: [(Signal, &[&str]); 4] = [
+        (Signal::SEGV, &["segmentation fault", "segmentation violation", "segfault", "seg fault", "sigsegv"]),
+        (Signal::ILL, &["illegal instruction", "sigill"]),
+        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe"]),
+        (Signal::BUS, &["bus error", "sigbus"]),
+    ];
+    // OpenFOAM starts each run by saying that it traps them.
+    let is_setting =
+        || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
+    WORDS.iter().find(|(_, words)| has_any(lower, words)).map(|(signal, _)| *signal).filter(|_| !is_setting())
+}
