@@ -4,11 +4,13 @@
 //! it is told to. Whatever the user has told a launcher stays in force.
 
 mod arguments;
+mod proxy;
 
 use std::fs;
 
 use self::arguments::Arguments;
 pub use self::arguments::remember;
+pub use self::proxy::EXECVP;
 use crate::environment::{self, set};
 use crate::{modules, process, tracing};
 
@@ -75,6 +77,7 @@ fn open_mpi_5(names: &[String]) {
 }
 
 fn hydra(arguments: &Arguments, names: &[String], library: &str) {
+    proxy::preload(library);
     let names = names.join(",");
     arguments.rewrite(|before, argument| match (before, argument) {
         ([_, "-genvlist" | "-envlist"], _) => Some(format!("{argument},{names}")),

@@ -16,6 +16,7 @@ use crate::next::DLERROR;
 pub fn resolve_early() {
     for next in signals::ALL.into_iter().chain(exits::ALL).chain([
         &DLERROR,
+        &crate::forwarding::EXECVP,
         &mpi::WRITE,
         &system::SYSCALL,
         &system::FTRUNCATE,

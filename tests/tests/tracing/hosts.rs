@@ -94,6 +94,16 @@ fn stderr_is_enough_without_a_shared_file_system() {
 }
 
 #[test]
+fn a_rank_that_is_killed_on_another_host_leaves_its_calls() {
+    for stack in [Stack::Mpich4, Stack::Intel] {
+        let lab = Lab::new();
+        on_hosts(&lab, stack, &[]).arg(ranks(&lab, stack)).arg("killed").preloaded().fails();
+        let calls = crate::trace(&lab, "fabtrace-records");
+        assert!(calls.iter().any(|call| call["host"] == "node2" && call["call"] == "MPI_Init"), "{stack:?}");
+    }
+}
+
+#[test]
 fn srun_reaches_its_ranks_whatever_it_exports() {
     let lab = Lab::new();
     let (mpich, open_mpi) = (ranks(&lab, Stack::Mpich5), ranks(&lab, Stack::OpenMpi4));
