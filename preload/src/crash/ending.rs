@@ -79,5 +79,6 @@ pub fn may_have_outlived_ranks(status: i32) -> bool {
                 && usage.assume_init().ru_maxrss > 0
         }
     };
-    !process::is_fork() && (status != 0 || process::is_launchers_daemon()) && has_had_children()
+    // A daemon may have forked to detach itself.
+    (process::is_launchers_daemon() || status != 0 && !process::is_fork()) && has_had_children()
 }

@@ -32,10 +32,6 @@ impl Arguments {
         Self(places.skip(1).filter(is_launchers).collect())
     }
 
-    pub fn has(&self, words: &[&str]) -> bool {
-        self.0.iter().any(|&place| words.contains(&text(place)))
-    }
-
     /// Replaces each argument for which `change` gives another. It also gets the two arguments before.
     pub fn rewrite(&self, change: impl Fn([&str; 2], &str) -> Option<String>) {
         let mut before = ["", ""];

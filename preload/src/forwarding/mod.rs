@@ -4,13 +4,15 @@
 //! it is told to. Whatever the user has told a launcher stays in force.
 
 mod arguments;
-mod proxy;
+mod daemons;
 
 use std::fs;
 
+use fabtrace_record::file_name;
+
 use self::arguments::Arguments;
 pub use self::arguments::remember;
-pub use self::proxy::EXECVP;
+pub use self::daemons::{EXECVE, EXECVP};
 use crate::environment::{self, set};
 use crate::{modules, process, tracing};
 
@@ -20,15 +22,23 @@ const NAMES: [&str; 7] = ["mpirun", "mpiexec", "orterun", "prterun", "oshrun", "
 
 /// Call it just before `main`.
 pub fn arrange() {
-    if NAMES.iter().any(|name| process::name().starts_with(name.as_bytes())) {
+    if NAMES.iter().chain(&daemons::DAEMONS).any(|name| process::name().starts_with(name.as_bytes())) {
         tracing::unseen(|| {
             let (library, _) = modules::place_of(arrange as *const _)?;
             let mut names: Vec<_> =
                 environment::all().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
             names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
             let (arguments, program) = (Arguments::of_this_process(), fs::read_link("/proc/self/exe").ok()?);
+            daemons::give(names.iter().filter_map(|name| {
+                let value = variable(name)?;
+                // A daemon starts in another directory, and with other library paths.
+                Some((
+                    name.clone(),
+                    if name == PRELOAD { with_absolute_library(&value, &library) } else { value },
+                ))
+            }));
             match program.file_name()?.to_str()? {
-                "orterun" => open_mpi_4(&arguments, &names),
+                "orterun" => {}
                 "prte" | "prterun" => open_mpi_5(&names),
                 "srun" => slurm(&arguments, &names, &library),
                 name if name.starts_with("mpiexec") => hydra(&arguments, &names, &library),
@@ -45,29 +55,24 @@ pub fn arrange() {
 }
 
 fn with_library(list: &str, library: &str) -> String {
-    let has_it = list
-        .split([':', ' ', '='])
-        .any(|entry| fabtrace_record::file_name(entry) == fabtrace_record::file_name(library));
+    let has_it = list.split([':', ' ', '=']).any(|entry| file_name(entry) == file_name(library));
     if has_it { list.to_owned() } else { format!("{list}:{library}") }
+}
+
+fn with_absolute_library(list: &str, library: &str) -> String {
+    let absolute = std::path::absolute(library).map_or(library.to_owned(), |path| path.display().to_string());
+    let entries = list.split([':', ' ']).filter(|entry| !entry.is_empty());
+    entries
+        .map(|entry| if file_name(entry) == file_name(library) { &absolute } else { entry })
+        .collect::<Vec<_>>()
+        .join(":")
 }
 
 fn variable(name: &str) -> Option<String> {
     environment::get(name).map(|value| String::from_utf8_lossy(value).into_owned())
 }
 
-/// `mpirun` refuses `-x` together with `mca_base_env_list`, and the user may have either. It has a third list,
-/// for the `-x` lines of a `--tune` file, which goes with both.
-fn open_mpi_4(arguments: &Arguments, names: &[String]) {
-    let is_tuned =
-        arguments.has(&["-tune", "--tune"]) || variable("OMPI_MCA_mca_base_envar_file_prefix").is_some();
-    let list = match (is_tuned, arguments.has(&["-x", "--x", "mca_base_env_list"])) {
-        (false, _) => "OMPI_MCA_mca_base_env_list_internal",
-        (true, false) => "OMPI_MCA_mca_base_env_list",
-        (true, true) => return,
-    };
-    set(list, &[names, variable(list).as_slice()].concat().join(";"));
-}
-
+/// Open MPI 4 has no such list: it refuses `-x` and `mca_base_env_list` together, and the user may have either.
 fn open_mpi_5(names: &[String]) {
     const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
     set(
@@ -77,7 +82,6 @@ fn open_mpi_5(names: &[String]) {
 }
 
 fn hydra(arguments: &Arguments, names: &[String], library: &str) {
-    proxy::preload(library);
     let names = names.join(",");
     arguments.rewrite(|before, argument| match (before, argument) {
         ([_, "-genvlist" | "-envlist"], _) => Some(format!("{argument},{names}")),

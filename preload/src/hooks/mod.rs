@@ -10,13 +10,15 @@ mod system;
 mod threads;
 mod verbs;
 
+use crate::forwarding::{EXECVE, EXECVP};
 use crate::next::DLERROR;
 
 /// Finds the functions that signal handlers call, while it is safe to ask the loader.
 pub fn resolve_early() {
     for next in signals::ALL.into_iter().chain(exits::ALL).chain([
         &DLERROR,
-        &crate::forwarding::EXECVP,
+        &EXECVE,
+        &EXECVP,
         &mpi::WRITE,
         &system::SYSCALL,
         &system::FTRUNCATE,

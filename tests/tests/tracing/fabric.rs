@@ -41,32 +41,57 @@ fn a_failure_that_was_made_good_is_no_evidence() {
 
 #[test]
 fn each_symbol_version_reaches_its_own_function() {
-    let newest = Stack::Mpich5.prefix().join("lib");
+    let newest = Stack::Mpich5.prefix().join("lib/libfabric.so.1");
+    let run_path = format!("-Wl,-rpath,{}", newest.parent().unwrap().display());
     for version in [0, 1, 2, 3, 7, 8, 9].map(|minor| format!("FABRIC_1.{minor}")) {
         let lab = Lab::new();
-        let flags = [
-            format!("-DBOUND=\"{version}\""),
-            format!("-L{}", newest.display()),
-            format!("-Wl,-rpath,{}", newest.display()),
-        ];
-        // The loader says which definition each lookup found.
-        let job = lab
-            .isolated("env")
-            .args(["LD_DEBUG=bindings", "FI_PROVIDER=tcp"])
-            .arg(program(&lab, &flags.each_ref().map(String::as_str)))
-            .arg("too-new");
-        let ours = |line: &&str| line.contains("libfabtrace.so [0] to") && line.contains("`fi_getinfo' [");
-        let stderr = job.preloaded().fails().stderr;
-        let bound = stderr.lines().find(ours).unwrap_or_else(|| {
-            stderr
-                .lines()
-                .find(|line| line.contains("libfabric.so.1 [0]: normal symbol `fi_getinfo' ["))
-                .unwrap()
-        });
-        assert!(bound.ends_with(&format!("[{version}]")), "{bound}");
+        let flags = [&format!("-DBOUND=\"{version}\""), newest.to_str().unwrap(), &run_path];
+        let program = lab.compile("tests/programs/tracing/fabric.c", &flags);
+        // The loader says which definition each lookup found. The first in libfabric is our hook's.
+        let job =
+            lab.isolated("env").arg("LD_DEBUG=bindings").arg(program).arg("too-new").preloaded().fails();
+        let bound =
+            job.stderr.lines().find(|line| line.contains("libfabric.so.1 [0]: normal symbol `fi_getinfo' ["));
+        assert!(bound.unwrap().ends_with(&format!("[{version}]")), "{bound:?}");
         assert_eq!(first(&trace(&lab, RECORDS), "fi_getinfo")["arguments"]["symbol_version"], version);
         assert_says(&lab.triage()["verdict"]["summary"], "built for libfabric 9.0, and runs with 2.");
     }
+}
+
+#[test]
+fn a_library_without_symbol_versions_is_traced_too() {
+    let lab = Lab::new();
+    let stand_in = lab.compile("tests/programs/tracing/query-enomem.c", &["-shared", "-fPIC"]);
+    let program = lab.compile("tests/programs/tracing/query.c", &[stand_in.to_str().unwrap()]);
+    assert_eq!(verdict(&lab, &lab.command(program).preloaded().fails(), "compiler-bug")["culprit"], "gcc");
+}
+
+#[test]
+fn dlopen_still_searches_for_its_caller_and_keeps_its_message() {
+    let lab = Lab::new();
+    std::fs::create_dir(lab.path("private")).unwrap();
+    let plug_in = lab.compile("tests/programs/tracing/gpu-runtime.c", &["-shared", "-fPIC"]);
+    std::fs::rename(plug_in, lab.path("private/libfound.so")).unwrap();
+    std::fs::write(lab.path("libdamaged-fi.so"), "").unwrap();
+    let program = lab.compile("tests/programs/tracing/open.c", &["-Wl,-rpath,$ORIGIN/private", "-lfabric"]);
+    let job = || {
+        lab.isolated(&program).args([
+            "libfound.so",
+            "$ORIGIN/private/libfound.so",
+            "./libdamaged-fi.so",
+            "libabsent-fi.so",
+        ])
+    };
+    let plain = job().succeeds().stdout;
+    assert!(plain.starts_with("opened\nopened\n./libdamaged-fi.so: "), "{plain}");
+    assert_eq!(job().env("FABTRACE_TRACE", "1").preloaded().succeeds().stdout, plain);
+    let calls = trace(&lab, RECORDS);
+    let loads: Vec<_> = calls
+        .iter()
+        .filter(|call| call["caller"]["module"] == "open")
+        .filter_map(|call| call["arguments"]["file"].as_str())
+        .collect();
+    assert_eq!(loads, ["./libdamaged-fi.so", "libabsent-fi.so"]);
 }
 
 #[test]

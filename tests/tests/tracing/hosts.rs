@@ -95,7 +95,7 @@ fn stderr_is_enough_without_a_shared_file_system() {
 
 #[test]
 fn a_rank_that_is_killed_on_another_host_leaves_its_calls() {
-    for stack in [Stack::Mpich4, Stack::Intel] {
+    for stack in [Stack::OpenMpi4, Stack::OpenMpi5, Stack::Mpich4, Stack::Intel] {
         let lab = Lab::new();
         on_hosts(&lab, stack, &[]).arg(ranks(&lab, stack)).arg("killed").preloaded().fails();
         let calls = crate::trace(&lab, "fabtrace-records");
