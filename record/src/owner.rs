@@ -58,7 +58,7 @@ const COMMUNICATION_LIBRARIES: &[&str] = &[
     "ucc_*",
     "hcoll",
     "ocoms",
-    "sharp*",
+    "sharp_coll*",
     "mxm",
     "psm2",
     "psm3*",
@@ -218,6 +218,9 @@ impl Owner {
             (Some(Self::Application), Some(function)) if is_linked_in_runtime(function) => {
                 Some(Self::Runtime)
             }
+            (None | Some(Self::Application), Some(function)) if is_users_fortran(function) => {
+                Some(Self::Application)
+            }
             (None | Some(Self::Application), Some(function)) => {
                 let starts_with =
                     |prefixes: &[&str]| prefixes.iter().any(|prefix| function.starts_with(prefix));
@@ -261,9 +264,13 @@ fn is_linked_in_runtime(function: &str) -> bool {
         "memset",
     ];
     const PREFIXES: [&str; 6] = ["__", "_int_", "_IO_", "_gfortran_", "_intel_fast_", "for__"];
-    let is_users_fortran = function.contains("_MOD_");
     NAMES.contains(&function)
-        || !is_users_fortran && PREFIXES.iter().any(|prefix| function.starts_with(prefix))
+        || !is_users_fortran(function) && PREFIXES.iter().any(|prefix| function.starts_with(prefix))
+}
+
+/// A module's procedure, or a plain one such as `fi_`, whose name can start like a library's.
+fn is_users_fortran(function: &str) -> bool {
+    function.contains("_MOD_") || function.strip_suffix('_').is_some_and(|name| !name.contains('_'))
 }
 
 /// The frame that answers for a fault: the innermost that is not a runtime's, with its index.

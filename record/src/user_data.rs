@@ -38,8 +38,10 @@ pub fn may_be_reduction(record: &Record) -> bool {
 
 /// Whether the blamed module or the instruction rules a reduction out, whoever the callers are.
 pub fn is_never_reduction(record: &Record) -> bool {
-    let module = blame(&record.stack).map_or("", |(index, _)| module(record, index));
-    MOVERS.iter().any(|name| module.starts_with(name)) || has_instruction(record, OTHER_INSTRUCTIONS)
+    let Some((index, _)) = blame(&record.stack) else { return false };
+    // A division inside libm proves nothing: the application's operator may have jumped there.
+    MOVERS.iter().any(|name| module(record, index).starts_with(name))
+        || index == 0 && has_instruction(record, OTHER_INSTRUCTIONS)
 }
 
 fn module(record: &Record, frame: usize) -> &str {

@@ -15,8 +15,18 @@ double estimate(char kind) {
 #else
 double estimate(char kind);
 
+/* Exported, and named as a Fortran function `fi` and a module `stress` would be. */
+static volatile double zero = 0;
+double fi_(void) { return zero / zero; }
+double __stress_MOD_ratio(void) { return zero / zero; }
+double ucp_like(void) { return zero / zero; }
+
 int main(int argc, char **argv) {
     feenableexcept(FE_INVALID | FE_DIVBYZERO);
+    if (argv[1][0] == 'f') fi_();
+    if (argv[1][0] == '_') __stress_MOD_ratio();
+    if (argv[1][0] == 'u') ucp_like();
+    if (argv[1][0] == 'b') estimate('s'), ({ __asm__ volatile("int3"); });
     for (int round = 0; round < 3; round++) printf("%f ", estimate(argv[1][0]));
 }
 #endif

@@ -8,6 +8,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <threads.h>
 
 static void run_bytes(const char *bytes, size_t length, int access) {
     char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -81,6 +82,10 @@ static void *fill_large_array(void *unused) {
 SCENARIO(thread_null_write) { on_a_thread(write_null); }
 SCENARIO(recursion) { recurse(0); }
 SCENARIO(thread_recursion) { on_a_thread(recurse_for_ever); }
+SCENARIO(c11_thread_recursion) {
+    thrd_t thread;
+    thrd_create(&thread, (thrd_start_t)recurse_for_ever, NULL), thrd_join(thread, NULL);
+}
 SCENARIO(large_array) { fill_large_array(NULL); }
 SCENARIO(thread_large_array) { on_a_thread(fill_large_array); }
 

@@ -79,12 +79,27 @@ SCENARIO(leaves_by_setcontext) {
     carry_on();
 }
 
+static ucontext_t abandoned;
+static void swap_back(int signal) { swapcontext(&abandoned, &before_fault); }
+SCENARIO(leaves_by_swapcontext) {
+    static volatile int tried;
+    handle(SIGILL, swap_back, 0), getcontext(&before_fault);
+    if (!tried++) __builtin_trap();
+    carry_on();
+}
+
+static int nap_deep_down(int depth) {
+    if (depth > 0) return nap_deep_down(depth - 1) + 1;
+    for (int nap = 0; nap < 60; nap++) usleep(10 * 1000);
+    return 0;
+}
+
 static void *landing[5];
 static void jump_unseen(int signal) { __builtin_longjmp(landing, 1); }
 SCENARIO(leaves_unseen) {
     handle(SIGSEGV, jump_unseen, 0);
     if (__builtin_setjmp(landing) == 0) *nowhere = 1;
-    for (int nap = 0; nap < 60; nap++) usleep(10 * 1000);
+    nap_deep_down(0), nap_deep_down(400);
     say("went on\n"), exit(3);
 }
 
@@ -152,6 +167,7 @@ SCENARIO(runs_once) { handle(SIGSEGV, greet, SA_RESETHAND), *nowhere = 1; }
 SCENARIO(aborts) { handle(SIGSEGV, call_abort, 0), *nowhere = 1; }
 SCENARIO(exits) { handle(SIGSEGV, call_exit, 0), *nowhere = 1; }
 SCENARIO(exits_at_once) { handle(SIGSEGV, exit_1, 0), *nowhere = 1; }
+SCENARIO(exits_quickly) { handle(SIGSEGV, quick_exit, 0), *nowhere = 1; }
 SCENARIO(faults_again) { handle(SIGSEGV, fault_again, 0), *nowhere = 1; }
 SCENARIO(after_a_probe) { probe(), fflush(stdout), *nowhere = 1; }
 SCENARIO(on_a_small_stack) {

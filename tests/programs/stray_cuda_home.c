@@ -18,6 +18,11 @@ static void compile(void) {
 int main(int argc, char **argv) {
     char line[16] = "";
     if (strcmp(argv[1], "read") == 0 && !fgets(line, sizeof line, stdin)) return 3;
+    if (strcmp(argv[1], "session") == 0) {
+        MPI_Session session;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        puts("worked"), fflush(stdout);
+    }
     if (strcmp(argv[1], "late") != 0) compile();
     MPI_Init(&argc, &argv);
     printf("worked %s\n", line), fflush(stdout);

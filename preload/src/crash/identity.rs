@@ -26,6 +26,7 @@ pub fn of_this_process(environment: &Environment) -> Process {
         thread: thread::id().try_into().ok(),
         executable: fs::read_link("/proc/self/exe").ok().map(|path| path.to_string_lossy().into_owned()),
         phase: Some(process::phase()),
+        forked: !is_rank,
         ..launched
     }
 }

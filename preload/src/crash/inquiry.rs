@@ -58,7 +58,8 @@ pub fn is_abort(incident: Incident) -> bool {
     incident.signal == libc::SIGABRT && incident.sender().is_none() && under_abort() == Some(Some(true))
 }
 
-/// False if the whole stack can be followed, and the incident's signal frame is not on it.
+/// Whether the incident's signal frame is on the stack or, where code without unwind information hides the
+/// rest of the stack, is at least still intact. In doubt the answer is no, since yes may end the process.
 #[inline(never)]
 pub fn may_be_handling(incident: Incident) -> bool {
     let mut here = MaybeUninit::<libc::ucontext_t>::zeroed();
@@ -68,15 +69,17 @@ pub fn may_be_handling(incident: Incident) -> bool {
         (step.found_by, step.pc, step.stack_pointer())
             == (FoundBy::SignalFrame, incident.pc, Some(incident.stack_pointer))
     };
-    let has_left = workspace::enter(|memory| {
+    let is_handling = workspace::enter(|memory| {
         let images = AddressSpace::read(memory).images;
         let steps = unwind::walk(
             memory,
             &images,
             &ContextView::read(memory, Address(here.as_ptr() as u64))?.registers,
         );
-        let is_whole = steps.len() < FRAME_LIMIT && has_unwind_info(memory, &images, steps.last()?.pc);
-        Some(is_whole && !steps.iter().any(was_interrupted))
+        let is_hidden = steps.len() < FRAME_LIMIT && !has_unwind_info(memory, &images, steps.last()?.pc);
+        let saved = ContextView::read(memory, incident.context)?.registers;
+        let is_intact = (saved.pc, saved.stack_pointer()) == (incident.pc, incident.stack_pointer);
+        Some(steps.iter().any(was_interrupted) || is_hidden && is_intact)
     });
-    has_left != Some(Some(true))
+    is_handling == Some(Some(true))
 }

@@ -10,13 +10,13 @@ pub mod output;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use fabtrace_record::{Ending, Record, Signal, summary};
+use fabtrace_record::{Address, Ending, Phase, Record, Signal, summary};
 
 pub use self::capture::outline;
 pub use self::ending::{is_unreported, may_have_outlived_ranks, report_ending, report_vanished};
 pub use self::inquiry::{is_abort, may_be_handling, only_reports};
 pub use self::maps::mapping_at;
-use crate::signals::Incident;
+use crate::signals::{self, Incident};
 use crate::{process, settings, thread, workspace};
 
 /// A launcher kills all ranks when one dies. This gives those that fail the same way time to say so.
@@ -53,7 +53,7 @@ pub fn report(incident: Incident) {
         if let pipe @ 0.. = DIVERSION.load(SeqCst) {
             output::send_and_exit(pipe, &record);
         }
-        publish(&record);
+        signals::or_kill(|| publish(&record));
     });
 }
 
@@ -97,6 +97,15 @@ pub fn note_stop(incident: Incident) {
         });
         // The launcher may be stopping this rank because another was killed.
         report_vanished();
+    }
+}
+
+/// A program may handle SIGTERM, and go on to its proper end. This record then outranks that of the stop.
+pub fn note_clean_end() {
+    if NOTED_STOP.is_set() && process::phase() == Phase::Finalized && !REPORTED.set() {
+        workspace::enter(|memory| {
+            output::store(&capture::record(memory, Ending::Exited { status: 0 }, Address(0), None)).is_ok()
+        });
     }
 }
 

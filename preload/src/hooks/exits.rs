@@ -39,10 +39,12 @@ hooks! {
     exit: EXIT = c"exit" after exiting;
     _exit: POSIX_EXIT = c"_exit" after ending;
     _Exit: C_EXIT = c"_Exit" after ending;
+    quick_exit: QUICK_EXIT = c"quick_exit" after exiting;
     longjmp: LONGJMP = c"longjmp" after jumping;
     _longjmp: BSD_LONGJMP = c"_longjmp" after jumping;
     siglongjmp: SIGLONGJMP = c"siglongjmp" after jumping;
     setcontext: SETCONTEXT = c"setcontext" after jumping;
+    swapcontext: SWAPCONTEXT = c"swapcontext" after jumping;
     __longjmp_chk: CHECKED_LONGJMP = c"__longjmp_chk" after jumping;
 }
 
@@ -67,6 +69,9 @@ fn ending(status: c_int) {
             true => report(Ending::Exited { status }, |_| {}),
             false => recorder::retire(),
         }
+    }
+    if status == 0 {
+        crash::note_clean_end();
     }
     if crash::may_have_outlived_ranks(status) {
         crash::report_vanished();

@@ -56,6 +56,9 @@ extern "C" fn choose_dlopen(file: *const c_char, mode: c_int) -> *mut c_void {
     if !file.is_null() && rescue::providers::is_refused(unsafe { CStr::from_ptr(file) }) {
         return refuse_to_open as *mut c_void;
     }
+    if mode & libc::RTLD_NOLOAD == 0 {
+        rescue::progress::note_opening(path);
+    }
     let is_plain = path.contains(&b'/') && !path.contains(&b'$') && mode & libc::RTLD_NOLOAD == 0;
     if is_plain { link::in_front_of(DLOPEN.address(), open_path as *const c_void) } else { DLOPEN.address() }
 }

@@ -22,6 +22,21 @@ unsafe extern "C" fn pthread_create(
     // SAFETY: that is its type, and the caller's other arguments are passed on.
     let create =
         |routine, argument| unsafe { NEXT.function::<Create>()(thread, attributes, routine, argument) };
+    start(routine, argument, create)
+}
+
+/// C11's threads don't pass through `pthread_create`. Their `int` comes back in the same register as a pointer.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(thread: *mut pthread_t, routine: Routine, argument: *mut c_void) -> c_int {
+    type Create = unsafe extern "C" fn(*mut pthread_t, Routine, *mut c_void) -> c_int;
+    static NEXT: Next = Next::new(c"thrd_create");
+    // SAFETY: that is its type, and the caller's other argument is passed on.
+    start(routine, argument, |routine, argument| unsafe {
+        NEXT.function::<Create>()(thread, routine, argument)
+    })
+}
+
+fn start(routine: Routine, argument: *mut c_void, create: impl Fn(Routine, *mut c_void) -> c_int) -> c_int {
     // UCX starts a thread soon after it has been loaded and has installed its handlers.
     signals::watch_faults();
     if let Some(stack) = AltStack::map() {
@@ -37,7 +52,7 @@ unsafe extern "C" fn pthread_create(
 }
 
 unsafe extern "C-unwind" fn begin(bottom: *mut c_void) -> *mut c_void {
-    // SAFETY: `pthread_create` wrote the pair there and forgot the stack. The routine gets its own argument.
+    // SAFETY: `start` wrote the pair there and forgot the stack. The routine gets its own argument.
     unsafe {
         let (routine, argument) = bottom.cast::<(Routine, *mut c_void)>().read();
         AltStack::from_bottom(bottom).give_to_new_thread();

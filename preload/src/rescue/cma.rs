@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::process;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
-use fabtrace_record::Rescue;
+use fabtrace_record::{Phase, Rescue};
 use libc::{SYS_process_vm_readv as READ, SYS_process_vm_writev as WRITE, iovec};
 
 use super::trial::{self, Outcome};
@@ -64,6 +64,10 @@ fn can_copy(call: c_long, peer: u32) -> bool {
     let [local, remote] = BYTES.each_ref().map(|byte| iovec { iov_base: byte.as_ptr().cast(), iov_len: 1 });
     // SAFETY: either call copies one of those two bytes to the other.
     unsafe { libc::syscall(call, peer, &raw const local, 1, &raw const remote, 1, 0) == 1 }
+}
+
+pub fn is_too_late_to_avoid() -> bool {
+    super::is_on() && crate::process::phase() == Phase::Running
 }
 
 /// Makes a copy that was refused after the MPI had chosen its transports, when it can't be told otherwise.

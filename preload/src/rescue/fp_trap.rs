@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use fabtrace_record::owner::{Owner, blame};
+use fabtrace_record::owner::Owner;
 use fabtrace_record::user_data::{is_never_reduction, may_be_reduction};
 use fabtrace_record::{Ending, FpUnit, Record, Rescue};
 
@@ -87,9 +87,10 @@ fn examine(incident: Incident) -> Option<bool> {
 /// x87 is left out: it traps only at its next instruction, when the one at fault can't be run again.
 fn library_frame(record: &Record) -> Option<usize> {
     let unit = record.fault.as_ref()?.fp.as_ref()?.unit?;
-    let (index, owner) = blame(&record.stack)?;
-    // Generated code has no module, so `blame` passes over it, but it may well be the application's.
-    let is_all_known = record.stack[..index].iter().all(|frame| frame.module.is_some());
-    let is_library = matches!(owner, Owner::Communication | Owner::Gpu);
-    (unit != FpUnit::X87 && is_all_known && is_library && !may_be_reduction(record)).then_some(index)
+    // By the module alone: the application's functions can have any name, and generated code has no module.
+    let mut owners =
+        record.stack.iter().map(|frame| frame.module.as_deref().map(Owner::of_module)).enumerate();
+    let (index, owner) = owners.find(|(_, owner)| *owner != Some(Owner::Runtime))?;
+    let is_library = matches!(owner?, Owner::Communication | Owner::Gpu);
+    (unit != FpUnit::X87 && is_library && !may_be_reduction(record)).then_some(index)
 }

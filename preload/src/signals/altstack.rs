@@ -10,7 +10,7 @@ use crate::{errno, thread};
 
 /// Handlers that ask for an alternate stack get ours if the program has set none, so it is generous. Only
 /// the pages in use cost memory.
-const SIZE: usize = 256 << 10;
+const SIZE: usize = 1 << 20;
 const GUARD: usize = 4096;
 const DISABLED: stack_t = stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
 

@@ -24,12 +24,12 @@ pub struct ThreadSignals {
     handling: Cell<Incident>,
     /// The last fault whose handler returned.
     pub(super) returned: Cell<Incident>,
-    timers: Cell<[Timer; 2]>,
+    timer: Cell<Timer>,
     pub(super) warned: Cell<bool>,
 }
 
 impl ThreadSignals {
-    /// The fault whose handler this thread is in. A handler can leave unseen, as by `swapcontext`, so the
+    /// The fault whose handler this thread is in. A handler can leave unseen, as by `__builtin_longjmp`, so the
     /// stack has the last word.
     pub(super) fn fault_in_hand(&self) -> Option<Incident> {
         let incident = self.handling.get().exists()?;
@@ -40,13 +40,13 @@ impl ThreadSignals {
         None
     }
 
-    pub(super) fn begin(&self, incident: Incident, timers: [Timer; 2]) {
+    pub(super) fn begin(&self, incident: Incident, timer: Timer) {
         self.handling.set(incident);
-        self.timers.replace(timers).into_iter().for_each(Timer::cancel);
+        self.timer.replace(timer).cancel();
     }
 
     pub(super) fn finish(&self) {
-        self.begin(Incident::NONE, Default::default());
+        self.begin(Incident::NONE, Timer::default());
         self.warned.set(false);
     }
 }
@@ -87,12 +87,7 @@ pub(super) fn call_and_watch(
     let is_doomed = crash::only_reports(program.handler);
     // Runtimes protect pages on purpose, and may wait in the handler for as long as a collection takes.
     let may_be_work = (incident.signal, incident.code) == (libc::SIGSEGV, SEGV_ACCERR);
-    let timers = match (is_doomed, may_be_work) {
-        (true, _) => [Timer::warning(signal), Timer::kill()],
-        (false, false) => [Timer::warning(signal), Timer::default()],
-        (false, true) => Default::default(),
-    };
-    state.begin(incident, timers);
+    state.begin(incident, if may_be_work && !is_doomed { Timer::default() } else { Timer::warning(signal) });
     let _watch = Watch;
     if is_doomed {
         // Now, since such handlers are slow, and the launcher may kill this rank for another's death.

@@ -34,13 +34,6 @@ impl Timer {
         })
     }
 
-    /// Only for a process that is sure to die.
-    pub fn kill() -> Self {
-        let _errno = errno::Saved::new();
-        let delay = settings::get().deadline.map(|deadline| deadline.saturating_add(KILL_DELAY));
-        delay.map_or_else(Self::default, |delay| Self::start(libc::SIGKILL, delay))
-    }
-
     fn start(signal: c_int, delay: Duration) -> Self {
         let timespec = |time: Duration| libc::timespec {
             tv_sec: time.as_secs().try_into().unwrap_or(i64::MAX),
@@ -72,6 +65,16 @@ impl Timer {
             unsafe { libc::syscall(libc::SYS_timer_delete, self.0 - 1) };
         }
     }
+}
+
+/// Runs `work` for a process that is sure to die, and kills the process if it hangs where no handler can run,
+/// as in a write to NFS. It must cover nothing more: SIGKILL would cut a core dump short.
+pub fn or_kill<T>(work: impl FnOnce() -> T) -> T {
+    let delay = settings::get().deadline.map(|deadline| deadline.saturating_add(KILL_DELAY));
+    let timer = delay.map_or_else(Timer::default, |delay| Timer::start(libc::SIGKILL, delay));
+    let result = work();
+    timer.cancel();
+    result
 }
 
 pub fn is_warning(info: &siginfo_t) -> bool {

@@ -78,7 +78,7 @@ fn has_room(frame: &SignalFrame) -> bool {
 fn die(incident: Incident, details: &siginfo_t) {
     let state = &thread::current().signals;
     let first = state.fault_in_hand().unwrap_or(incident.traced_to(state.returned.get()));
-    state.begin(first, [Timer::warning(incident.signal), Timer::kill()]);
+    state.begin(first, Timer::warning(incident.signal));
     crash::announce_death();
     if first.signal == libc::SIGTERM {
         crash::note_stop(first);
@@ -109,7 +109,7 @@ fn on_deadline() {
     if let Some(incident) = state.fault_in_hand()
         && state.warned.replace(true)
     {
-        state.begin(incident, [Timer::default(), Timer::kill()]);
+        state.begin(incident, Timer::default());
         crash::report(incident);
         crash::report_deadline();
         die_now(incident.signal);

@@ -51,7 +51,9 @@ impl Incident {
 
     /// Whether the instruction will raise the signal again when the handler returns.
     pub fn recurs(self) -> bool {
-        self.code > 0 && (self.signal, self.code) != (libc::SIGBUS, libc::BUS_MCEERR_AO)
+        self.code > 0
+            && self.signal != libc::SIGTRAP
+            && (self.signal, self.code) != (libc::SIGBUS, libc::BUS_MCEERR_AO)
     }
 
     pub fn address(self) -> Option<Address> {

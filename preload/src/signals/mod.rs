@@ -12,6 +12,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use self::chain::{ThreadSignals, leaving_handler, process_is_ending};
+pub use self::deadline::or_kill;
 pub use self::handler::handle;
 pub use self::incident::Incident;
 

@@ -119,6 +119,9 @@ pub struct Process {
     pub launcher: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<Phase>,
+    /// It is a copy made by `fork`, and has run no other program since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub forked: bool,
 }
 
 /// How far the process had come with MPI.

@@ -108,7 +108,8 @@ fn bad_accesses_are_memory_faults() {
 
 #[test]
 fn an_exhausted_stack_is_caught_on_any_thread() {
-    let scenarios = ["recursion", "thread_recursion", "large_array", "thread_large_array"];
+    let scenarios =
+        ["recursion", "thread_recursion", "c11_thread_recursion", "large_array", "thread_large_array"];
     check(&scenarios.map(|scenario| (scenario, "stack-overflow", json!({"kind": "stack-overflow"}))));
 }
 

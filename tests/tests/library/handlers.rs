@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
-use fabtrace_tests::{Lab, Outcome};
+use fabtrace_tests::{Lab, Outcome, Stack};
 use serde_json::json;
 
 use crate::{assert_includes, only_record};
@@ -57,6 +57,7 @@ fn a_fault_that_is_recovered_from_is_no_crash() {
         "probe_then_exit_3",
         "probe_in_a_fork",
         "leaves_by_setcontext",
+        "leaves_by_swapcontext",
         "leaves_unseen",
         "edits_its_context",
         "waits_at_a_safepoint",
@@ -81,6 +82,7 @@ fn the_first_fault_is_recorded_however_the_handler_ends() {
         "aborts",
         "exits",
         "exits_at_once",
+        "exits_quickly",
         "faults_again",
         "after_a_probe",
         "on_a_small_stack",
@@ -118,4 +120,25 @@ fn the_deadline_ends_a_handler_that_hangs() {
     assert_eq!((outcome.stdout.as_str(), outcome.status.signal()), ("handler\n", Some(libc::SIGSEGV)));
     assert!(outcome.stderr.contains("has not finished in 0.5 s"), "{}", outcome.stderr);
     assert_eq!(only_record(&lab)["fault"]["address"], "0x0");
+}
+
+#[test]
+fn a_handler_that_calls_mpi_abort_does_not_hide_the_crash() {
+    for stack in [Stack::Mpich4, Stack::OpenMpi4] {
+        let lab = Lab::new();
+        let program = lab.compile_mpi(stack, "tests/programs/mpi_handlers.c", &[]);
+        lab.mpirun(stack, 2).arg(program).arg("abort").preloaded().fails();
+        assert_eq!(lab.triage()["verdict"]["cause"], "memory-fault", "{stack:?}");
+    }
+}
+
+#[test]
+fn a_job_that_handles_sigterm_or_probes_in_a_fork_has_not_failed() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/mpi_handlers.c", &[]);
+    let outcome = lab.fabtrace_run(&[], Stack::Mpich4, 2).arg(&program).arg("term").succeeds();
+    assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), ("handled\nhandled\n", ""));
+    assert_eq!(lab.triage()["verdict"]["cause"], "no-failure");
+    let outcome = lab.fabtrace_run(&[], Stack::Mpich4, 1).arg(&program).arg("probe").succeeds();
+    assert!(!outcome.stderr.contains("What to do"), "{}", outcome.stderr);
 }

@@ -70,3 +70,12 @@ fn cross_memory_attach_is_denied_from_the_start() {
     // UCX finds this out for itself, so there is nothing to claim.
     assert_eq!(job(Stack::Mpich4).env("FABTRACE_RESCUE", "1").succeeds().stderr, "");
 }
+
+#[test]
+fn cross_memory_attach_is_denied_later() {
+    for stack in [Stack::Mpich4, Stack::Mpich5] {
+        let lab = Lab::new();
+        let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
+        assert_rescued(&lab, || lab.mpirun(stack, 2).arg(&program).preloaded(), "cma-denied", HEALTHY);
+    }
+}

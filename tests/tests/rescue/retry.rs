@@ -34,6 +34,7 @@ fn otherwise_the_command_is_printed() {
     let (lab, program) = setup();
     for (script, obstacle) in [
         ("mpirun.mpich -n 1 $0 late", "may have done work"),
+        ("mpirun.mpich -n 1 $0 session", "may have done work"),
         ("env -u CUDA_HOME $0 early && $0 early", "may have done work"),
         ("mpirun.mpich -n 1 env -u LD_PRELOAD $0 late", "may have done work"),
     ] {

@@ -68,10 +68,14 @@ fn a_librarys_arithmetic_gets_the_default_result_where_there_is_one() {
     let source = "tests/programs/dividing_library.c";
     let library = lab.path("libuct_standin.so");
     std::fs::rename(lab.compile(source, &["-DLIBRARY", "-shared", "-fPIC"]), &library).unwrap();
-    let program = lab.compile(source, &[library.to_str().unwrap()]);
+    let program = lab.compile(source, &["-rdynamic", library.to_str().unwrap()]);
     let run = |kind| lab.command(&program).arg(kind).env("FABTRACE_RESCUE", "1").preloaded().run();
     assert_eq!(run("sse").stdout, "inf inf inf ");
     assert_eq!(run("math").stdout, "-inf -inf -inf ");
+    assert_eq!(run("breakpoint").status.signal(), Some(libc::SIGTRAP));
+    for applications_own in ["fi_", "__stress_MOD_ratio", "ucp_like"] {
+        assert_eq!(run(applications_own).status.signal(), Some(libc::SIGFPE), "{applications_own}");
+    }
     for (kind, reason) in [("integer", "has no default result"), ("x87", "cannot be run again")] {
         let outcome = run(kind);
         assert_eq!(outcome.status.signal(), Some(libc::SIGFPE));

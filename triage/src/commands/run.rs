@@ -199,10 +199,17 @@ fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> {
     };
     let mut analysis = Analysis::new(&options);
     records.iter().for_each(|input| analysis.read(input));
+    // Some programs probe the CPU in a fork, and let it die.
+    let witnesses = &analysis.evidence.witnesses;
+    if !failed && !witnesses.is_empty() && witnesses.iter().all(|witness| witness.record.process.forked) {
+        return None;
+    }
     analysis.read_text(&log_path.display().to_string(), &outcome.log);
     let report = analysis.report(Vec::new(), None);
     options.progress.finish_and_clear();
-    let names_a_cause = |report: &report::Report| report.failed() && report.cause() != Cause::Unknown;
+    let names_a_cause = |report: &report::Report| {
+        report.failed() && !matches!(report.cause(), Cause::Unknown | Cause::TimeLimit | Cause::Deadlock)
+    };
     if !failed && !report.as_ref().is_some_and(names_a_cause) {
         return None;
     }

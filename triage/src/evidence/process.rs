@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use fabtrace_record::{Process as Identity, Record};
+use fabtrace_record::{Ending, Process as Identity, Record};
 
 use super::{Origin, Witness};
 
@@ -84,6 +84,13 @@ impl Process<'_> {
     fn add(&mut self, index: usize, other: &Record) {
         self.witnesses.push(index);
         let record = &mut self.record;
+        // It handled the signal that told it to stop, and finished.
+        if matches!(
+            (record.ending, other.ending),
+            (Some(Ending::Stopped { .. }), Some(Ending::Exited { status: 0 }))
+        ) {
+            *record = Cow::Owned(other.clone());
+        }
         if record.fault.is_none() && other.fault.is_some() {
             let record = record.to_mut();
             (record.fault, record.ending) = (other.fault.clone(), other.ending);

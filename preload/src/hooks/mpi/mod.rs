@@ -55,6 +55,27 @@ init_hooks! {
     PMPI_Init_thread = c"PMPI_Init_thread" as "MPI_Init_thread";
 }
 
+macro_rules! session_hooks {
+    ($($name:ident = $symbol:literal;)*) => {$(
+        const _: () = {
+            /// A session lets a program do its work with no `MPI_Init`. Handles are integers or pointers.
+            unsafe extern "C-unwind" fn hook(info: usize, on_error: usize, session: *mut c_void, caller: *const c_void) -> c_int {
+                type SessionInit = unsafe extern "C-unwind" fn(usize, usize, *mut c_void) -> c_int;
+                let Some(real) = next::for_caller($symbol, caller) else { return MPI_ERR_OTHER };
+                rescue::progress::note_started();
+                // SAFETY: the MPI standard gives the function this type, and the arguments are passed on.
+                unsafe { std::mem::transmute::<*mut c_void, SessionInit>(real.as_ptr())(info, on_error, session) }
+            }
+            export_with_caller!($name => hook, "rcx");
+        };
+    )*};
+}
+
+session_hooks! {
+    MPI_Session_init = c"MPI_Session_init";
+    PMPI_Session_init = c"PMPI_Session_init";
+}
+
 fn init(
     symbol: &CStr,
     call: &'static str,

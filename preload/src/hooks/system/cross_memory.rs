@@ -10,7 +10,7 @@ use crate::link::{self, Arrival};
 use crate::next::Next;
 use crate::tracing::circumstances::{field, read};
 use crate::tracing::{self, Keep, Note, Outcome};
-use crate::{crash, recorder, workspace};
+use crate::{crash, recorder, rescue, workspace};
 
 pub static SYSCALL: Next = Next::new(c"syscall");
 
@@ -83,6 +83,18 @@ impl Copying {
         if !outcome.failed || self.peer.cast_unsigned() == std::process::id() || recorder::current().is_none()
         {
             return result;
+        }
+        if matches!(outcome.errno, Some(libc::EPERM | libc::ENOSYS)) && rescue::cma::is_too_late_to_avoid() {
+            // SAFETY: these are the caller's lists, and a refusal is all that kept the kernel from reading them.
+            let copied = unsafe {
+                let [local, remote] = [self.local, self.remote].map(|(parts, count)| {
+                    if count == 0 { &[] } else { std::slice::from_raw_parts(parts, count as usize) }
+                });
+                rescue::cma::copy_instead(self.peer, name == "process_vm_writev", local, remote)
+            };
+            if let Some(copied) = copied {
+                return copied as c_long;
+            }
         }
         let is_fault = outcome.errno == Some(libc::EFAULT);
         match is_fault.then(|| self.regions()).flatten() {
