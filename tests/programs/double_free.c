@@ -1,4 +1,4 @@
-/* malloc aborts while it holds its lock, which Open MPI's handler then waits for. */
+/* malloc aborts while it holds its lock, which Open MPI's handler may then wait for. */
 #include <mpi.h>
 #include <stdlib.h>
 

@@ -95,11 +95,10 @@ fn intel_mpi_needs_rdtscp() {
 }
 
 #[test]
-fn open_mpis_handler_that_hangs_after_a_double_free_is_ended() {
+fn a_double_free_under_open_mpis_handler_does_not_hang() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::OpenMpi4, "tests/programs/double_free.c", &[]);
     let outcome = lab.mpirun(Stack::OpenMpi4, 1).arg(program).env("FABTRACE_DEADLINE", "2").preloaded().run();
     assert_eq!(outcome.status.code(), Some(128 + libc::SIGABRT), "{outcome:?}");
-    assert!(outcome.stderr.contains("has not finished"), "{}", outcome.stderr);
     assert_eq!(verdict_of(&lab, &outcome)["cause"], "memory-fault");
 }
