@@ -71,8 +71,13 @@ const TAGGED: u16 = 1 << 8;
 const HAS_DATA: u16 = 1 << 9;
 const WANTS_ACK: u16 = 1 << 10;
 
+#[inline(always)]
+fn label(Header { kind, words: [a, b], .. }: Header) -> Label {
+    Label { tag: (kind & TAGGED != 0).then_some(a), data: (kind & HAS_DATA != 0).then_some(b) }
+}
+
 impl Frame {
-    #[inline]
+    #[inline(always)]
     pub fn header(self, payload: usize) -> Header {
         let flag = |set: bool, flag: u16| if set { flag } else { 0 };
         let labelled = |kind: u16, Label { tag, data }| {
@@ -101,10 +106,14 @@ impl Frame {
         Header { kind, len: payload as u32, words }
     }
 
-    #[inline]
-    pub fn parse(Header { kind, words: [a, b], .. }: Header) -> Result<Self, Failure> {
-        let label =
-            Label { tag: (kind & TAGGED != 0).then_some(a), data: (kind & HAS_DATA != 0).then_some(b) };
+    /// The label of an eager message that wants no acknowledgement, which nearly every frame is.
+    #[inline(always)]
+    pub fn plain_eager(header: Header) -> Option<Label> {
+        (header.kind & !(TAGGED | HAS_DATA) == 1).then(|| label(header))
+    }
+
+    pub fn parse(header @ Header { kind, words: [a, b], .. }: Header) -> Result<Self, Failure> {
+        let label = label(header);
         Ok(match kind as u8 {
             1 => Self::Eager { label, wants_ack: kind & WANTS_ACK != 0 },
             2 => Self::Announce { label },

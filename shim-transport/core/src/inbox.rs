@@ -57,16 +57,24 @@ pub struct Inbox {
     pub room: isize,
 }
 
+#[inline(always)]
 fn envelope(source: PeerId, label: Label) -> (usize, Envelope) {
     (usize::from(label.tag.is_some()), Envelope { source, tag: label.tag.unwrap_or(0) })
 }
 
 impl Inbox {
     /// The receive for a message of `len` bytes that has just come.
-    #[inline]
+    #[inline(always)]
     pub fn receive_for(&mut self, source: PeerId, label: Label, len: usize) -> Option<Receive> {
         let (queue, envelope) = envelope(source, label);
         self.posted[queue].take(envelope, |receive| receive.carve(len))
+    }
+
+    /// A short cut for the usual case: the oldest receive of all fits, and takes just one message.
+    #[inline(always)]
+    pub fn next_receive_for(&mut self, source: PeerId, label: Label) -> Option<Receive> {
+        let (queue, envelope) = envelope(source, label);
+        self.posted[queue].take_first(envelope, |receive| receive.shared.is_none())
     }
 
     pub fn keep(&mut self, source: PeerId, message: Message) {
@@ -74,7 +82,7 @@ impl Inbox {
         self.unexpected[queue].push(envelope, message);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn message_for(&mut self, tagged: bool, pattern: Pattern) -> Option<Message> {
         let queue = &mut self.unexpected[usize::from(tagged)];
         if queue.is_empty() { None } else { queue.take(pattern) }

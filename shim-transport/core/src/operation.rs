@@ -126,16 +126,21 @@ pub struct Completion {
 }
 
 impl Completion {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(token: Token, direction: Direction, label: Label, failure: Option<Failure>) -> Self {
         Self { token, direction, label, len: 0, address: 0, releases_buffer: false, failure }
+    }
+
+    #[inline(always)]
+    pub(crate) fn sent(token: Token, label: Label, failure: Option<Failure>) -> Self {
+        Self::new(token, Direction::Sent, Label { data: None, ..label }, failure)
     }
 }
 
 impl Send {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(self, failure: Option<Failure>) -> Completion {
-        Completion::new(self.token, Direction::Sent, Label { data: None, ..self.label }, failure)
+        Completion::sent(self.token, self.label, failure)
     }
 }
 
@@ -164,7 +169,7 @@ impl Access {
 }
 
 impl Receive {
-    #[inline]
+    #[inline(always)]
     pub fn new(token: Token, tagged: bool, target: Target) -> Self {
         Self { token, tagged, target, shared: None }
     }
@@ -175,7 +180,7 @@ impl Receive {
     }
 
     /// Splits off room for a message, if this receive takes more after it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn carve(&mut self, len: usize) -> Option<Self> {
         let shared = self.shared.as_ref()?;
         (self.target.size().saturating_sub(len) >= **shared).then(|| Self {
@@ -186,7 +191,7 @@ impl Receive {
     }
 
     /// Completes with a message of `len` bytes, of which those that fit are in place.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn finish(self, label: Label, len: usize) -> Completion {
         let kept = len.min(self.target.size());
         Completion {

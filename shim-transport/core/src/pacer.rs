@@ -27,12 +27,12 @@ impl Default for Pacer {
 }
 
 impl Pacer {
-    #[inline]
+    #[inline(always)]
     pub fn busy(&self) {
         self.idle_polls.store(0, Relaxed);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn idle(&self) {
         let polls = self.idle_polls.load(Relaxed).wrapping_add(1);
         self.idle_polls.store(polls, Relaxed);

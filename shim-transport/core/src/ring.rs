@@ -1,14 +1,16 @@
 //! A queue from one process to another.
 //!
-//! Each record is a cell of one cache line: a header of three words, then a short payload. The reader
-//! polls the cell itself, so a small message moves one line. Longer payloads lie in a circle of bytes
-//! behind the cells. The ring hands out offsets, and its users copy the payloads.
+//! Each record begins with a cell of half a cache line: a header of three words, then one of payload.
+//! The reader polls the cell itself, so a short message moves one line, and two in a row share that.
+//! A payload may run on to the end of its line. Longer ones lie in a circle of bytes behind the cells.
+//! The ring hands out offsets, and its users copy the payloads.
 
 use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 
 const LINE: usize = 64;
+const CELL: usize = LINE / 2;
 const HEADER: usize = 24;
-/// The longest payload that shares its header's cell.
+/// The longest payload that can share its header's line.
 pub const INLINE: usize = LINE - HEADER;
 /// The reader's two counts, on a pair of lines of their own, since CPUs fetch lines in pairs.
 const COUNTS: usize = 2 * LINE;
@@ -29,12 +31,12 @@ pub struct Header {
 
 impl Header {
     /// Bits 16 to 31 of the first word are zero.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn pack(self) -> [u64; 3] {
         [u64::from(self.kind) | u64::from(self.len) << 32, self.words[0], self.words[1]]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn unpack([first, a, b]: [u64; 3]) -> Self {
         Self { kind: first as u16, len: (first >> 32) as u32, words: [a, b] }
     }
@@ -54,32 +56,33 @@ impl Geometry {
     }
 
     /// Any payload up to this fits an empty ring, wherever the last one ended.
-    #[inline]
+    #[inline(always)]
     pub fn max_payload(&self) -> usize {
         self.bytes / 2
     }
 
-    #[inline]
+    #[inline(always)]
     const fn circle(&self) -> usize {
-        self.start + COUNTS + self.cells * LINE
+        self.start + COUNTS + self.cells * CELL
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, at: Position) -> usize {
-        self.start + COUNTS + (at.cells & (self.cells - 1)) * LINE
+        self.start + COUNTS + (at.cells & (self.cells - 1)) * CELL
     }
 
     /// Differs from lap to lap, and on the first lap from fresh memory.
-    #[inline]
+    #[inline(always)]
     fn stamp(&self, at: Position) -> u64 {
         if at.cells & self.cells == 0 { 1 << 16 } else { 2 << 16 }
     }
 
     /// Where the payload of the record at `at` lies, and where the next record is. No payload wraps.
-    #[inline]
+    #[inline(always)]
     fn place(&self, at: Position, len: usize) -> Slot {
         let cells = at.cells + 1;
-        if len <= INLINE {
+        if len <= CELL - HEADER || (len <= INLINE && at.cells.is_multiple_of(2)) {
+            let cells = cells + usize::from(len > CELL - HEADER);
             return Slot { payload: self.cell(at) + HEADER, next: Position { cells, ..at } };
         }
         let to_end = self.bytes - (at.bytes & (self.bytes - 1));
@@ -118,12 +121,13 @@ impl Writer {
         self.geometry.max_payload()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reserve(&mut self, memory: &impl Words, len: usize) -> Option<Slot> {
         let Geometry { start, cells, bytes } = self.geometry;
         let slot = self.geometry.place(self.written, len);
+        // The writer takes a line only when all of it is free.
         let fits = |released: Position| {
-            slot.next.cells.wrapping_sub(released.cells) <= cells
+            slot.next.cells.next_multiple_of(2).wrapping_sub(released.cells) <= cells
                 && slot.next.bytes.wrapping_sub(released.bytes) <= bytes
         };
         if !fits(self.released) {
@@ -134,9 +138,13 @@ impl Writer {
         fits(self.released).then_some(slot)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(&mut self, memory: &impl Words, slot: Slot, header: Header) {
         let (cell, [first, a, b]) = (self.geometry.cell(self.written), header.pack());
+        if !slot.next.cells.is_multiple_of(2) {
+            // The reader looks there next, and an old payload might pass for a stamp.
+            memory.store(cell + CELL, 0, Relaxed);
+        }
         memory.store(cell + 8, a, Relaxed);
         memory.store(cell + 16, b, Relaxed);
         // Release: whoever sees the stamp sees the rest of the header, and the payload.
@@ -159,7 +167,7 @@ impl Reader {
         Self { geometry, read: Position::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, memory: &impl Words) -> Result<Option<(Header, Slot)>, Corrupt> {
         let cell = self.geometry.cell(self.read);
         // Acquire: pairs with `publish`.
@@ -174,11 +182,48 @@ impl Reader {
         Ok(Some((header, self.geometry.place(self.read, header.len as usize))))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self, memory: &impl Words, slot: Slot) {
         self.read = slot.next;
         // Release: pairs with `reserve`.
         memory.store(self.geometry.start + 8, self.read.bytes as u64, Release);
         memory.store(self.geometry.start, self.read.cells as u64, Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    impl Words for Vec<Cell<u64>> {
+        fn load(&self, offset: usize, _: Ordering) -> u64 {
+            self[offset / 8].get()
+        }
+
+        fn store(&self, offset: usize, value: u64, _: Ordering) {
+            self[offset / 8].set(value);
+        }
+    }
+
+    #[test]
+    fn an_old_payload_is_never_taken_for_a_record() {
+        let ring = Geometry { start: 0, cells: 4, bytes: 256 };
+        let (memory, mut writer, mut reader) =
+            (vec![Cell::new(0); ring.end() / 8], Writer::new(ring), Reader::new(ring));
+        for (number, len) in (0..200).zip([INLINE, INLINE, 8, 0, 16, 8, 128].into_iter().cycle()) {
+            let (slot, header) = (
+                writer.reserve(&memory, len).unwrap(),
+                Header { kind: 1, len: len as u32, words: [number, 0] },
+            );
+            (0..len / 8)
+                .for_each(|word| memory.store(slot.payload + 8 * word, (1 + number % 2) << 16, Relaxed));
+            writer.publish(&memory, slot, header);
+            let (got, slot) = reader.peek(&memory).unwrap().unwrap();
+            assert_eq!(got, header);
+            reader.release(&memory, slot);
+            assert!(reader.peek(&memory).unwrap().is_none());
+        }
     }
 }

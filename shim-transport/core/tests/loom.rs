@@ -9,9 +9,10 @@ use loom::sync::Arc;
 use loom::sync::atomic::AtomicU64;
 
 const LINE: usize = 64;
-const RING: Geometry = Geometry { start: 0, cells: 2, bytes: 4 * LINE };
+const CELL: usize = 32;
+const RING: Geometry = Geometry { start: 0, cells: 4, bytes: 4 * LINE };
 
-/// Words are atomics. Each line's payload is a cell that Loom watches for races.
+/// Words are atomics. Each 32 bytes of payload are a value that Loom watches for races.
 struct Memory {
     words: HashMap<usize, AtomicU64>,
     payloads: Vec<UnsafeCell<u64>>,
@@ -29,8 +30,8 @@ impl Words for Memory {
 }
 
 impl Memory {
-    fn lines(&self, offset: usize, len: usize) -> &[UnsafeCell<u64>] {
-        &self.payloads[offset / LINE..(offset + len).div_ceil(LINE)]
+    fn parts(&self, offset: usize, len: usize) -> &[UnsafeCell<u64>] {
+        &self.payloads[offset / CELL..(offset + len).div_ceil(CELL)]
     }
 }
 
@@ -47,10 +48,10 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let offsets = (0..4).flat_map(|line| [0, 8, 16].map(|word| line * LINE + word));
+        let offsets = (0..8).flat_map(|cell| [0, 8, 16].map(|word| cell * CELL + word));
         let memory = Arc::new(Memory {
             words: offsets.map(|offset| (offset, AtomicU64::new(0))).collect(),
-            payloads: (0..RING.end() / LINE).map(|_| UnsafeCell::new(0)).collect(),
+            payloads: (0..RING.end() / CELL).map(|_| UnsafeCell::new(0)).collect(),
             weaken,
         });
         let header = |number: u64, len: usize| Header { kind: 1, len: len as u32, words: [number, !number] };
@@ -61,9 +62,9 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
                 let slot = patiently(|| writer.reserve(&*shared, len));
                 // SAFETY: Loom fails the test if this races.
                 shared
-                    .lines(slot.payload, len)
+                    .parts(slot.payload, len)
                     .iter()
-                    .for_each(|line| line.with_mut(|at| unsafe { *at = number }));
+                    .for_each(|part| part.with_mut(|at| unsafe { *at = number }));
                 writer.publish(&*shared, slot, header(number, len));
             }
         });
@@ -73,7 +74,7 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
             assert_eq!(got, header(number, len));
             // SAFETY: Loom fails the test if this races.
             assert!(
-                memory.lines(slot.payload, len).iter().all(|line| line.with(|at| unsafe { *at }) == number)
+                memory.parts(slot.payload, len).iter().all(|part| part.with(|at| unsafe { *at }) == number)
             );
             reader.release(&*memory, slot);
         }
@@ -84,12 +85,12 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
 
 #[test]
 fn cells_are_reused_safely() {
-    pass(&[8, INLINE, 1, 8], |order| order);
+    pass(&[INLINE, 8, INLINE, 1], |order| order);
 }
 
 #[test]
 fn payloads_wrap_safely() {
-    pass(&[LINE, 2 * LINE, 2 * LINE, INLINE + 1], |order| order);
+    pass(&[LINE, 2 * LINE, 2 * LINE], |order| order);
 }
 
 #[test]

@@ -66,7 +66,8 @@ proptest! {
                         *uses -= 1;
                         (*uses > 0).then_some((*name, 0))
                     };
-                    prop_assert_eq!(posted.take(envelope, carve).map(|(name, _)| name), expected);
+                    let taken = posted.take_first(envelope, |(_, uses)| *uses == 1).or_else(|| posted.take(envelope, carve));
+prop_assert_eq!(taken.map(|(name, _)| name), expected);
                     if expected.is_none() {
                         messages.push((envelope, name));
                         unexpected.push(envelope, name);

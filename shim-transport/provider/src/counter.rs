@@ -49,12 +49,7 @@ unsafe extern "C" fn close(handle: *mut fid) -> c_int {
 unsafe extern "C" fn read<const WHICH: usize>(handle: *mut fid_cntr) -> u64 {
     // SAFETY: the contract.
     let (domain, index) = unsafe { Handle::of(handle) };
-    let mut value = 0;
-    domain.poll(|state| {
-        value = state.counters[index][WHICH];
-        None::<()>
-    });
-    value
+    domain.poll(|state| (state.progress(|_, _| false), state.counters[index][WHICH]))
 }
 
 unsafe extern "C" fn change<const WHICH: usize, const ADD: bool>(handle: *mut fid_cntr, value: u64) -> c_int {

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::ffi::c_int;
 use std::mem::offset_of;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use fabtrace_libfabric::*;
@@ -31,23 +31,23 @@ pub struct Domain {
 
 impl Domain {
     /// `work` must not call this again.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
-        let _held = self.lock.as_ref().map(|lock| lock.lock().unwrap_or_else(PoisonError::into_inner));
+        let _held = self.lock.as_ref().map(hold);
         // SAFETY: the lock, or else the contract, keeps other threads out, and no caller nests.
         work(unsafe { &mut *self.state.get() })
     }
 
-    /// Makes progress, then looks for a result. With neither, the CPU may go to somebody else.
-    #[inline]
-    pub fn poll<R>(&self, look: impl FnOnce(&mut State) -> Option<R>) -> Option<R> {
-        let (moved, found) = self.with(|state| (state.progress(), look(state)));
-        if moved || found.is_some() {
+    /// `work` says whether anything came of it. If not, the CPU may go to somebody else.
+    #[inline(always)]
+    pub fn poll<R>(&self, work: impl FnOnce(&mut State) -> (bool, R)) -> R {
+        let (fruitful, result) = self.with(work);
+        if fruitful {
             self.pacer.busy()
         } else {
             self.pacer.idle()
         }
-        found
+        result
     }
 
     /// Polls until there is a result or `millis` have passed, which if negative is never.
@@ -56,7 +56,7 @@ impl Domain {
             (Instant::now(), u64::try_from(millis).map_or(Duration::MAX, Duration::from_millis));
         let mut last_move = start;
         loop {
-            let (moved, found) = self.with(|state| (state.progress(), look(state)));
+            let (moved, found) = self.with(|state| (state.progress(|_, _| false), look(state)));
             let now = Instant::now();
             if found.is_some() || now - start >= limit {
                 return found;
@@ -69,6 +69,11 @@ impl Domain {
             }
         }
     }
+}
+
+#[inline(never)]
+fn hold(lock: &Mutex<()>) -> MutexGuard<'_, ()> {
+    lock.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// There is no descriptor that tells of a write to shared memory.
@@ -102,7 +107,7 @@ impl<Head> Member<Head> {
 
     /// # Safety
     /// `handle` must be an open `Self`. Its domain then is open too, since it refuses to close before.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn of<'a, T>(handle: *mut T) -> (&'a Domain, usize) {
         let member = handle.cast::<Self>();
         // SAFETY: as the caller promises.

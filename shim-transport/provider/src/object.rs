@@ -20,7 +20,7 @@ macro_rules! unsupported {
 /// A libfabric error number, not yet negated.
 pub type Outcome<T = ()> = Result<T, c_int>;
 
-#[inline]
+#[inline(always)]
 pub fn status(outcome: Outcome) -> c_int {
     outcome.map_or_else(|error| -error, |()| 0)
 }

@@ -59,7 +59,7 @@ unsafe extern "C" fn close(handle: *mut fid) -> c_int {
     unsafe { Handle::close(handle, State::close_queue) }
 }
 
-#[inline]
+#[inline(always)]
 fn entry(done: &Completion) -> fi_cq_tagged_entry {
     let flag = |set: bool, flag: u64| if set { flag } else { 0 };
     let message = if done.label.tag.is_some() { FI_TAGGED } else { FI_MSG };
@@ -82,11 +82,20 @@ fn entry(done: &Completion) -> fi_cq_tagged_entry {
     }
 }
 
+/// # Safety
+/// `out` must be writable for an entry of `SIZE` bytes at `position`.
+#[inline(always)]
+unsafe fn put<const SIZE: usize>(done: &Completion, out: Opaque, position: usize) {
+    let entry = entry(done);
+    // SAFETY: as the caller promises, and `SIZE` is at most the entry's.
+    unsafe { out.byte_add(position * SIZE).copy_from_nonoverlapping((&raw const entry).cast(), SIZE) };
+}
+
 /// Moves successes to `out`, up to the first failure. Gives nothing if the queue is empty.
 ///
 /// # Safety
 /// `out` must be writable for `room` entries of `SIZE` bytes.
-#[inline]
+#[inline(always)]
 unsafe fn take<const SIZE: usize>(queue: &mut Queue, out: Opaque, room: usize) -> Option<isize> {
     if queue.entries.front()?.failure.is_some() {
         return Some(-FI_EAVAIL as isize);
@@ -95,9 +104,8 @@ unsafe fn take<const SIZE: usize>(queue: &mut Queue, out: Opaque, room: usize) -
     while count < room
         && let Some(done) = queue.entries.front().filter(|done| done.failure.is_none())
     {
-        let entry = entry(done);
-        // SAFETY: as the caller promises, and `SIZE` is at most the entry's.
-        unsafe { out.byte_add(count * SIZE).copy_from_nonoverlapping((&raw const entry).cast(), SIZE) };
+        // SAFETY: as the caller promises.
+        unsafe { put::<SIZE>(done, out, count) };
         queue.entries.pop_front();
         count += 1;
     }
@@ -106,10 +114,27 @@ unsafe fn take<const SIZE: usize>(queue: &mut Queue, out: Opaque, room: usize) -
 
 unsafe extern "C" fn read<const SIZE: usize>(handle: *mut fid_cq, out: Opaque, room: usize) -> isize {
     // SAFETY: the contract.
-    unsafe {
-        let (domain, index) = Handle::of(handle);
-        domain.poll(|state| take::<SIZE>(&mut state.queues[index], out, room)).unwrap_or(-FI_EAGAIN as isize)
-    }
+    let (domain, index) = unsafe { Handle::of(handle) };
+    domain.poll(|state| {
+        // Fresh completions skip the queue while there is room.
+        let mut count = 0;
+        let moved = state.progress(|queue, done| {
+            let fits = queue == index && count < room && done.failure.is_none();
+            if fits {
+                // SAFETY: the contract.
+                unsafe { put::<SIZE>(done, out, count) };
+                count += 1;
+            }
+            fits
+        });
+        // SAFETY: the contract.
+        let result = if count > 0 {
+            Some(count as isize)
+        } else {
+            unsafe { take::<SIZE>(&mut state.queues[index], out, room) }
+        };
+        (moved || result.is_some(), result.unwrap_or(-FI_EAGAIN as isize))
+    })
 }
 
 unsafe extern "C" fn wait<const SIZE: usize>(

@@ -43,17 +43,17 @@ table!(UNTAGGED: fi_ops_msg {
         receive(ep, many(msg_iov, iov_count)?, Wanted { from: addr, tag: None }, Flags::Given(context, flags))
     };
     send(ep: Ep, at: Bytes, len: usize, _: Opaque, to: u64, context: Opaque) =>
-        post(ep, &one(at, len), to, label(None, None), Flags::Default(context));
+        post(ep, &one(at, len), to, label(None, None), Some(Flags::Default(context)));
     sendv(ep: Ep, iov: *const iovec, _: Descriptors, count: usize, to: u64, context: Opaque) =>
-        post(ep, many(iov, count)?, to, label(None, None), Flags::Default(context));
+        post(ep, many(iov, count)?, to, label(None, None), Some(Flags::Default(context)));
     sendmsg(ep: Ep, message: *const fi_msg, flags: u64) => {
         let fi_msg { msg_iov, iov_count, addr, context, data, .. } = *message;
-        post(ep, many(msg_iov, iov_count)?, addr, label(None, flagged(data, flags)), Flags::Given(context, flags))
+        post(ep, many(msg_iov, iov_count)?, addr, label(None, flagged(data, flags)), Some(Flags::Given(context, flags)))
     };
-    inject(ep: Ep, at: Bytes, len: usize, to: u64) => hand_over(ep, one(at, len), to, label(None, None));
+    inject(ep: Ep, at: Bytes, len: usize, to: u64) => post(ep, &one(at, len), to, label(None, None), None);
     senddata(ep: Ep, at: Bytes, len: usize, _: Opaque, data: u64, to: u64, context: Opaque) =>
-        post(ep, &one(at, len), to, label(None, Some(data)), Flags::Default(context));
-    injectdata(ep: Ep, at: Bytes, len: usize, data: u64, to: u64) => hand_over(ep, one(at, len), to, label(None, Some(data)));
+        post(ep, &one(at, len), to, label(None, Some(data)), Some(Flags::Default(context)));
+    injectdata(ep: Ep, at: Bytes, len: usize, data: u64, to: u64) => post(ep, &one(at, len), to, label(None, Some(data)), None);
 });
 
 table!(TAGGED: fi_ops_tagged {
@@ -67,18 +67,18 @@ table!(TAGGED: fi_ops_tagged {
         receive(ep, pieces, Wanted { from: addr, tag: Some((tag, ignore)) }, Flags::Given(context, flags))
     };
     send(ep: Ep, at: Bytes, len: usize, _: Opaque, to: u64, tag: u64, context: Opaque) =>
-        post(ep, &one(at, len), to, label(Some(tag), None), Flags::Default(context));
+        post(ep, &one(at, len), to, label(Some(tag), None), Some(Flags::Default(context)));
     sendv(ep: Ep, iov: *const iovec, _: Descriptors, count: usize, to: u64, tag: u64, context: Opaque) =>
-        post(ep, many(iov, count)?, to, label(Some(tag), None), Flags::Default(context));
+        post(ep, many(iov, count)?, to, label(Some(tag), None), Some(Flags::Default(context)));
     sendmsg(ep: Ep, message: *const fi_msg_tagged, flags: u64) => {
         let fi_msg_tagged { msg_iov, iov_count, addr, tag, context, data, .. } = *message;
-        post(ep, many(msg_iov, iov_count)?, addr, label(Some(tag), flagged(data, flags)), Flags::Given(context, flags))
+        post(ep, many(msg_iov, iov_count)?, addr, label(Some(tag), flagged(data, flags)), Some(Flags::Given(context, flags)))
     };
-    inject(ep: Ep, at: Bytes, len: usize, to: u64, tag: u64) => hand_over(ep, one(at, len), to, label(Some(tag), None));
+    inject(ep: Ep, at: Bytes, len: usize, to: u64, tag: u64) => post(ep, &one(at, len), to, label(Some(tag), None), None);
     senddata(ep: Ep, at: Bytes, len: usize, _: Opaque, data: u64, to: u64, tag: u64, context: Opaque) =>
-        post(ep, &one(at, len), to, label(Some(tag), Some(data)), Flags::Default(context));
+        post(ep, &one(at, len), to, label(Some(tag), Some(data)), Some(Flags::Default(context)));
     injectdata(ep: Ep, at: Bytes, len: usize, data: u64, to: u64, tag: u64) =>
-        hand_over(ep, one(at, len), to, label(Some(tag), Some(data)));
+        post(ep, &one(at, len), to, label(Some(tag), Some(data)), None);
 });
 
 fn label(tag: Option<u64>, data: Option<u64>) -> Label {
@@ -95,7 +95,7 @@ pub fn one(at: Bytes, iov_len: usize) -> [iovec; 1] {
 
 /// # Safety
 /// `pieces` must be readable for `count` entries.
-#[inline]
+#[inline(always)]
 pub unsafe fn many<'a>(pieces: *const iovec, count: usize) -> Outcome<&'a [iovec]> {
     match count {
         0 => Ok(&[]),
@@ -107,27 +107,37 @@ pub unsafe fn many<'a>(pieces: *const iovec, count: usize) -> Outcome<&'a [iovec
 
 /// # Safety
 /// `ep` must be open, and the pieces writable until the completion. The core drops a target before that.
-#[inline]
+#[inline(always)]
 unsafe fn receive(ep: Ep, pieces: &[iovec], wanted: Wanted, flags: Flags) -> Outcome {
     // SAFETY: as the caller promises.
-    let ((domain, index), target) = unsafe { (Handle::of(ep), Target::new(pieces)) };
-    domain.with(|state| state.receive(index, target, wanted, flags))
+    let ((domain, index), target) = unsafe { (Handle::of(ep), || Target::new(pieces)) };
+    if domain.with(
+        #[inline(always)]
+        |state| state.receive_later(index, target, wanted, flags),
+    ) {
+        return Ok(());
+    }
+    domain.with(|state| state.receive(index, target(), wanted, flags))
 }
 
+/// Without flags, this is an inject.
+///
 /// # Safety
-/// `ep` must be open, and the pieces readable until the completion. The core drops a source before that.
-#[inline]
-unsafe fn post(ep: Ep, pieces: &[iovec], to: fi_addr_t, label: Label, flags: Flags) -> Outcome {
+/// `ep` must be open, and the pieces readable until the completion, or for an inject during the call.
+/// The core drops a source before that.
+#[inline(always)]
+unsafe fn post(ep: Ep, pieces: &[iovec], to: fi_addr_t, label: Label, flags: Option<Flags>) -> Outcome {
     // SAFETY: as the caller promises.
-    let ((domain, index), source) = unsafe { (Handle::of(ep), Source::new(pieces)) };
-    domain.with(|state| state.send(index, source, to, label, flags)).inspect(|()| domain.pacer.busy())
-}
-
-/// # Safety
-/// `ep` must be open, and the piece readable during the call.
-#[inline]
-unsafe fn hand_over(ep: Ep, piece: [iovec; 1], to: fi_addr_t, label: Label) -> Outcome {
-    // SAFETY: as the caller promises.
-    let ((domain, index), source) = unsafe { (Handle::of(ep), Source::new(&piece)) };
-    domain.with(|state| state.inject(index, &source, to, label)).inspect(|()| domain.pacer.busy())
+    let ((domain, index), source) = unsafe { (Handle::of(ep), || Source::new(pieces)) };
+    if !domain.with(
+        #[inline(always)]
+        |state| state.send_now(index, &source(), to, label, flags),
+    ) {
+        domain.with(|state| match flags {
+            Some(flags) => state.send(index, source(), to, label, flags),
+            None => state.inject(index, &source(), to, label),
+        })?;
+    }
+    domain.pacer.busy();
+    Ok(())
 }

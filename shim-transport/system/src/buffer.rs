@@ -9,9 +9,7 @@ use std::ptr;
 use libc::iovec;
 
 use crate::Region;
-
-/// The most pieces that one buffer has.
-pub const MAX_PIECES: usize = 8;
+use crate::pieces::{Pieces, parts};
 
 /// Contiguous bytes that can be copied from.
 #[derive(Clone, Copy)]
@@ -22,7 +20,7 @@ pub struct Span<'a> {
 }
 
 impl<'a> From<&'a [u8]> for Span<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(bytes: &'a [u8]) -> Self {
         Self { start: bytes.as_ptr(), len: bytes.len(), owner: PhantomData }
     }
@@ -31,12 +29,12 @@ impl<'a> From<&'a [u8]> for Span<'a> {
 impl Span<'_> {
     /// # Safety
     /// The bytes must be readable for the span's lifetime.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn new(start: *const u8, len: usize) -> Self {
         Self { start, len, owner: PhantomData }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.len
     }
@@ -52,74 +50,20 @@ impl Span<'_> {
     }
 }
 
-enum Pieces {
-    One(iovec),
-    Many(Box<[iovec]>),
-}
-
-// SAFETY: the addresses are of memory that is lent to the buffer, whichever thread holds it.
-unsafe impl Send for Pieces {}
-
-impl Pieces {
-    #[inline]
-    fn new(pieces: &[iovec]) -> Self {
-        assert!(pieces.len() <= MAX_PIECES);
-        if let [one] = pieces { Self::One(*one) } else { Self::Many(pieces.into()) }
-    }
-
-    #[inline]
-    fn all(&self) -> &[iovec] {
-        match self {
-            Self::One(piece) => std::slice::from_ref(piece),
-            Self::Many(pieces) => pieces,
+/// `ptr::copy`, without a call for a number or two.
+///
+/// # Safety
+/// As for `ptr::copy`.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as the caller promises. The two words cover the bytes, and are read before either is written.
+    unsafe {
+        if (8..=16).contains(&len) {
+            let words = [0, len - 8].map(|at| (at, from.add(at).cast::<u64>().read_unaligned()));
+            words.into_iter().for_each(|(at, word)| to.add(at).cast::<u64>().write_unaligned(word));
+        } else {
+            ptr::copy(from, to, len);
         }
-    }
-
-    #[inline]
-    fn size(&self) -> usize {
-        match self {
-            Self::One(piece) => piece.iov_len,
-            Self::Many(pieces) => pieces.iter().map(|piece| piece.iov_len).sum(),
-        }
-    }
-
-    /// The non-empty parts that lie in `range`, which is cut at the buffer's end.
-    #[inline]
-    fn parts(&self, range: Range<usize>) -> impl Iterator<Item = iovec> {
-        let (mut skip, mut left) = (range.start, range.len());
-        self.all().iter().filter_map(move |piece| {
-            let skipped = skip.min(piece.iov_len);
-            let iov_len = left.min(piece.iov_len - skipped);
-            skip -= skipped;
-            left -= iov_len;
-            (iov_len > 0).then(|| iovec { iov_base: piece.iov_base.wrapping_byte_add(skipped), iov_len })
-        })
-    }
-
-    fn cut(&self, range: Range<usize>) -> Self {
-        let vector: Vector = self.parts(range).collect();
-        Self::new(&vector.parts[..vector.count])
-    }
-
-    fn regions(&self, range: Range<usize>) -> impl Iterator<Item = Region> {
-        self.parts(range).map(|part| Region { address: part.iov_base as u64, len: part.iov_len as u64 })
-    }
-}
-
-/// An argument for a vectored system call: a buffer's parts, and room for a header.
-pub(crate) struct Vector {
-    pub parts: [iovec; MAX_PIECES + 1],
-    pub count: usize,
-}
-
-impl FromIterator<iovec> for Vector {
-    fn from_iter<I: IntoIterator<Item = iovec>>(parts: I) -> Self {
-        let mut vector = Self { parts: [iovec { iov_base: ptr::null_mut(), iov_len: 0 }; _], count: 0 };
-        for (slot, part) in vector.parts.iter_mut().zip(parts) {
-            *slot = part;
-            vector.count += 1;
-        }
-        vector
     }
 }
 
@@ -127,7 +71,7 @@ impl FromIterator<iovec> for Vector {
 pub struct Source<'a>(Pieces, PhantomData<&'a [u8]>);
 
 impl<'a> From<&'a [u8]> for Source<'a> {
-    #[inline]
+    #[inline(always)]
     fn from(bytes: &'a [u8]) -> Self {
         Self(
             Pieces::One(iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() }),
@@ -139,12 +83,12 @@ impl<'a> From<&'a [u8]> for Source<'a> {
 impl Source<'_> {
     /// # Safety
     /// The pieces must stay readable until the source is dropped.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(pieces: &[iovec]) -> Self {
         Self(Pieces::new(pieces), PhantomData)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.0.size()
     }
@@ -159,7 +103,7 @@ impl Source<'_> {
     }
 
     /// Copies from `offset` on, until the source or `into` ends.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, offset: usize, into: &mut [u8]) {
         // SAFETY: `into` is writable for the length of the range.
         unsafe { self.copy(offset..offset + into.len(), into.as_mut_ptr()) }
@@ -167,8 +111,14 @@ impl Source<'_> {
 
     /// # Safety
     /// `to` must be writable for the length of `range`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn copy(&self, range: Range<usize>, mut to: *mut u8) {
+        if let Pieces::One(piece) = self.0
+            && range.end <= piece.iov_len
+        {
+            // SAFETY: the range lies within the readable piece.
+            return unsafe { copy(piece.iov_base.cast::<u8>().wrapping_add(range.start), to, range.len()) };
+        }
         for part in self.parts(range) {
             // SAFETY: the parts are readable, and together no longer than the range.
             unsafe {
@@ -178,7 +128,7 @@ impl Source<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parts(&self, range: Range<usize>) -> impl Iterator<Item = iovec> {
         self.0.parts(range)
     }
@@ -190,20 +140,23 @@ pub struct Target(Pieces);
 impl Target {
     /// # Safety
     /// The pieces must stay writable, and unused by Rust code, until the target and its splits are dropped.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(pieces: &[iovec]) -> Self {
         Self(Pieces::new(pieces))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn size(&self) -> usize {
         self.0.size()
     }
 
     /// Where the first piece begins.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self) -> usize {
-        self.0.all().first().map_or(0, |piece| piece.iov_base as usize)
+        match &self.0 {
+            Pieces::One(piece) => piece.iov_base as usize,
+            Pieces::Many(pieces) => pieces.first().map_or(0, |piece| piece.iov_base as usize),
+        }
     }
 
     /// Where `range` lies, for a peer that fills it itself.
@@ -212,10 +165,19 @@ impl Target {
     }
 
     /// Copies `bytes` to `offset`, and drops those that don't fit.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, offset: usize, bytes: Span) {
+        let pieces = match &self.0 {
+            Pieces::Many(pieces) => pieces,
+            Pieces::One(piece) => {
+                let (to, len) =
+                    (piece.iov_base.cast::<u8>().wrapping_add(offset), piece.iov_len.saturating_sub(offset));
+                // SAFETY: the span is readable, and the piece is writable for `len` from there.
+                return unsafe { copy(bytes.start, to, bytes.len.min(len)) };
+            }
+        };
         let mut from = bytes.start;
-        for part in self.parts(offset..offset.saturating_add(bytes.len)) {
+        for part in parts(pieces, offset..offset.saturating_add(bytes.len)) {
             // SAFETY: the parts are writable, and together no longer than the readable span.
             unsafe {
                 ptr::copy(from, part.iov_base.cast(), part.iov_len);
@@ -235,7 +197,7 @@ impl Target {
         Self(front)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parts(&mut self, range: Range<usize>) -> impl Iterator<Item = iovec> {
         self.0.parts(range)
     }

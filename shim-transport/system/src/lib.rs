@@ -3,19 +3,21 @@
 mod buffer;
 mod interfaces;
 mod mapping;
+mod pieces;
 mod poller;
 mod process;
 mod socket;
 
-pub use buffer::{MAX_PIECES, Source, Span, Target};
+pub use buffer::{Source, Span, Target};
 pub use interfaces::{Interface, interfaces};
 pub use mapping::Mapping;
+pub use pieces::MAX_PIECES;
 pub use poller::{Interest, Poller};
 pub use process::{Process, Region};
 pub use socket::Socket;
 
 /// Milliseconds on a monotonic clock that moves only at timer ticks, and so is nearly free to read.
-#[inline]
+#[inline(always)]
 pub fn coarse_millis() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is a valid place for the result.

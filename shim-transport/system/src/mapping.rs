@@ -42,13 +42,13 @@ impl Mapping {
         self.len
     }
 
-    #[inline]
+    #[inline(always)]
     fn at(&self, offset: usize, len: usize) -> *mut u8 {
         assert!(offset <= self.len && len <= self.len - offset);
         self.start.wrapping_add(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn word(&self, offset: usize) -> &AtomicU64 {
         assert!(offset.is_multiple_of(8));
         // SAFETY: the word is aligned, and mapped while `self` lives. The mapping isn't `Sync`, so no
@@ -56,14 +56,14 @@ impl Mapping {
         unsafe { AtomicU64::from_ptr(self.at(offset, 8).cast()) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn span(&self, offset: usize, len: usize) -> Span<'_> {
         // SAFETY: `at` checks that the bytes are mapped, as they are while `self` lives.
         unsafe { Span::new(self.at(offset, len), len) }
     }
 
     /// Copies `range` of `source` to `offset`.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, offset: usize, source: &Source, range: Range<usize>) {
         let to = self.at(offset, range.len());
         // SAFETY: `at` checks that the bytes are mapped, and they are writable.

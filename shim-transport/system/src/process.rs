@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use libc::{c_long, iovec};
 
-use crate::buffer::Vector;
+use crate::pieces::{Vector, parts};
 use crate::{Source, Target};
 
 /// Bytes in some process's address space.
@@ -50,7 +50,7 @@ impl Process {
         mut skip: usize,
     ) -> io::Result<()> {
         while !range.is_empty() {
-            let (here, there) = (local(range.clone()), beyond(regions, skip as u64));
+            let (here, there) = (local(range.clone()), beyond(regions, skip));
             // SAFETY: the local parts come from a source when they are read, and from a target when
             // they are written. The kernel checks the remote ones.
             let moved = unsafe {
@@ -74,14 +74,8 @@ impl Process {
     }
 }
 
-fn beyond(regions: &[Region], mut skip: u64) -> Vector {
-    let rest = |region: &Region| {
-        let skipped = skip.min(region.len);
-        skip -= skipped;
-        iovec {
-            iov_base: region.address.wrapping_add(skipped) as *mut _,
-            iov_len: (region.len - skipped) as usize,
-        }
-    };
-    regions.iter().map(rest).collect()
+fn beyond(regions: &[Region], skip: usize) -> Vector {
+    let all: Vector =
+        regions.iter().map(|it| iovec { iov_base: it.address as *mut _, iov_len: it.len as usize }).collect();
+    parts(&all.parts, skip..usize::MAX).collect()
 }

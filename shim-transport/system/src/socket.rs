@@ -14,7 +14,7 @@ use rustix::net::{
 };
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::buffer::Vector;
+use crate::pieces::Vector;
 use crate::{Process, Source, Target};
 
 const FLAGS: SocketFlags = SocketFlags::NONBLOCK.union(SocketFlags::CLOEXEC);

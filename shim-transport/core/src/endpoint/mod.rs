@@ -71,14 +71,13 @@ impl Endpoint {
     }
 
     /// Operations that have ended, in order. Any call may add some; the caller takes them out.
-    #[inline]
+    #[inline(always)]
     pub fn completions(&mut self) -> &mut Vec<Completion> {
         &mut self.commons.done
     }
 
     /// Sends up to [`INJECT_LIMIT`](crate::INJECT_LIMIT) bytes, and is done with `source` on return.
     /// With a `waiter`, a completion follows.
-    #[inline]
     pub fn inject(
         &mut self,
         to: PeerId,
@@ -93,8 +92,19 @@ impl Endpoint {
         link.inject(label, source, waiter, &mut self.commons.done).then_some(()).ok_or(Refusal::Busy)
     }
 
+    /// Sends a short message if that takes no more than a copy. If not, nothing has happened.
+    /// With a token, a completion follows.
+    #[inline(always)]
+    pub fn send_now(&mut self, to: PeerId, label: Label, source: &Source, token: Option<Token>) -> bool {
+        let Route::Link(id) = self.peers[to.0 as usize].route else { return false };
+        let sent = self.links[id].as_mut().is_some_and(|link| link.send_now(label, source));
+        if sent && let Some(token) = token {
+            self.commons.done.push(Completion::sent(token, label, None));
+        }
+        sent
+    }
+
     /// A peer that can't be reached is reported in the completion. False means: make progress, and ask again.
-    #[inline]
     pub fn send(&mut self, to: PeerId, send: Send) -> bool {
         match self.link_to(to) {
             Ok(id) => self.links[id].as_mut().is_some_and(|link| link.send(send, &mut self.commons.done)),
@@ -124,7 +134,22 @@ impl Endpoint {
         }
     }
 
-    #[inline]
+    /// Posts a receive if there is nothing to look for or look into. If not, nothing has happened.
+    #[inline(always)]
+    pub fn receive_later(
+        &mut self,
+        pattern: Pattern,
+        receive: impl FnOnce() -> Receive,
+        tagged: bool,
+    ) -> bool {
+        let (inbox, queue) = (&mut self.commons.inbox, usize::from(tagged));
+        let usual = inbox.unexpected[queue].is_empty()
+            && pattern
+                .source
+                .is_none_or(|source| matches!(self.peers[source.0 as usize].route, Route::Link(_)));
+        usual && inbox.posted[queue].push_listed(pattern, receive)
+    }
+
     pub fn receive(&mut self, pattern: Pattern, mut receive: Receive) {
         while let Some(message) = self.commons.inbox.message_for(receive.tagged, pattern) {
             match receive.carve(message.size()) {

@@ -53,7 +53,7 @@ impl Endpoint {
         &mut self.peers[peer.0 as usize].route
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn link_to(&mut self, peer: PeerId) -> Result<LinkId, Refusal> {
         if matches!(self.route(peer), Route::None | Route::Awaited) {
             self.call(peer);
@@ -66,7 +66,7 @@ impl Endpoint {
     }
 
     /// Notes that a receive waits for `peer`, or says why that is in vain.
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_peer(&mut self, peer: PeerId) -> Option<Failure> {
         match self.route(peer) {
             route @ Route::None => *route = Route::Awaited,

@@ -25,6 +25,7 @@ const LINGER: u64 = 5_000;
 #[derive(Default)]
 pub struct Schedule {
     polls: u32,
+    moved: bool,
     busy_polls: u32,
     /// The clock at the last look at the sockets, so that a caller who polls seldom gets one each time.
     sockets_at: u64,
@@ -34,14 +35,12 @@ pub struct Schedule {
 
 impl Endpoint {
     /// Does what can be done without waiting, and says whether there was anything.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&mut self) -> bool {
         let mut moved = false;
         let mut index = 0;
         while let Some(&id) = self.rings.get(index) {
-            let quiet = self.links[id].as_ref().is_none_or(|link| {
-                matches!(&link.wire, Wire::Shared(wire) if wire.is_quiet()) && !link.has_work()
-            });
+            let quiet = self.links[id].as_ref().is_none_or(|link| !link.has_work() && link.wire.is_quiet());
             moved |= !quiet && self.serve(id);
             index += 1;
         }
@@ -52,12 +51,16 @@ impl Endpoint {
             () if schedule.busy_polls == 0 && !self.rings.is_empty() => SOCKETS_QUIET,
             () => 1,
         };
-        if schedule.polls & (period - 1) == 0 || coarse_millis() != schedule.sockets_at {
+        // Just after a message, the clock is in the way of the answer.
+        let hurried =
+            std::mem::replace(&mut schedule.moved, moved) | moved && schedule.polls % SOCKETS_QUIET != 0;
+        if schedule.polls & (period - 1) == 0 || (!hurried && coarse_millis() != schedule.sockets_at) {
             moved |= self.poll_sockets();
         }
         moved
     }
 
+    #[inline(never)]
     fn serve(&mut self, id: LinkId) -> bool {
         let Some(link) = &mut self.links[id] else { return false };
         match link.read(&mut self.scratch, &mut self.commons) {
@@ -76,6 +79,7 @@ impl Endpoint {
         }
     }
 
+    #[inline(never)]
     fn poll_sockets(&mut self) -> bool {
         let mut moved = false;
         let mut ready = std::mem::take(&mut self.schedule.ready);

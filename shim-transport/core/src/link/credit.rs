@@ -9,7 +9,7 @@ pub const WINDOW: usize = 1 << 20;
 pub const INJECT_RESERVE: usize = 64 << 10;
 
 /// About the memory that an unexpected message of `len` bytes takes.
-#[inline]
+#[inline(always)]
 pub fn cost(len: usize) -> usize {
     len + 256
 }
@@ -22,7 +22,7 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    #[inline]
+    #[inline(always)]
     pub fn earn(&mut self, cost: usize) {
         self.earned += cost;
     }
@@ -39,7 +39,7 @@ impl Ledger {
     }
 
     /// Credit goes back in batches, which shrink with what is left of the window.
-    #[inline]
+    #[inline(always)]
     pub fn payment(&mut self) -> Option<usize> {
         (self.earned > WINDOW.saturating_sub(self.withheld) / 4).then(|| std::mem::take(&mut self.earned))
     }

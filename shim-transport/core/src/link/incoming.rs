@@ -10,6 +10,7 @@ use crate::frame::{Extent, Frame};
 use crate::inbox::{Body, LinkId, Message};
 use crate::matching::PeerId;
 use crate::operation::{Completion, Failure, Label, Receive};
+use crate::ring::Header;
 use crate::wire::Listener;
 
 /// A receive that has matched an announcement.
@@ -58,7 +59,7 @@ impl State {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn pay(&mut self) {
         if let Some(bytes) = self.ledger.payment() {
             self.reply(Frame::Credit { bytes: bytes as u64 }, Vec::new(), None);
@@ -115,19 +116,12 @@ pub struct Arrivals<'a> {
 }
 
 impl Arrivals<'_> {
-    #[inline]
-    fn eager(&mut self, label: Label, payload: Span) -> Result<(), Failure> {
-        let len = payload.size();
-        match self.commons.inbox.receive_for(self.peer, label, len) {
-            Some(mut receive) => {
-                receive.target.write(0, payload);
-                self.commons.done.push(receive.finish(label, len));
-                self.state.ledger.earn(cost(len));
-            }
-            None => self.unexpected(label, payload)?,
-        }
+    #[inline(always)]
+    fn expected(&mut self, label: Label, payload: Span, mut receive: Receive) {
+        receive.target.write(0, payload);
+        self.commons.done.push(receive.finish(label, payload.size()));
+        self.state.ledger.earn(cost(payload.size()));
         self.state.pay();
-        Ok(())
     }
 
     fn unexpected(&mut self, label: Label, payload: Span) -> Result<(), Failure> {
@@ -138,6 +132,7 @@ impl Arrivals<'_> {
         } else if !self.state.ledger.withhold(cost) {
             return Err(Failure::Garbled);
         }
+        self.state.pay();
         inbox.room -= cost as isize;
         inbox.keep(
             self.peer,
@@ -148,12 +143,17 @@ impl Arrivals<'_> {
 
     /// Kept apart from `frame`, so that the path of short messages stays short.
     #[inline(never)]
-    fn other(&mut self, frame: Frame, payload: Span) -> Result<(), Failure> {
+    fn other(&mut self, header: Header, payload: Span) -> Result<(), Failure> {
         let (state, commons) = (&mut *self.state, &mut *self.commons);
-        match frame {
-            Frame::Eager { label, .. } => {
-                state.reply(Frame::Ack, Vec::new(), None);
-                self.eager(label, payload)?;
+        match Frame::parse(header)? {
+            Frame::Eager { label, wants_ack } => {
+                if wants_ack {
+                    state.reply(Frame::Ack, Vec::new(), None);
+                }
+                match commons.inbox.receive_for(self.peer, label, payload.size()) {
+                    Some(receive) => self.expected(label, payload, receive),
+                    None => self.unexpected(label, payload)?,
+                }
             }
             Frame::Announce { label } => {
                 let extent = Extent::parse(payload)?;
@@ -200,12 +200,15 @@ impl Arrivals<'_> {
 }
 
 impl Listener for Arrivals<'_> {
-    #[inline]
-    fn frame(&mut self, frame: Frame, payload: Span) -> Result<(), Failure> {
-        match frame {
-            Frame::Eager { label, wants_ack: false } => self.eager(label, payload),
-            _ => self.other(frame, payload),
+    #[inline(always)]
+    fn frame(&mut self, header: Header, payload: Span) -> Result<(), Failure> {
+        if let Some(label) = Frame::plain_eager(header)
+            && let Some(receive) = self.commons.inbox.next_receive_for(self.peer, label)
+        {
+            self.expected(label, payload, receive);
+            return Ok(());
         }
+        self.other(header, payload)
     }
 
     fn fill(

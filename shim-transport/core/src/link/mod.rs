@@ -93,7 +93,7 @@ impl Link {
         Self { wire, peer, id, state: State { credit: credit::WINDOW, ..State::default() } }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_work(&self) -> bool {
         self.state.has_work
     }
@@ -103,7 +103,7 @@ impl Link {
     }
 
     /// Handles what has come, and says whether anything had.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, scratch: &mut Scratch, commons: &mut Commons) -> Result<bool, Failure> {
         self.wire
             .read(scratch, &mut Arrivals { link: self.id, peer: self.peer, state: &mut self.state, commons })

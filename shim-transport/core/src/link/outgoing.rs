@@ -15,7 +15,7 @@ const BYTES_PER_ADVANCE: usize = 4 << 20;
 
 impl Link {
     /// Sends at once, or not at all. `waiter` completes as its `confirm` asks, and its buffer is unused.
-    #[inline]
+    #[inline(always)]
     pub fn inject(
         &mut self,
         label: Label,
@@ -33,8 +33,21 @@ impl Link {
         sent
     }
 
+    /// A short cut for the usual case: the message goes straight into a ring, and that completes it.
+    #[inline(always)]
+    pub fn send_now(&mut self, label: Label, source: &Source) -> bool {
+        let (state, len) = (&mut self.state, source.size());
+        let Wire::Shared(wire) = &mut self.wire else { return false };
+        let sent = len <= INJECT_LIMIT
+            && state.backlog.is_empty()
+            && state.credit >= cost(len) + INJECT_RESERVE
+            && wire.write(Frame::Eager { label, wants_ack: false }, source, 0..len);
+        state.credit -= if sent { cost(len) } else { 0 };
+        sent
+    }
+
     /// False if too many sends are under way.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, send: Send, done: &mut Vec<Completion>) -> bool {
         if self.state.backlog.len() + self.state.announced.len() >= MAX_PENDING {
             return false;
@@ -54,7 +67,7 @@ impl Link {
     }
 
     /// Gives the send back if the wire has no room.
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, send: Send, done: &mut Vec<Completion>) -> Option<Send> {
         let len = send.source.size();
         let eager = len <= self.wire.eager_limit()
@@ -70,7 +83,7 @@ impl Link {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_eager(
         &mut self,
         label: Label,
@@ -90,7 +103,7 @@ impl Link {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn await_confirmation(&mut self, send: Send, done: &mut Vec<Completion>) {
         if send.confirm != Confirm::Released {
             self.state.unacked.push_back(send);
@@ -101,6 +114,7 @@ impl Link {
         }
     }
 
+    #[inline(never)]
     fn announce(&mut self, send: Send) -> Option<Send> {
         let regions =
             if let Wire::Shared(_) = self.wire { send.source.regions().collect() } else { Vec::new() };

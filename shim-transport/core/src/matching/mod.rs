@@ -1,7 +1,7 @@
 //! Pairs messages with receives: always the oldest that fits.
 //!
-//! Each queue keeps its oldest entries in a short list, where nearly all matches are found, and the
-//! rest in ordered maps, so that a long queue costs a logarithm rather than a scan.
+//! A queue is a plain list for as long as matches are found near its front, as nearly all are. Once a
+//! search would go further, the list's tail moves to ordered maps, which cost a logarithm and no scan.
 
 mod posted;
 mod unexpected;
@@ -9,7 +9,9 @@ mod unexpected;
 pub use posted::Posted;
 pub use unexpected::Unexpected;
 
-const SHORT_LIST: usize = 64;
+/// How far a list is searched, and how much of it stays when its tail moves.
+const SEARCHED: usize = 64;
+const KEPT: usize = 8;
 
 /// An endpoint's number for one of its peers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,7 +50,7 @@ impl Shape {
 }
 
 impl Pattern {
-    #[inline]
+    #[inline(always)]
     fn accepts(&self, envelope: Envelope) -> bool {
         (self.tag ^ envelope.tag) & !self.ignore == 0
             && self.source.is_none_or(|source| source == envelope.source)
@@ -64,7 +66,7 @@ impl Pattern {
 }
 
 /// `remove`, with a short cut for the usual case.
-#[inline]
+#[inline(always)]
 fn remove<T>(list: &mut std::collections::VecDeque<T>, index: usize) -> Option<T> {
     if index == 0 { list.pop_front() } else { list.remove(index) }
 }

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, VecDeque};
 
-use super::{Envelope, Key, Pattern, PeerId, SHORT_LIST, Shape, remove};
+use super::{Envelope, KEPT, Key, Pattern, PeerId, SEARCHED, Shape, remove};
 
 /// Receives that wait for messages.
 pub struct Posted<T> {
@@ -18,15 +18,26 @@ impl<T> Default for Posted<T> {
 }
 
 impl<T> Posted<T> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: T) {
-        if self.rest.is_empty() && self.oldest.len() < SHORT_LIST {
+        if self.rest.is_empty() {
             self.oldest.push_back((pattern, receive));
         } else {
             self.push_indexed(pattern, receive);
         }
     }
 
+    /// As `push`, unless that would need the maps.
+    #[inline(always)]
+    pub fn push_listed(&mut self, pattern: Pattern, receive: impl FnOnce() -> T) -> bool {
+        if self.rest.is_empty() {
+            // Unlike `push_back`, this builds the entry in place.
+            self.oldest.extend(std::iter::once_with(|| (pattern, receive())));
+        }
+        self.rest.is_empty()
+    }
+
+    #[inline(never)]
     fn push_indexed(&mut self, pattern: Pattern, receive: T) {
         self.count += 1;
         let key = (pattern.key(), self.count);
@@ -36,11 +47,18 @@ impl<T> Posted<T> {
         }
     }
 
+    /// Takes the oldest receive of all, if it accepts `envelope` and is `wanted`.
+    #[inline(always)]
+    pub fn take_first(&mut self, envelope: Envelope, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        let (pattern, receive) = self.oldest.front()?;
+        if pattern.accepts(envelope) && wanted(receive) { Some(self.oldest.pop_front()?.1) } else { None }
+    }
+
     /// Takes the oldest receive that accepts `envelope`. If `carve` gives a part of it instead,
     /// the receive keeps its place.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, envelope: Envelope, carve: impl FnOnce(&mut T) -> Option<T>) -> Option<T> {
-        match self.oldest.iter().position(|(pattern, _)| pattern.accepts(envelope)) {
+        match self.oldest.iter().take(SEARCHED).position(|(pattern, _)| pattern.accepts(envelope)) {
             Some(index) => {
                 carve(&mut self.oldest[index].1).or_else(|| Some(remove(&mut self.oldest, index)?.1))
             }
@@ -48,7 +66,14 @@ impl<T> Posted<T> {
         }
     }
 
+    #[inline(never)]
     fn take_indexed(&mut self, envelope: Envelope, carve: impl FnOnce(&mut T) -> Option<T>) -> Option<T> {
+        if self.oldest.len() > SEARCHED {
+            self.oldest
+                .split_off(KEPT)
+                .into_iter()
+                .for_each(|(pattern, receive)| self.push_indexed(pattern, receive));
+        }
         let first_of_each = self.rest.iter_mut().enumerate().filter_map(|(index, (shape, map))| {
             let wanted = shape.key(envelope);
             let (&key, receive) = map.range_mut((wanted, 0)..).next()?;

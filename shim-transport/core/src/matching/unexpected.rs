@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Envelope, Key, Pattern, SHORT_LIST, Shape, remove};
+use super::{Envelope, KEPT, Key, Pattern, SEARCHED, Shape, remove};
 
 /// Bounds the work that each arrival costs, however many shapes are asked for.
 const MAX_INDEXES: usize = 8;
@@ -29,9 +29,14 @@ impl<T> Default for Unexpected<T> {
 
 impl<T> Unexpected<T> {
     pub fn push(&mut self, envelope: Envelope, message: T) {
-        if self.rest.is_empty() && self.oldest.len() < SHORT_LIST {
-            return self.oldest.push_back((envelope, message));
+        if self.rest.is_empty() {
+            self.oldest.push_back((envelope, message))
+        } else {
+            self.push_mapped(envelope, message)
         }
+    }
+
+    fn push_mapped(&mut self, envelope: Envelope, message: T) {
         self.count += 1;
         self.rest.insert(self.count, (envelope, message));
         for (shape, index) in &mut self.indexes {
@@ -39,7 +44,7 @@ impl<T> Unexpected<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.oldest.is_empty() && self.rest.is_empty()
     }
@@ -70,8 +75,16 @@ impl<T> Unexpected<T> {
     }
 
     fn find(&mut self, pattern: Pattern) -> Option<Place> {
-        if let Some(index) = self.oldest.iter().position(|(envelope, _)| pattern.accepts(*envelope)) {
+        if let Some(index) =
+            self.oldest.iter().take(SEARCHED).position(|(envelope, _)| pattern.accepts(*envelope))
+        {
             return Some(Place::Listed(index));
+        }
+        if self.oldest.len() > SEARCHED {
+            self.oldest
+                .split_off(KEPT)
+                .into_iter()
+                .for_each(|(envelope, message)| self.push_mapped(envelope, message));
         }
         // Messages that are received in the order of their arrival never need an index.
         let (&age, (envelope, _)) = self.rest.first_key_value()?;

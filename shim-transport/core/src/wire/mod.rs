@@ -11,10 +11,11 @@ pub use stream::{Scratch, StreamWire};
 
 use crate::frame::Frame;
 use crate::operation::Failure;
+use crate::ring::Header;
 
 /// Takes what a wire reads.
 pub trait Listener {
-    fn frame(&mut self, frame: Frame, payload: Span) -> Result<(), Failure>;
+    fn frame(&mut self, header: Header, payload: Span) -> Result<(), Failure>;
 
     /// Lets `fill` put bytes of `range` straight into rendezvous `id`. Both give the count.
     fn fill(
@@ -39,7 +40,7 @@ impl Wire {
     }
 
     /// The longest payload of any frame but a chunk.
-    #[inline]
+    #[inline(always)]
     pub fn eager_limit(&self) -> usize {
         match self {
             Self::Shared(wire) => wire.eager_limit,
@@ -48,11 +49,11 @@ impl Wire {
     }
 
     /// Takes the whole frame, or none of it.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, frame: Frame, payload: &Source) -> bool {
         match self {
             Self::Shared(wire) => wire.write(frame, payload, 0..payload.size()),
-            Self::Stream(wire) => wire.write(frame, payload),
+            Self::Stream(wire) => wire.write(frame.header(payload.size()), payload),
         }
     }
 
@@ -65,7 +66,7 @@ impl Wire {
     }
 
     /// Whether all that was taken will reach the peer with no more help from this process.
-    #[inline]
+    #[inline(always)]
     pub fn flush(&mut self) -> bool {
         match self {
             Self::Shared(_) => true,
@@ -73,8 +74,17 @@ impl Wire {
         }
     }
 
+    /// Whether a read is known to be in vain.
+    #[inline(always)]
+    pub fn is_quiet(&self) -> bool {
+        match self {
+            Self::Shared(wire) => wire.is_quiet(),
+            Self::Stream(_) => false,
+        }
+    }
+
     /// Reads a bounded amount, and says whether there was any.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, scratch: &mut Scratch, listener: &mut impl Listener) -> Result<bool, Failure> {
         match self {
             Self::Shared(wire) => wire.read(listener),

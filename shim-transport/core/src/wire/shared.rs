@@ -21,19 +21,19 @@ const TICKET: usize = 8;
 const FRAMES_PER_READ: usize = 64;
 
 impl Words for Mapping {
-    #[inline]
+    #[inline(always)]
     fn load(&self, offset: usize, order: Ordering) -> u64 {
         self.word(offset).load(order)
     }
 
-    #[inline]
+    #[inline(always)]
     fn store(&self, offset: usize, value: u64, order: Ordering) {
         self.word(offset).store(value, order);
     }
 }
 
 fn rings(bytes: usize) -> [Geometry; 2] {
-    let first = Geometry { start: 2 * SIDE, cells: (bytes / 256).min(256), bytes };
+    let first = Geometry { start: 2 * SIDE, cells: (bytes / 128).min(512), bytes };
     [first, Geometry { start: first.end(), ..first }]
 }
 
@@ -84,8 +84,8 @@ impl SharedWire {
         Self { memory, reader, writer, eager_limit, socket, side, attach, tickets: 0 }
     }
 
-    #[inline]
-    pub(super) fn write(&mut self, frame: Frame, source: &Source, range: Range<usize>) -> bool {
+    #[inline(always)]
+    pub fn write(&mut self, frame: Frame, source: &Source, range: Range<usize>) -> bool {
         let len = range.len();
         let Some(slot) = self.writer.reserve(&self.memory, len) else { return false };
         self.memory.write(slot.payload, source, range);
@@ -100,18 +100,18 @@ impl SharedWire {
         if self.write(frame, source, range.start..range.start + len) { len } else { 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_quiet(&self) -> bool {
         matches!(self.reader.peek(&self.memory), Ok(None))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, listener: &mut impl Listener) -> Result<bool, Failure> {
         for count in 0..FRAMES_PER_READ {
             let Some((header, slot)) = self.reader.peek(&self.memory).map_err(|_| Failure::Garbled)? else {
                 return Ok(count > 0);
             };
-            listener.frame(Frame::parse(header)?, self.memory.span(slot.payload, header.len as usize))?;
+            listener.frame(header, self.memory.span(slot.payload, header.len as usize))?;
             self.reader.release(&self.memory, slot);
         }
         Ok(true)

@@ -37,9 +37,9 @@ pub struct StreamWire {
     broken: Option<Failure>,
 }
 
-fn encode(frame: Frame, len: usize) -> [u8; HEADER] {
+fn encode(header: Header) -> [u8; HEADER] {
     let mut bytes = [0; HEADER];
-    bytes.copy_from_slice(frame.header(len).pack().map(u64::to_le_bytes).as_flattened());
+    bytes.copy_from_slice(header.pack().map(u64::to_le_bytes).as_flattened());
     bytes
 }
 
@@ -75,11 +75,12 @@ impl StreamWire {
         self.unsent.is_empty()
     }
 
-    pub(super) fn write(&mut self, frame: Frame, payload: &Source) -> bool {
+    #[inline(never)]
+    pub(super) fn write(&mut self, header: Header, payload: &Source) -> bool {
         if self.chunk_owed > 0 || !self.flush() {
             return false;
         }
-        let (header, len) = (encode(frame, payload.size()), HEADER + payload.size());
+        let (header, len) = (encode(header), HEADER + payload.size());
         let join = |whole: &mut [u8]| {
             whole[..HEADER].copy_from_slice(&header);
             payload.read(0, &mut whole[HEADER..]);
@@ -111,7 +112,7 @@ impl StreamWire {
         let (len, header) = match self.chunk_owed {
             0 => {
                 let len = CHUNK.min(end - start);
-                (len, &encode(Frame::Chunk { id, offset: start as u64 }, len)[..])
+                (len, &encode(Frame::Chunk { id, offset: start as u64 }.header(len))[..])
             }
             owed => (owed, &[][..]),
         };
@@ -124,6 +125,7 @@ impl StreamWire {
         taken
     }
 
+    #[inline(never)]
     pub(super) fn read(
         &mut self,
         scratch: &mut Scratch,
@@ -179,7 +181,7 @@ impl StreamWire {
             } else if payload.len() < len {
                 break;
             }
-            listener.frame(frame, payload.into())?;
+            listener.frame(header, payload.into())?;
             bytes = rest;
         }
         Ok(bytes)

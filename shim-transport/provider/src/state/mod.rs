@@ -74,13 +74,13 @@ pub fn error_number(failure: Failure) -> c_int {
 }
 
 impl State {
-    /// Says whether anything moved.
-    #[inline]
-    pub fn progress(&mut self) -> bool {
+    /// Says whether anything moved. `take` may keep a completion from being queued, given the queue's index.
+    #[inline(always)]
+    pub fn progress(&mut self, mut take: impl FnMut(usize, &Completion) -> bool) -> bool {
         let mut moved = false;
         for port in self.ports.iter_mut() {
             moved |= port.endpoint.progress();
-            port.report(&mut self.queues, &mut self.counters);
+            port.report(&mut self.queues, &mut self.counters, &mut take);
         }
         moved
     }

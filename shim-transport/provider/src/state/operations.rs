@@ -12,6 +12,8 @@ use super::port::Side;
 use super::{SUCCEEDED, State, error_number};
 use crate::object::Outcome;
 
+const CONFIRMED: u64 = FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+
 /// An operation's context, with its own flags or else the endpoint's.
 #[derive(Clone, Copy)]
 pub enum Flags {
@@ -20,7 +22,7 @@ pub enum Flags {
 }
 
 impl Flags {
-    #[inline]
+    #[inline(always)]
     fn resolve(self, side: &Side) -> (Token, u64) {
         let (context, flags) = match self {
             Self::Default(context) => (context, side.flags),
@@ -31,6 +33,7 @@ impl Flags {
 }
 
 /// What a receive accepts: a source, and for a tagged one the tag and the bits to ignore.
+#[derive(Clone, Copy)]
 pub struct Wanted {
     pub from: fi_addr_t,
     pub tag: Option<(u64, u64)>,
@@ -50,8 +53,52 @@ fn refused(refusal: Refusal) -> c_int {
     }
 }
 
+/// Short cuts for the usual cases, in which no operand leaves the registers. Each gives false, having
+/// done nothing, when the full call below is needed.
 impl State {
-    #[inline]
+    /// Without flags, this is an inject.
+    #[inline(always)]
+    pub fn send_now(
+        &mut self,
+        port: usize,
+        source: &Source,
+        to: fi_addr_t,
+        label: Label,
+        flags: Option<Flags>,
+    ) -> bool {
+        let port = &mut self.ports[port];
+        let Some(peer) = port.known_peer(to) else { return false };
+        let (token, flags) = flags.map(|flags| flags.resolve(&port.sending)).unzip();
+        let sent = flags.unwrap_or(0) & CONFIRMED == 0 && port.endpoint.send_now(peer, label, source, token);
+        if sent && token.is_none() {
+            port.counters.count(Direction::Sent, SUCCEEDED, &mut self.counters);
+        }
+        sent
+    }
+
+    #[inline(always)]
+    pub fn receive_later(
+        &mut self,
+        port: usize,
+        target: impl FnOnce() -> Target,
+        wanted: Wanted,
+        flags: Flags,
+    ) -> bool {
+        let port = &mut self.ports[port];
+        let ((token, flags), tagged) = (flags.resolve(&port.receiving), wanted.tag.is_some());
+        let source = port.known_peer(wanted.from).filter(|_| port.directed);
+        let (tag, ignore) = wanted.tag.unwrap_or_default();
+        (source.is_some() || wanted.from == FI_ADDR_UNSPEC && port.enabled)
+            && flags & !FI_COMPLETION == 0
+            && port.endpoint.receive_later(
+                Pattern { source, tag, ignore },
+                || Receive::new(token, tagged, target()),
+                tagged,
+            )
+    }
+}
+
+impl State {
     pub fn inject(&mut self, port: usize, source: &Source, to: fi_addr_t, label: Label) -> Outcome {
         let port = &mut self.ports[port];
         let peer = port.peer(to, &self.vectors)?;
@@ -63,7 +110,6 @@ impl State {
         Ok(())
     }
 
-    #[inline]
     pub fn send(
         &mut self,
         port: usize,
@@ -76,7 +122,7 @@ impl State {
         let (peer, (token, flags)) = (port.peer(to, &self.vectors)?, flags.resolve(&port.sending));
         let confirm = match flags {
             _ if flags & FI_MATCH_COMPLETE != 0 => Confirm::Matched,
-            _ if flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE) != 0 => Confirm::Arrived,
+            _ if flags & CONFIRMED != 0 => Confirm::Arrived,
             _ => Confirm::Released,
         };
         if flags & FI_INJECT == 0 {
@@ -90,7 +136,6 @@ impl State {
         }
     }
 
-    #[inline]
     pub fn receive(&mut self, port: usize, target: Target, wanted: Wanted, flags: Flags) -> Outcome {
         let port = &mut self.ports[port];
         if !port.enabled {

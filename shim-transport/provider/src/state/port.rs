@@ -1,7 +1,7 @@
 //! An endpoint together with what is bound to it.
 
 use fabtrace_libfabric::*;
-use fabtrace_transport_core::{Direction, Endpoint, PeerId, Token};
+use fabtrace_transport_core::{Completion, Direction, Endpoint, PeerId, Token};
 
 use super::{AddressVector, Counter, FAILED, Queue, SUCCEEDED, Table};
 use crate::object::Outcome;
@@ -20,7 +20,7 @@ const COUNTED: [u64; 4] = [FI_SEND, FI_RECV, FI_READ, FI_WRITE];
 pub(super) struct Counters([Option<usize>; COUNTED.len()]);
 
 impl Counters {
-    #[inline]
+    #[inline(always)]
     pub fn count(&self, direction: Direction, which: usize, counters: &mut Table<Counter>) {
         if let Some(&Some(index)) = self.0.get(direction as usize) {
             counters[index][which] = counters[index][which].wrapping_add(1);
@@ -37,7 +37,7 @@ pub(super) struct Side {
 }
 
 impl Side {
-    #[inline]
+    #[inline(always)]
     pub fn token(&self, context: Opaque, flags: u64) -> Token {
         Token { context: context as usize, quiet: self.selective && flags & FI_COMPLETION == 0 }
     }
@@ -125,12 +125,14 @@ impl Port {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn peer(&mut self, number: fi_addr_t, vectors: &Table<AddressVector>) -> Outcome<PeerId> {
-        match self.peers.get(number as usize) {
-            Some(&Some(peer)) => Ok(peer),
-            _ => self.meet_peer(number, vectors),
-        }
+        self.known_peer(number).map_or_else(|| self.meet_peer(number, vectors), Ok)
+    }
+
+    #[inline(always)]
+    pub(super) fn known_peer(&self, number: fi_addr_t) -> Option<PeerId> {
+        *self.peers.get(number as usize)?
     }
 
     /// Only an enabled port has peers, which spares each send that check.
@@ -147,9 +149,14 @@ impl Port {
         self.peers.get_mut(number as usize).map(Option::take);
     }
 
-    /// Passes the endpoint's completions on.
-    #[inline]
-    pub(super) fn report(&mut self, queues: &mut Table<Queue>, counters: &mut Table<Counter>) {
+    /// Passes the endpoint's completions on. One that is next in its queue is offered to `take` first.
+    #[inline(always)]
+    pub(super) fn report(
+        &mut self,
+        queues: &mut Table<Queue>,
+        counters: &mut Table<Counter>,
+        take: &mut impl FnMut(usize, &Completion) -> bool,
+    ) {
         let completions = self.endpoint.completions();
         for done in &*completions {
             let incoming = matches!(done.direction, Direction::Received | Direction::WrittenByPeer);
@@ -162,7 +169,10 @@ impl Port {
             if let Some(queue) =
                 side.queue.filter(|_| !done.token.quiet || done.failure.is_some() || done.releases_buffer)
             {
-                queues[queue].entries.push_back(*done);
+                let entries = &mut queues[queue].entries;
+                if !(entries.is_empty() && take(queue, done)) {
+                    entries.push_back(*done);
+                }
             }
         }
         completions.clear();

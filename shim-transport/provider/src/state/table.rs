@@ -31,7 +31,7 @@ impl<T> Table<T> {
         self.0.iter().all(Option::is_none)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.0.iter_mut().flatten()
     }
@@ -40,14 +40,14 @@ impl<T> Table<T> {
 impl<T> Index<usize> for Table<T> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: usize) -> &T {
         self.0[index].as_ref().expect("a closed libfabric object was used")
     }
 }
 
 impl<T> IndexMut<usize> for Table<T> {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut T {
         self.0[index].as_mut().expect("a closed libfabric object was used")
     }
