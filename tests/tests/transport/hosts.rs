@@ -5,7 +5,9 @@ use fabtrace_tests::{Job, Lab, Stack, project};
 use crate::{EXERCISE, STACKS, segments, shimmed};
 
 fn launcher(lab: &Lab, stack: Stack) -> Job {
-    shimmed(lab.isolated(project("tests/programs/transport/hosts"))).envs(stack.variables()).arg(stack.launcher())
+    shimmed(lab.isolated(project("tests/programs/transport/hosts")))
+        .envs(stack.variables())
+        .arg(stack.launcher())
 }
 
 #[test]
@@ -18,9 +20,15 @@ fn eight_ranks_mix_shared_memory_and_tcp() {
             // The second variable is for the MPI's own emulation of one-sided calls.
             Stack::OpenMpi4 | Stack::OpenMpi5 => launcher(&lab, stack)
                 .envs(["OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"].map(|name| (name, &agent)))
-                .envs(["OMPI_MCA_oob_tcp", "OMPI_MCA_btl_tcp", "PRTE_MCA_oob_tcp", "PRTE_MCA_prte"].map(|part| (format!("{part}_if_include"), "10.77.0.0/24")))
+                .envs(
+                    ["OMPI_MCA_oob_tcp", "OMPI_MCA_btl_tcp", "PRTE_MCA_oob_tcp", "PRTE_MCA_prte"]
+                        .map(|part| (format!("{part}_if_include"), "10.77.0.0/24")),
+                )
                 .args(["--bind-to", "none", "--host", hosts]),
-            _ => launcher(&lab, stack).args(["-bootstrap", "ssh", "-bootstrap-exec"]).arg(&agent).args(["-localhost", "10.77.0.1", "-hosts", hosts]),
+            _ => launcher(&lab, stack)
+                .args(["-bootstrap", "ssh", "-bootstrap-exec"])
+                .arg(&agent)
+                .args(["-iface", "switch", "-hosts", hosts]),
         };
         let outcome = job.args(["-n", "8"]).arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).succeeds();
         let counts = segments(&outcome);
@@ -32,7 +40,8 @@ fn eight_ranks_mix_shared_memory_and_tcp() {
 /// Two ranks on two hosts. The launcher's own connections aren't on their network.
 fn stall(lab: &Lab, command: Option<&str>) -> Job {
     let program = lab.compile_mpi(Stack::Mpich5, "tests/programs/transport/stall.c", &[]);
-    let rank = |job: Job, host| job.args(["-n", "1", "nsenter", &format!("--net=/run/netns/{host}")]).arg(&program);
+    let rank =
+        |job: Job, host| job.args(["-n", "1", "nsenter", &format!("--net=/run/netns/{host}")]).arg(&program);
     let job = launcher(lab, Stack::Mpich5).env("FABTRACE_LINK_TIMEOUT", "1");
     rank(rank(job, "10.77.0.11").args(command).arg(":"), "10.77.0.12")
 }
@@ -40,7 +49,10 @@ fn stall(lab: &Lab, command: Option<&str>) -> Job {
 #[test]
 fn a_cut_link_is_an_error() {
     let outcome = stall(&Lab::new(), Some("ip -netns 10.77.0.12 link set eth0 down")).fails();
-    assert!(outcome.stderr.contains("fabtrace: transport: no answer any more from fabtrace://"), "{outcome:?}");
+    assert!(
+        outcome.stderr.contains("fabtrace: transport: no answer any more from fabtrace://"),
+        "{outcome:?}"
+    );
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn shimmed_mpirun(lab: &Lab, stack: Stack, ranks: u32) -> Job {
 #[track_caller]
 fn segments(outcome: &Outcome) -> Vec<u32> {
     assert!(outcome.stdout.lines().any(|line| line == "ok"), "{outcome:?}");
-    let mut counts: Vec<_> = outcome.stdout.lines().filter_map(|line| line.strip_prefix("segments ")?.parse().ok()).collect();
+    let mut counts: Vec<_> =
+        outcome.stdout.lines().filter_map(|line| line.strip_prefix("segments ")?.parse().ok()).collect();
     counts.sort();
     counts
 }

@@ -19,7 +19,9 @@ fn fi_pingpong_checks_its_data() {
     let pair = r#"fi_pingpong "$@" & until ss -ltnH sport 47592 | grep -q .; do sleep 0.05; done; fi_pingpong "$@" 127.0.0.1 && wait $!"#;
     for (mode, shared_memory) in [("msg", "1"), ("tagged", "0")] {
         let lab = Lab::new();
-        let job = lab.isolated("bash").args(["-c", pair, "-", "-p", "fabtrace", "-e", "rdm", "-c", "-I", "3", "-m", mode]);
+        let job = lab
+            .isolated("bash")
+            .args(["-c", pair, "-", "-p", "fabtrace", "-e", "rdm", "-c", "-I", "3", "-m", mode]);
         let table = plugged(job).env("FABTRACE_SHM", shared_memory).succeeds().stdout;
         assert_eq!(table.lines().filter(|line| line.starts_with("1m ")).count(), 2, "{table}");
     }

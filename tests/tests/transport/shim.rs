@@ -13,10 +13,13 @@ fn each_mpi_is_steered_and_no_other_provider_starts() {
     let trap = lab.compile("tests/programs/transport/trap_provider.c", &["-shared", "-fPIC"]);
     fs::rename(trap, lab.path("providers/libtrap-fi.so")).unwrap();
     let providers = [("FI_PROVIDER_PATH", lab.path("providers"))];
-    lab.isolated("fi_info").envs(providers.clone()).fails();
+    // The handler of libinfinipath would exit inside libfabric's lock, and hang.
+    lab.isolated("fi_info").envs(providers.clone()).env("IPATH_NO_BACKTRACE", "1").fails();
     for stack in STACKS {
         let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
-        let job = || shimmed_mpirun(&lab, stack, 3).envs(providers.clone()).env("FI_PROVIDER", "verbs").arg(&program);
+        let job = || {
+            shimmed_mpirun(&lab, stack, 3).envs(providers.clone()).env("FI_PROVIDER", "verbs").arg(&program)
+        };
         assert_used_shared_memory(&job().succeeds());
         assert_used_shared_memory(&job().args(["threads", "segments"]).succeeds());
     }
@@ -26,7 +29,9 @@ fn each_mpi_is_steered_and_no_other_provider_starts() {
 fn the_command_has_a_flag_for_it() {
     let lab = Lab::new();
     let job = lab.fabtrace_run(&["--transport", "shim"], Stack::OpenMpi4, 2);
-    assert_used_shared_memory(&job.arg(lab.compile_mpi(Stack::OpenMpi4, EXERCISE, &[])).arg("segments").succeeds());
+    assert_used_shared_memory(
+        &job.arg(lab.compile_mpi(Stack::OpenMpi4, EXERCISE, &[])).arg("segments").succeeds(),
+    );
 }
 
 #[test]
@@ -50,7 +55,11 @@ fn an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before() {
 #[test]
 fn a_bad_interface_is_named() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
-    let job = shimmed_mpirun(&lab, stack, 1).env("FABTRACE_IFACE", "ib7").arg(lab.compile_mpi(stack, EXERCISE, &[]));
+    let job = shimmed_mpirun(&lab, stack, 1).env("FABTRACE_IFACE", "ib7").arg(lab.compile_mpi(
+        stack,
+        EXERCISE,
+        &[],
+    ));
     assert!(job.fails().stderr.contains("FABTRACE_IFACE=ib7 matches none of: lo 127.0.0.1/8"));
 }
 
@@ -68,7 +77,9 @@ fn a_rank_may_be_denied_cross_memory_attach() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
     let job = shimmed_mpirun(&lab, stack, 1).arg(&program).args([":", "-n", "1"]);
-    assert_used_shared_memory(&job.arg(lab.compile("tests/programs/check/without_cma.c", &[])).arg(&program).succeeds());
+    assert_used_shared_memory(
+        &job.arg(lab.compile("tests/programs/check/without_cma.c", &[])).arg(&program).succeeds(),
+    );
 }
 
 #[test]
@@ -76,6 +87,7 @@ fn a_rank_may_have_an_old_cpu() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
     let rank = [program.to_str().unwrap(), "probes", "segments"];
-    let job = shimmed_mpirun(&lab, stack, 1).args(rank).args([":", "-n", "1"]).args(on_cpu("Nehalem")).args(rank);
+    let job =
+        shimmed_mpirun(&lab, stack, 1).args(rank).args([":", "-n", "1"]).args(on_cpu("Nehalem")).args(rank);
     assert_used_shared_memory(&job.succeeds());
 }

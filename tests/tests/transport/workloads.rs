@@ -10,19 +10,29 @@ use crate::shimmed_mpirun;
 fn hpc_challenge_verifies_its_results() {
     let lab = Lab::new();
     fs::copy(project("tests/programs/transport/hpccinf.txt"), lab.path("hpccinf.txt")).unwrap();
-    let outcome = shimmed_mpirun(&lab, Stack::OpenMpi4, 4).env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
+    let outcome =
+        shimmed_mpirun(&lab, Stack::OpenMpi4, 4).env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
     let report = fs::read_to_string(lab.path("hpccoutf.txt")).unwrap();
-    assert!(report.contains("\nSuccess=1\n") && report.contains("\nHPL_N=400\n") && !outcome.stderr.contains("fabtrace:"));
+    assert!(
+        report.contains("\nSuccess=1\n")
+            && report.contains("\nHPL_N=400\n")
+            && !outcome.stderr.contains("fabtrace:")
+    );
 }
 
 #[test]
 fn the_imb_suites_finish() {
-    for (stack, suite) in [(Stack::Intel, "IMB-MPI1"), (Stack::Intel, "IMB-RMA"), (Stack::Mpich5, "IMB-NBC")] {
+    for (stack, suite) in [(Stack::Intel, "IMB-MPI1"), (Stack::Intel, "IMB-RMA"), (Stack::Mpich5, "IMB-NBC")]
+    {
         let lab = Lab::new();
         fs::write(lab.path("sizes"), "8\n200000\n").unwrap();
         let job = shimmed_mpirun(&lab, stack, 2).arg(Stack::Intel.prefix().join("bin").join(suite));
-        let job = if stack == Stack::Intel { job } else { job.env("LD_LIBRARY_PATH", stack.prefix().join("lib")) };
+        let job =
+            if stack == Stack::Intel { job } else { job.env("LD_LIBRARY_PATH", stack.prefix().join("lib")) };
         let outcome = job.args(["-msglen", "sizes", "-iter", "3"]).succeeds();
-        assert!(outcome.stdout.contains("All processes entering MPI_Finalize") && !outcome.stderr.contains("fabtrace:"));
+        assert!(
+            outcome.stdout.contains("All processes entering MPI_Finalize")
+                && !outcome.stderr.contains("fabtrace:")
+        );
     }
 }
