@@ -38,16 +38,18 @@ impl Domain {
         work(unsafe { &mut *self.state.get() })
     }
 
-    /// `work` says whether anything came of it. If not, the CPU may go to somebody else.
+    /// `work` says whether anything came of it. If not, the pacer says what follows.
     #[inline(always)]
-    pub fn poll<R>(&self, work: impl FnOnce(&mut State) -> (bool, R)) -> R {
-        let (fruitful, result) = self.with(work);
-        if fruitful {
-            self.pacer.busy()
-        } else {
-            self.pacer.idle()
+    pub fn poll<R>(&self, mut work: impl FnMut(&mut State) -> (bool, R)) -> R {
+        loop {
+            let (fruitful, result) = self.with(&mut work);
+            if fruitful {
+                self.pacer.busy();
+            }
+            if fruitful || !self.pacer.idle() {
+                return result;
+            }
         }
-        result
     }
 
     /// Polls until there is a result or `millis` have passed, which if negative is never.

@@ -115,6 +115,7 @@ unsafe fn receive(ep: Ep, pieces: &[iovec], wanted: Wanted, flags: Flags) -> Out
         #[inline(always)]
         |state| state.receive_later(index, target, wanted, flags),
     ) {
+        domain.pacer.posted_receive();
         return Ok(());
     }
     domain.with(|state| state.receive(index, target(), wanted, flags))
@@ -138,6 +139,6 @@ unsafe fn post(ep: Ep, pieces: &[iovec], to: fi_addr_t, label: Label, flags: Opt
             None => state.inject(index, &source(), to, label),
         })?;
     }
-    domain.pacer.busy();
+    domain.pacer.sent();
     Ok(())
 }
