@@ -127,10 +127,10 @@ unsafe extern "C" fn read<const SIZE: usize>(handle: *mut fid_cq, out: Opaque, r
             }
             fits
         });
-        // SAFETY: the contract.
         let result = if count > 0 {
             Some(count as isize)
         } else {
+            // SAFETY: the contract.
             unsafe { take::<SIZE>(&mut state.queues[index], out, room) }
         };
         (moved || result.is_some(), result.unwrap_or(-FI_EAGAIN as isize))

@@ -19,7 +19,8 @@ macro_rules! table {
             $($entry: {
                 unsafe extern "C" fn $entry($($argument: $kind),*) -> isize {
                     // SAFETY: the contract.
-                    status((|| unsafe { $body })()) as isize
+                    let call = || unsafe { $body };
+                    status(call()) as isize
                 }
                 Some($entry)
             },)*

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 #define CHECK(x) do { if (!(x)) { fprintf(stderr, "rank %d, line %d: %s\n", rank, __LINE__, #x); abort(); } } while (0)
@@ -154,14 +155,16 @@ static void threads(void) {
     for (int i = 0; i < 3; i++) MPI_Comm_free(&comms[i]);
 }
 
-/* Says how this rank is connected: its segments are the nameless files of /dev/shm. */
+/* Says where this rank is, and how it is connected: its segments are the nameless files of /dev/shm. */
 static void segments(void) {
     char line[512];
     int count = 0;
+    MPI_Barrier(WORLD);
     FILE *maps = fopen("/proc/self/maps", "r");
     while (fgets(line, sizeof line, maps)) count += strstr(line, "/dev/shm/#") != NULL;
     fclose(maps);
-    printf("segments %d\n", count);
+    gethostname(line, sizeof line);
+    printf("host %s\nsegments %d\n", line, count);
     fflush(stdout);
 }
 

@@ -2,7 +2,7 @@
 
 use fabtrace_tests::{Job, Lab, Stack, project};
 
-use crate::{EXERCISE, STACKS, segments, shimmed};
+use crate::{EXERCISE, STACKS, assert_used_shared_memory, shimmed};
 
 fn launcher(lab: &Lab, stack: Stack) -> Job {
     shimmed(lab.isolated(project("tests/programs/transport/hosts")))
@@ -13,7 +13,7 @@ fn launcher(lab: &Lab, stack: Stack) -> Job {
 #[test]
 fn eight_ranks_mix_shared_memory_and_tcp() {
     let agent = project("tests/programs/transport/hosts");
-    let hosts = "10.77.0.11:4,10.77.0.12:3,10.77.0.13:1";
+    let hosts = "10.77.0.11:3,10.77.0.12:3,10.77.0.13:3";
     for stack in STACKS {
         let lab = Lab::new();
         let job = match stack {
@@ -28,12 +28,12 @@ fn eight_ranks_mix_shared_memory_and_tcp() {
             _ => launcher(&lab, stack)
                 .args(["-bootstrap", "ssh", "-bootstrap-exec"])
                 .arg(&agent)
-                .args(["-iface", "switch", "-hosts", hosts]),
+                .args(["-ppn", "3", "-iface", "switch", "-hosts", hosts]),
         };
         let outcome = job.args(["-n", "8"]).arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).succeeds();
-        let counts = segments(&outcome);
-        // The rank that is alone on its host can share memory only with itself.
-        assert!(counts.len() == 8 && counts[0] <= 2 && counts[1] >= 2, "{stack:?}: {counts:?}");
+        assert_used_shared_memory(&outcome);
+        let ranks_on = |host| outcome.stdout.matches(&format!("host node{host}\n")).count();
+        assert_eq!([11, 12, 13].map(ranks_on), [3, 3, 2], "{stack:?}");
     }
 }
 

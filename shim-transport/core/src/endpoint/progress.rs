@@ -52,8 +52,8 @@ impl Endpoint {
             () => 1,
         };
         // Just after a message, the clock is in the way of the answer.
-        let hurried =
-            std::mem::replace(&mut schedule.moved, moved) | moved && schedule.polls % SOCKETS_QUIET != 0;
+        let hurried = std::mem::replace(&mut schedule.moved, moved) | moved
+            && !schedule.polls.is_multiple_of(SOCKETS_QUIET);
         if schedule.polls & (period - 1) == 0 || (!hurried && coarse_millis() != schedule.sockets_at) {
             moved |= self.poll_sockets();
         }

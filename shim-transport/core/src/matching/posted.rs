@@ -2,12 +2,14 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::{Envelope, KEPT, Key, Pattern, PeerId, SEARCHED, Shape, remove};
 
+type ByKeyAndAge<T> = BTreeMap<(Key, u64), T>;
+
 /// Receives that wait for messages.
 pub struct Posted<T> {
     /// Older than everything in `rest`.
     oldest: VecDeque<(Pattern, T)>,
-    /// By key, then by age. No map is empty.
-    rest: Vec<(Shape, BTreeMap<(Key, u64), T>)>,
+    /// No map is empty.
+    rest: Vec<(Shape, ByKeyAndAge<T>)>,
     count: u64,
 }
 
