@@ -105,11 +105,6 @@ impl<'a> Layout<'a> {
         self.section_at(address).is_some_and(|section| is_writable(section) && !section.is_offset_table())
     }
 
-    pub fn data_holds(&self, text: &[u8]) -> bool {
-        let constants = self.sections.iter().filter(|section| section.name.starts_with(b".rodata"));
-        constants.into_iter().any(|section| memchr::memmem::find(section.bytes, text).is_some())
-    }
-
     /// The symbol that covers `address`, and where it starts.
     pub fn symbol_at(&self, address: u64) -> Option<(u64, Symbol<'a>)> {
         let (&start, &symbol) = self.symbols.range(..=address).next_back()?;

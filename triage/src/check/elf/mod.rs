@@ -81,9 +81,11 @@ impl Elf {
         self.links.soname.clone().unwrap_or_else(file_name)
     }
 
-    /// Whether some text stands anywhere in the file.
+    /// Whether some text stands among its constants.
     pub fn holds(&self, text: &str) -> bool {
-        memchr::memmem::find(self.file.bytes(), text.as_bytes()).is_some()
+        self.file
+            .section(".rodata")
+            .is_some_and(|constants| memchr::memmem::find(&constants, text.as_bytes()).is_some())
     }
 
     /// Whether it has an entry point of its own. glibc has one too, but is a library by its name.

@@ -8,7 +8,7 @@ use super::code::Code;
 use super::flow::Flow;
 use super::sweep::Region;
 use super::taint::Taint;
-use crate::check::elf::Slot;
+use crate::check::elf::{Elf, Slot};
 
 /// How many calls or variables an answer is followed through. Beyond that, all of a file depends on it.
 const ROUNDS: usize = 4;
@@ -61,26 +61,31 @@ fn is_oracle(symbol: &str) -> bool {
 }
 
 impl Answers {
-    pub fn find(code: &Code) -> Self {
+    /// Finds the means that a file has. [`Self::follow`] finds where their answers go.
+    pub fn new(elf: &Elf, code: &Code) -> Self {
         let layout = &code.layout;
         let mut answers = Self::default();
-        for (&address, symbol) in layout.symbols.iter().filter(|(_, symbol)| is_oracle(symbol.name)) {
-            if layout.is_variable(address) {
+        for (&address, symbol) in &layout.symbols {
+            if layout.is_variable(address) && is_oracle(symbol.name) {
                 answers.variables.extend((address..address + symbol.size.clamp(1, 512)).step_by(4));
             }
         }
-        let is_imported_oracle = |slot: &Slot| matches!(slot, Slot::Import(name) if is_oracle(name));
-        let has_resolver = layout.slots.values().any(|slot| *slot == Slot::Resolved);
-        let reads_cpuinfo = layout.data_holds(b"/proc/cpuinfo");
-        answers.can_ask = has_resolver
-            || reads_cpuinfo
-            || !answers.variables.is_empty()
-            || layout.slots.values().any(is_imported_oracle)
-            || code.regions.iter().any(|region| region.has_cpuid);
-        if answers.can_ask {
-            (0..ROUNDS).take_while(|_| answers.spread(code)).count();
-        }
+        answers.can_ask = !answers.variables.is_empty()
+            || code.regions.iter().any(|region| region.has_cpuid)
+            || layout
+                .slots
+                .values()
+                .any(|&slot| slot == Slot::Resolved || matches!(slot, Slot::Import(name) if is_oracle(name)))
+            || elf.holds("/proc/cpuinfo");
         answers
+    }
+
+    pub fn follow(&mut self, code: &Code) {
+        for _ in 0..ROUNDS {
+            if !self.can_ask || !self.spread(code) {
+                break;
+            }
+        }
     }
 
     /// Whether reading or calling `target` tells something about the CPU.

@@ -12,7 +12,7 @@ use super::answers::Answers;
 use super::code::Code;
 use super::cpus::LEVELS;
 use super::reach::{Reach, Referrers, Use, Walk};
-use super::sweep::Region;
+use super::sweep::{Region, is_baseline};
 use super::variants::{self, Variants};
 use super::{Extensions, declared};
 use crate::check::elf::{Elf, ExportKind};
@@ -56,17 +56,20 @@ pub struct Site {
 
 /// Without `called`, the file stands alone and any of its exports may be called.
 pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
-    let code = Code::new(elf.layout());
+    let layout = elf.layout();
     let mut needs = Needs { declarations: declared::by_note(elf).into_iter().collect(), ..Needs::default() };
     needs.at_startup = needs.declarations.iter().map(|note| note.extensions).collect();
     needs.needed = needs.at_startup;
-    if code.regions.iter().all(|region| region.uses.is_empty()) {
+    if is_baseline(&layout) {
         return needs;
     }
-    let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
+    let code = Code::new(layout);
+    let (mut answers, referrers) = (Answers::new(elf, &code), Referrers::new(&code));
+    // Transactions abort at will, so their every user has another way.
+    let optional = Extensions::named(answers.can_ask.then_some("rtm"));
     let file = File::new(elf, &code, &answers);
-    let within = referrers.leading_to(|region| !region.uses.is_empty(), |_| false);
-    let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &answers);
+    let within = referrers.leading_to(|region| !(region.uses - optional).is_empty(), |_| false);
+    let walk = Walk::new(&file.roots(&referrers, called), &within, &referrers, &mut answers);
 
     let is_sure =
         |name| called.and_then(|called| called.get(name)).is_some_and(|&reach| reach >= Reach::Entry);
@@ -99,8 +102,6 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
     }
 
     let present: Extensions = code.functions().map(|function| function.uses).collect();
-    // Transactions abort at will, so their every user has another way.
-    let optional = Extensions::named(answers.can_ask.then_some("rtm"));
     needs.possible = from(Reach::Offered) - optional - needs.needed;
     needs.chosen = present - needs.needed - needs.possible;
     for extension in (needs.needed | needs.possible).each() {
@@ -113,9 +114,9 @@ pub fn needs(elf: &Elf, called: Option<&Called>) -> Needs {
 /// Which of the imports that are `wanted` the file calls without a test of the CPU.
 pub fn calls(elf: &Elf, called: Option<&Called>, wanted: impl Fn(&str) -> bool) -> Called {
     let code = Code::new(elf.layout());
-    let (answers, referrers) = (Answers::find(&code), Referrers::new(&code));
+    let (mut answers, referrers) = (Answers::new(elf, &code), Referrers::new(&code));
     let roots = File::new(elf, &code, &answers).roots(&referrers, called);
-    let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &answers);
+    let walk = Walk::new(&roots, &referrers.leading_to(|_| false, &wanted), &referrers, &mut answers);
     walk.imports
         .into_iter()
         .filter(|(name, _)| wanted(name))

@@ -119,9 +119,12 @@ impl<'a> Walk<'a> {
         roots: &[(u64, Reach)],
         within: &HashSet<u64>,
         referrers: &Referrers<'a>,
-        answers: &Answers,
+        answers: &mut Answers,
     ) -> Self {
         let code = referrers.code;
+        if roots.iter().any(|&(root, _)| referrers.unit_at(root).is_some_and(|unit| within.contains(&unit))) {
+            answers.follow(code);
+        }
         let mut walk = Self::default();
         walk.pending.extend(roots.iter().map(|&(address, reach)| (reach, address, None)));
         // Entries into the middle of one another make the same code count many times. This bounds the work.

@@ -23,7 +23,14 @@ impl Extensions {
         Self(names.into_iter().filter_map(index).fold(0, |bits, index| bits | 1 << index))
     }
 
+    #[inline]
     pub fn of(instruction: &Instruction) -> Self {
+        Self::by_code()[instruction.code() as usize]
+    }
+
+    /// What each form of instruction needs.
+    #[inline]
+    pub fn by_code() -> &'static [Self] {
         static BY_CODE: LazyLock<Vec<Extensions>> = LazyLock::new(|| {
             let needs = |code: Code| match code.mnemonic() {
                 // Compilers emit it for every CPU: without BMI1 it runs as `bsf`.
@@ -32,9 +39,10 @@ impl Extensions {
             };
             Code::values().map(needs).collect()
         });
-        BY_CODE[instruction.code() as usize]
+        &BY_CODE
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }

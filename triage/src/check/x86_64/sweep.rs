@@ -34,6 +34,22 @@ pub fn sweep(layout: &Layout) -> Vec<Region> {
     regions
 }
 
+/// Whether the file uses no extension at all, as most don't. This is a good deal faster than a sweep.
+pub fn is_baseline(layout: &Layout) -> bool {
+    let by_code = Extensions::by_code();
+    divide(layout).par_iter().all(|region| {
+        let mut decoder = region.decoder(layout, region.addresses.start);
+        let mut instruction = Instruction::default();
+        while decoder.can_decode() {
+            decoder.decode_out(&mut instruction);
+            if !by_code[instruction.code() as usize].is_empty() {
+                return false;
+            }
+        }
+        true
+    })
+}
+
 fn divide(layout: &Layout) -> Vec<Region> {
     let mut regions = Vec::new();
     let mut add = |addresses: Range<u64>, is_function| {
