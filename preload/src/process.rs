@@ -47,5 +47,5 @@ pub fn name() -> &'static [u8] {
 
 /// Whether this is what starts the ranks on a node. It exits with 0 however they ended.
 pub fn is_launchers_daemon() -> bool {
-    ["orted", "prted", "hydra_pmi_proxy", "pmi_proxy"].iter().any(|daemon| daemon.as_bytes() == name())
+    fabtrace_record::launch::DAEMONS.iter().any(|daemon| daemon.as_bytes() == name())
 }

@@ -46,6 +46,9 @@ pub fn identify(environment: &Environment) -> Process {
     }
 }
 
+/// What launchers start on each node, to start the ranks there.
+pub const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
+
 /// Whether a program of this name starts processes elsewhere.
 pub fn is_launcher(path: &str) -> bool {
     const STARTS: [&str; 6] = ["mpirun", "mpiexec", "orterun", "prterun", "oshrun", "ssh"];

@@ -51,10 +51,11 @@ fn names() -> Vec<String> {
     const NAME_AT: usize = std::mem::offset_of!(libc::dirent64, d_name);
     let Ok(folder) = File::open(PATH) else { return Vec::new() };
     let (mut names, mut buffer) = (Vec::new(), vec![0_u8; 16 << 10]);
-    // SAFETY: the kernel writes at most the length given.
-    while let filled @ 1.. =
+    let fill = |buffer: &mut [u8]| {
+        // SAFETY: the kernel writes at most the length given.
         unsafe { libc::syscall(libc::SYS_getdents64, folder.as_raw_fd(), buffer.as_mut_ptr(), buffer.len()) }
-    {
+    };
+    while let filled @ 1.. = fill(&mut buffer) {
         let mut entries = &buffer[..filled as usize];
         while !entries.is_empty() {
             let (entry, rest) =

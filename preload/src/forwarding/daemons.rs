@@ -7,11 +7,10 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
 use fabtrace_record::file_name;
+use fabtrace_record::launch::DAEMONS;
 
 use crate::arch::export_with_prelude;
 use crate::next::Next;
-
-pub const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
 
 /// `NAME=value` words for a remote shell. Only a launcher has them.
 static SETTINGS: OnceLock<Vec<String>> = OnceLock::new();
@@ -77,21 +76,34 @@ unsafe fn exec(real: Exec, file: *const c_char, arguments: Words, variables: Wor
     }
 }
 
-/// Turns `ssh HOST ... DAEMON -OPTION ...` into `ssh HOST ... env NAME=value DAEMON -OPTION ...`. Open MPI's word
-/// for its daemon may be a shell's whole command line, which ends with the daemon.
+/// Turns `ssh HOST ... DAEMON -OPTION ...` into `ssh HOST ... env NAME=value DAEMON -OPTION ...`. Open MPI puts
+/// other commands for the remote shell into the same word as its daemon.
 fn with_settings(words: &[&str]) -> Option<Vec<CString>> {
-    let is_daemon =
-        |word: &str| DAEMONS.contains(&file_name(word.rsplit(' ').next().unwrap_or(word).trim_matches('"')));
-    let place =
-        words.windows(2).position(|pair| is_daemon(pair[0].trim_end()) && pair[1].starts_with('-'))?;
     // A daemon on this node has our variables already, and so has one that srun starts.
-    if place == 0 || file_name(words[0]) == "srun" {
+    if file_name(words.first()?) == "srun" {
         return None;
     }
-    let word = words[place].trim_end();
-    let (before, daemon) = word.rsplit_once(' ').filter(|_| !word.ends_with('"')).unwrap_or(("", word));
+    let (place, start) =
+        (1..words.len()).find_map(|place| Some((place, daemon_in(words[place], words.get(place + 1))?)))?;
+    let (before, daemon) = words[place].split_at(start);
     let settings = SETTINGS.get()?.iter().map(String::as_str);
-    let start = words[..place].iter().copied().chain(Some(before).filter(|before| !before.trim().is_empty()));
-    let all = start.chain(["env"]).chain(settings).chain([daemon]).chain(words[place + 1..].iter().copied());
+    // The remote shell gets all the words joined by spaces, so one may be split.
+    let first = words[..place].iter().copied().chain(Some(before).filter(|before| !before.trim().is_empty()));
+    let all = first.chain(["env"]).chain(settings).chain([daemon]).chain(words[place + 1..].iter().copied());
     all.map(|word| CString::new(word).ok()).collect()
+}
+
+/// Where in `word` the command of a daemon begins. Its options follow, there or in the `next` word.
+fn daemon_in(word: &str, next: Option<&&str>) -> Option<usize> {
+    let starts = [0].into_iter().chain(word.match_indices([' ', ';']).map(|(at, _)| at + 1));
+    // Hydra quotes its proxy's path, which may hold spaces.
+    starts.take(if word.starts_with('"') { 1 } else { usize::MAX }).find(|&start| {
+        let rest = &word[start..];
+        let (command, options) =
+            rest.split_once(' ').filter(|_| !rest.starts_with('"')).unwrap_or((rest, ""));
+        let has_options = [options.trim_start()].iter().chain(next).any(|option| option.starts_with('-'));
+        has_options
+            && !command.contains([';', '='])
+            && DAEMONS.contains(&file_name(command.trim_matches('"')))
+    })
 }

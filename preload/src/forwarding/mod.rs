@@ -8,7 +8,7 @@ mod daemons;
 
 use std::fs;
 
-use fabtrace_record::file_name;
+use fabtrace_record::{file_name, launch};
 
 use self::arguments::Arguments;
 pub use self::arguments::remember;
@@ -17,12 +17,13 @@ use crate::environment::{self, set};
 use crate::{modules, process, tracing};
 
 const PRELOAD: &str = "LD_PRELOAD";
-/// How launchers are called. The file behind the name tells which one it is.
-const NAMES: [&str; 7] = ["mpirun", "mpiexec", "orterun", "prterun", "oshrun", "shmemrun", "srun"];
 
 /// Call it just before `main`.
 pub fn arrange() {
-    if NAMES.iter().chain(&daemons::DAEMONS).any(|name| process::name().starts_with(name.as_bytes())) {
+    // The name is cheap to ask for. The file behind it tells which launcher it is.
+    if str::from_utf8(process::name())
+        .is_ok_and(|name| launch::is_launcher(name) || launch::DAEMONS.contains(&name))
+    {
         tracing::unseen(|| {
             let (library, _) = modules::place_of(arrange as *const _)?;
             let mut names: Vec<_> =
