@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 int main(int argc, char **argv) {
-    enum { TRIPS = 200 };
+    enum { TRIPS = 25 };
     int rank, more = 1;
     double message = 0, best = 1;
     MPI_Init(&argc, &argv);

@@ -52,9 +52,10 @@ pub fn for_caller(name: &CStr, caller: *const c_void) -> Option<NonNull<c_void>>
 
 /// As [`for_caller`]. Answers are remembered until a library is unloaded.
 pub fn versioned_for_caller(symbol: &'static Symbol, caller: *const c_void) -> Option<NonNull<c_void>> {
+    type Answers = Vec<([usize; 2], usize)>;
     const LIMIT: usize = 512;
     /// The count of unloads, and for each symbol and caller the answer.
-    static KNOWN: Mutex<(u64, Vec<([usize; 2], usize)>)> = Mutex::new((0, Vec::new()));
+    static KNOWN: Mutex<(u64, Answers)> = Mutex::new((0, Vec::new()));
     let (key, unloads) = ([ptr::from_ref(symbol) as usize, caller as usize], modules::unload_count());
     // Never waited for: its holder may be gone after a fork.
     let known = || KNOWN.try_lock().ok();

@@ -16,7 +16,7 @@ fn on_hosts(lab: &Lab, stack: Stack, before: &[&OsStr]) -> Job {
         Stack::OpenMpi4 | Stack::OpenMpi5 => {
             job.args(["-n", "2", "--host", "node1,node2", "--bind-to", "none"])
         }
-        _ => job.args(["-n", "2", "-hosts", "node1,node2"]),
+        _ => job.args(["-n", "2", "-ppn", "1", "-hosts", "node1,node2"]),
     }
 }
 

@@ -106,9 +106,9 @@ fn note_file(notes: &mut Notes, descriptor: c_int) {
 fn note_space(notes: &mut Notes, path: &str) {
     let (path, mut space) = (format!("{path}\0"), MaybeUninit::uninit());
     // SAFETY: the path ends with a NUL, and the call fills in `space` when it succeeds.
-    if let Some(space) =
-        unsafe { (libc::statfs(path.as_ptr().cast(), space.as_mut_ptr()) == 0).then(|| space.assume_init()) }
-    {
+    let space =
+        unsafe { (libc::statfs(path.as_ptr().cast(), space.as_mut_ptr()) == 0).then(|| space.assume_init()) };
+    if let Some(space) = space {
         let bytes = |blocks: u64| blocks.saturating_mul(space.f_bsize as u64);
         notes.note("free_bytes", bytes(space.f_bavail)).note("total_bytes", bytes(space.f_blocks));
     }
