@@ -60,11 +60,10 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
             let mut writer = Writer::new(RING);
             for (number, &len) in (1..).zip(lengths) {
                 let slot = patiently(|| writer.reserve(&*shared, len));
-                // SAFETY: Loom fails the test if this races.
-                shared
-                    .parts(slot.payload, len)
-                    .iter()
-                    .for_each(|part| part.with_mut(|at| unsafe { *at = number }));
+                for part in shared.parts(slot.payload, len) {
+                    // SAFETY: Loom fails the test if this races.
+                    part.with_mut(|at| unsafe { *at = number });
+                }
                 writer.publish(&*shared, slot, header(number, len));
             }
         });
@@ -72,10 +71,11 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
         for (number, &len) in (1..).zip(lengths) {
             let (got, slot) = patiently(|| reader.peek(&*memory).unwrap());
             assert_eq!(got, header(number, len));
-            // SAFETY: Loom fails the test if this races.
-            assert!(
-                memory.parts(slot.payload, len).iter().all(|part| part.with(|at| unsafe { *at }) == number)
-            );
+            for part in memory.parts(slot.payload, len) {
+                // SAFETY: Loom fails the test if this races.
+                let payload = part.with(|at| unsafe { *at });
+                assert_eq!(payload, number);
+            }
             reader.release(&*memory, slot);
         }
         sender.join().unwrap();

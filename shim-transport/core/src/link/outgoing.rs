@@ -70,7 +70,7 @@ impl Link {
     #[inline(always)]
     fn start(&mut self, send: Send, done: &mut Vec<Completion>) -> Option<Send> {
         let len = send.source.size();
-        let eager = len <= self.wire.eager_limit()
+        let eager = self.wire.suits_eager(len)
             && self.state.credit >= cost(len) + INJECT_RESERVE
             && send.confirm != Confirm::Matched;
         if !eager {

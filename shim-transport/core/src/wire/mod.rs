@@ -48,6 +48,15 @@ impl Wire {
         }
     }
 
+    /// Whether a message of `len` bytes is best sent at once.
+    pub fn suits_eager(&mut self, len: usize) -> bool {
+        len <= self.eager_limit()
+            && match self {
+                Self::Shared(wire) => len <= shared::TWO_COPIES_WIN || wire.attached().is_none(),
+                Self::Stream(_) => true,
+            }
+    }
+
     /// Takes the whole frame, or none of it.
     #[inline(always)]
     pub fn write(&mut self, frame: Frame, payload: &Source) -> bool {

@@ -18,6 +18,8 @@ const CIRCLES: [usize; 2] = [256 << 10, 32 << 10];
 const SIDE: usize = 64;
 const OWN_ADDRESS: usize = 0;
 const TICKET: usize = 8;
+/// Up to this, copying in and out of the ring beats a system call that copies once.
+pub const TWO_COPIES_WIN: usize = 8 << 10;
 const FRAMES_PER_READ: usize = 64;
 
 impl Words for Mapping {

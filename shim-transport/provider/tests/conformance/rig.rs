@@ -13,7 +13,7 @@ pub const ANY: u64 = FI_ADDR_UNSPEC;
 pub const PATIENCE: Duration = Duration::from_secs(120);
 /// Around each limit between protocols, and well beyond.
 pub const SIZES: [usize; 14] =
-    [0, 1, 40, 41, 232, 233, 2048, 16384, 32768, 32769, 131072, 131073, 1 << 20, (9 << 20) + 3];
+    [0, 1, 40, 41, 232, 233, 2048, 8193, 32768, 32769, 131072, 131073, 1 << 20, (9 << 20) + 3];
 pub const LONG: usize = 300_000;
 
 /// Calls an entry of one of a handle's tables.
