@@ -21,6 +21,8 @@ isolate() {
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+# Isolated jobs share process ids, and Open MPI names its folder in /tmp after one.
+export TMPDIR=$work
 
 # Prints the median of the numbers on its input.
 median() { sort -g | awk '{ all[NR] = $1 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2 }'; }
