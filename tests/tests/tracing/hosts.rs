@@ -97,7 +97,11 @@ fn stderr_is_enough_without_a_shared_file_system() {
 fn a_rank_that_is_killed_on_another_host_leaves_its_calls() {
     for stack in [Stack::OpenMpi4, Stack::OpenMpi5, Stack::Mpich4, Stack::Intel] {
         let lab = Lab::new();
-        on_hosts(&lab, stack, &[]).arg(ranks(&lab, stack)).arg("killed").preloaded().fails();
+        // Open MPI's mpirun doesn't wait for its daemons to end.
+        let script =
+            r#""$@"; timeout 60 sh -c 'until grep -qs node2 fabtrace-records/*; do sleep 0.1; done'"#;
+        let job = on_hosts(&lab, stack, &["sh", "-c", script, "sh"].map(OsStr::new));
+        job.arg(ranks(&lab, stack)).arg("killed").preloaded().succeeds();
         let calls = crate::trace(&lab, "fabtrace-records");
         assert!(calls.iter().any(|call| call["host"] == "node2" && call["call"] == "MPI_Init"), "{stack:?}");
     }
