@@ -1,7 +1,7 @@
 //! What the name of a function tells.
 
-use fabtrace_record::Frame;
 use fabtrace_record::owner::Owner;
+use fabtrace_record::{Frame, file_name};
 
 /// The name that the standard or the manual gives a function of MPI, libfabric or verbs.
 pub fn public(function: &str) -> Option<String> {
@@ -40,7 +40,29 @@ pub fn inside_libraries<'a>(stack: &'a [Frame]) -> &'a [Frame] {
         Owner::of(&stack[*index]) == Some(Owner::Application)
             && in_same_file.into_iter().all(|frame| Owner::of(frame) != Some(Owner::Communication))
     };
-    &stack[..(0..stack.len()).find(is_applications).unwrap_or(stack.len())]
+    &stack[..(working_for_mpi(stack)..stack.len()).find(is_applications).unwrap_or(stack.len())]
+}
+
+/// How many of the innermost frames work for MPI, whoever wrote them, as libxml2 does for hwloc.
+///
+/// MPI calls the application back only once it has started, and its lowest libraries never do.
+fn working_for_mpi(stack: &[Frame]) -> usize {
+    const START_UP: [&str; 4] =
+        ["ompi_mpi_init", "ompi_mpi_instance_init", "MPIR_Init_thread", "MPII_Init_thread"];
+    const LOWEST: [&str; 6] = ["libhwloc", "libpmi", "libibverbs", "librdmacm", "libpsm", "libuct"];
+    let is_start_up = |frame: &Frame| {
+        let function = frame.function.as_deref().unwrap_or_default();
+        START_UP.contains(&function) || mpi(function).is_some_and(|call| starts_mpi(&call))
+    };
+    let is_lowest = |frame: &Frame| {
+        frame
+            .module
+            .as_deref()
+            .is_some_and(|module| LOWEST.iter().any(|name| file_name(module).starts_with(name)))
+    };
+    let in_libraries = |frame: &&Frame| frame.module.as_deref().is_some_and(|module| module.contains(".so"));
+    let start_up = stack.iter().position(is_start_up);
+    start_up.or_else(|| stack.iter().take_while(in_libraries).position(is_lowest)).unwrap_or(0)
 }
 
 /// The application's innermost frame.

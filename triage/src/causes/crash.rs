@@ -63,6 +63,13 @@ impl<'a> Crash<'a> {
         self.helpers().iter().filter(|frame| Owner::of(frame).is_none()).count() >= 4
     }
 
+    /// Whether a communication library called the code that is blamed. It may be a callback, or that library's helper.
+    pub fn is_called_by_library(&self) -> bool {
+        self.record.stack[self.helpers().len()..]
+            .iter()
+            .any(|frame| Owner::of(frame) == Some(Owner::Communication))
+    }
+
     /// The frames from the fault down to the application's innermost.
     pub fn library_frames(&self) -> impl Iterator<Item = &'a Frame> + use<'a> {
         calls::inside_libraries(&self.record.stack).iter()
@@ -84,6 +91,16 @@ impl<'a> Crash<'a> {
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
         functions.any(calls::is_allocator)
+    }
+
+    /// Whether it is an illegal instruction in a function of the C library that memory hooks rewrite.
+    pub fn is_in_patched_code(&self) -> bool {
+        const HOOKED: [&str; 8] = ["brk", "sbrk", "mmap", "munmap", "mremap", "madvise", "shmat", "shmdt"];
+        let function = self.record.stack.first().and_then(|frame| frame.function.as_deref());
+        let name = function.and_then(|function| function.trim_end_matches("64").rsplit('_').next());
+        self.is_only(Signal::ILL)
+            && self.owner() == Some(Owner::Communication)
+            && name.is_some_and(|name| HOOKED.contains(&name))
     }
 
     /// Whether a communication library was most likely reading or writing a buffer that it was handed.

@@ -58,11 +58,15 @@ impl Reasoning for GpuBufferUnsupported {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        let turned_off =
-            ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "I_MPI_OFFLOAD", "MPIR_CVAR_ENABLE_GPU"];
-        let setting =
-            turned_off.iter().filter_map(|name| case.variable(name)).find(|(value, _)| *value == "0");
-        setting.map(|(_, quote)| quote).or_else(|| case.remark(Remark::SendsGpuBuffers)).cloned()
+        turned_off(case).or_else(|| case.remark(Remark::SendsGpuBuffers)).cloned()
+    }
+
+    /// GPU support that is on can fail too. Only an address out of the host's reach shows that it was not.
+    fn is_settled(&self, finding: &Finding, case: &Case) -> bool {
+        finding.facts.signal == Some(Signal::SEGV)
+            || finding.evidence.iter().any(|quote| quote.text.contains("Bad address"))
+            || finding.facts.errno.as_deref() == Some("EFAULT")
+            || turned_off(case).is_some()
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
@@ -85,4 +89,11 @@ impl Reasoning for GpuBufferUnsupported {
         let stage = "Or copy the data to host memory around each MPI call. PETSc does so with `-use_gpu_aware_mpi 0`.";
         vec![aware, Remedy::new(stage)]
     }
+}
+
+fn turned_off<'a>(case: &Case<'a>) -> Option<&'a Quote> {
+    let switches = ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "I_MPI_OFFLOAD", "MPIR_CVAR_ENABLE_GPU"];
+    let (_, quote) =
+        switches.iter().filter_map(|name| case.variable(name)).find(|(value, _)| *value == "0")?;
+    Some(quote)
 }

@@ -1,6 +1,7 @@
 //! Code uses an instruction that this CPU lacks.
 
-use fabtrace_record::{FaultKind, Signal};
+use fabtrace_record::owner::Owner;
+use fabtrace_record::{FaultKind, Frame, Signal};
 
 use super::advice::{blames, on_program, plain_transport};
 use super::crash::{APPLICATION, library};
@@ -14,6 +15,9 @@ pub struct IsaMismatch;
 impl Reasoning for IsaMismatch {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         if !crash.is(FaultKind::MissingIsa) && !crash.is_only(Signal::ILL) {
+            return None;
+        }
+        if !crash.is(FaultKind::MissingIsa) && crash.is_in_patched_code() {
             return None;
         }
         // The instruction belongs to the file that holds it, even if that is the C library or a BLAS.
@@ -35,9 +39,7 @@ impl Reasoning for IsaMismatch {
         } else if !isa.needs.is_empty() {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
-            // Compilers put traps into applications, but hardly ever where a released library reaches them.
-            let is_sure =
-                crash.is(FaultKind::MissingIsa) || culprit.as_deref().is_some_and(|name| name != APPLICATION);
+            let is_sure = crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library);
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))
         };
@@ -78,4 +80,13 @@ impl Reasoning for IsaMismatch {
         remedies.push(on_program(check, "fabtrace check", setup));
         remedies
     }
+}
+
+/// Compilers put traps into applications and their libraries, and the C library picks its code by the CPU.
+/// These are often built for one CPU, and hardly ever reach a trap.
+fn is_tuned_library(frame: &Frame) -> bool {
+    const NUMERICAL: [&str; 8] = ["blas", "lapack", "blis", "mkl", "fftw", "libsci", "libgmp", "xsmm"];
+    library(frame).is_some_and(|name| {
+        Owner::of(frame) == Some(Owner::Communication) || NUMERICAL.iter().any(|part| name.contains(part))
+    })
 }

@@ -8,7 +8,7 @@ use super::crash::library;
 use super::memory_fault::access;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct LibraryBug;
@@ -25,6 +25,11 @@ impl Reasoning for LibraryBug {
             (access(crash.fault), if is_starting { crash.confidence() } else { Confidence::Medium })
         } else if crash.is(FaultKind::NotCode) {
             ("a jump to bytes that are not code".to_owned(), Confidence::Medium)
+        } else if crash.is_in_patched_code() {
+            (
+                "an illegal instruction in C library code that memory hooks rewrite".to_owned(),
+                Confidence::Medium,
+            )
         } else if crash.is(FaultKind::DeliberateTrap) {
             ("a trap instruction".to_owned(), crash.confidence())
         } else if let Some(message) = &crash.fault.message {
@@ -45,8 +50,11 @@ impl Reasoning for LibraryBug {
         Some(crash.finding(Cause::LibraryBug, confidence, summary))
     }
 
-    /// The C library words a failed assertion alike, whoever made it.
-    fn revise(&self, finding: &Finding, _: &Case) -> Option<Finding> {
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        if let Some(finding) = in_sound_program(finding, case) {
+            return Some(finding);
+        }
+        // The C library words a failed assertion alike, whoever made it.
         let frame = Frame {
             function: finding.facts.function.clone().or(Some(String::new())),
             file: finding.facts.file.clone(),
@@ -74,4 +82,25 @@ impl Reasoning for LibraryBug {
             ),
         ]
     }
+}
+
+/// What looks like the caller's mistake hardly is, in a standard benchmark or a program cut down to one call.
+fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
+    let crash = case.crash_of(finding).filter(|crash| crash.owner() == Some(Owner::Communication));
+    let standard = case.remark(Remark::IsStandardProgram);
+    let quote = match finding.cause {
+        _ if case.evidence.witnesses.iter().any(|witness| witness.is_decoded()) => None,
+        Cause::MemoryFault if crash.is_some() => standard.or(case.remark(Remark::IsMinimal)),
+        Cause::MpiUsageError => standard,
+        _ => None,
+    }?;
+    let place = crash.as_ref().map(Crash::place).unwrap_or_default();
+    let summary =
+        format!("MPI failed{place} as if it were misused, but in a program that is unlikely to misuse it");
+    let revised = finding.clone().recast(Cause::LibraryBug, Confidence::Low, summary).citing(quote);
+    Some(Finding {
+        culprit: crash.and_then(|crash| crash.culprit()),
+        suspects: vec![finding.cause],
+        ..revised
+    })
 }

@@ -58,6 +58,7 @@ impl Reasoning for MemoryFault {
             // Without the address, it may as well be the stack that overflowed.
             () if crash.fault.address.is_some()
                 && is_named
+                && !crash.is_called_by_library()
                 && crash.fault.code.as_deref() != Some("SEGV_ACCERR") =>
             {
                 Confidence::High

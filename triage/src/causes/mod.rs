@@ -16,6 +16,7 @@ mod gpu_buffer_unsupported;
 mod gpu_toolkit_mismatch;
 mod integer_divide;
 mod isa_mismatch;
+mod last_resort;
 mod launch_config;
 mod launcher_mismatch;
 mod library_bug;
@@ -64,6 +65,11 @@ trait Reasoning: Sync {
     /// Context that speaks for the cause. It proves nothing alone, but settles a doubt.
     fn support(&self, _case: &Case) -> Option<Quote> {
         None
+    }
+
+    /// Whether that context leaves no doubt about a finding that was likely.
+    fn is_settled(&self, _finding: &Finding, _case: &Case) -> bool {
+        true
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy>;
@@ -120,7 +126,11 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
     let mut finding = ALL.iter().find_map(|(_, cause)| cause.revise(&finding, case)).unwrap_or(finding);
     let support = |cause| reasoning(cause).find_map(|reasoning| reasoning.support(case));
     if let Some(quote) = support(finding.cause) {
-        finding.confidence = finding.confidence.raised();
+        if finding.confidence == Confidence::Low
+            || reasoning(finding.cause).all(|reasoning| reasoning.is_settled(&finding, case))
+        {
+            finding.confidence = finding.confidence.raised();
+        }
         finding.evidence.push(quote);
     } else if finding.confidence == Confidence::Low
         && let Some((cause, quote)) =
@@ -131,6 +141,8 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
             finding.summary.trim_end_matches(unknown::NO_REASON)
         );
         finding = finding.recast(cause, Confidence::Low, summary).citing(&quote);
+    } else if let Some(guess) = last_resort::guess(&finding, case) {
+        finding = guess;
     }
     let is_set = |setting: &Option<String>| {
         let wanted = setting.as_deref().and_then(|setting| setting.split_once('='));

@@ -1,17 +1,36 @@
 //! Descriptors, processes, hardware contexts, queue pairs, communicators or disk used up.
 
-use super::Reasoning;
 use super::advice::as_rank;
-use crate::evidence::Setup;
-use crate::finding::{Finding, Remedy};
+use super::{Case, Reasoning};
+use crate::cause::Cause;
+use crate::evidence::{Fact, Setup};
+use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct ResourceLimit;
 
 impl Reasoning for ResourceLimit {
+    /// A launch that fails for no reason given, of more ranks than the launcher has descriptors for.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        /// Both ends of the pipes for three streams and for the start's result, before the fork.
+        const DESCRIPTORS_PER_RANK: u64 = 8;
+        let is_open = matches!(finding.cause, Cause::LaunchConfig | Cause::Unknown)
+            && finding.confidence == Confidence::Low
+            && finding.facts.signal.is_none();
+        let (ranks, launch) =
+            case.evidence.clues.iter().filter(|_| is_open).find_map(|clue| match clue.fact {
+                Fact::Launch { ranks, .. } => Some((ranks?, &clue.quote)),
+                _ => None,
+            })?;
+        let limit = case.limit_within("nofile", u64::from(ranks) * DESCRIPTORS_PER_RANK)?;
+        let summary = format!("the launcher may have run out of file descriptors for {ranks} ranks");
+        let mut revised = finding.clone().recast(Cause::ResourceLimit, Confidence::Low, summary);
+        revised.remedies = vec![more_descriptors()];
+        Some(revised.citing(launch).citing(&limit))
+    }
+
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let cure = match finding.facts.errno.as_deref() {
-            Some("EMFILE" | "ENFILE") => Remedy::new("Raise the limit on open files before the launcher.")
-                .run("ulimit -n \"$(ulimit -Hn)\""),
+            Some("EMFILE" | "ENFILE") => more_descriptors(),
             Some("ENOSPC" | "EDQUOT") => {
                 Remedy::new("Free some space, or write elsewhere.").run("df -h . \"${TMPDIR:-/tmp}\"")
             }
@@ -27,4 +46,8 @@ impl Reasoning for ResourceLimit {
             ),
         ]
     }
+}
+
+fn more_descriptors() -> Remedy {
+    Remedy::new("Raise the limit on open files before the launcher.").run("ulimit -n \"$(ulimit -Hn)\"")
 }

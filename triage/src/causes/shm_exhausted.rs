@@ -41,8 +41,12 @@ impl Reasoning for ShmExhausted {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        let is_small = |fact: &Fact| matches!(fact, Fact::SharedMemory { size, is_full } if *is_full || *size <= 256 << 20);
         case.clue(is_small).map(|clue| &clue.quote).or_else(|| case.remark(Remark::InContainer)).cloned()
+    }
+
+    /// A container's /dev/shm is small by default, but containers break shared memory in other ways too.
+    fn is_settled(&self, finding: &Finding, case: &Case) -> bool {
+        finding.facts.signal == Some(Signal::BUS) || case.clue(is_small).is_some()
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
@@ -58,4 +62,8 @@ impl Reasoning for ShmExhausted {
         };
         vec![Remedy::new(enlarge).run(as_rank("df -h /dev/shm", setup)), avoid]
     }
+}
+
+fn is_small(fact: &Fact) -> bool {
+    matches!(fact, Fact::SharedMemory { size, is_full } if *is_full || *size <= 256 << 20)
 }

@@ -3,6 +3,7 @@
 use fabtrace_record::Signal;
 
 use super::{Mpi, Quote};
+use crate::cause::Cause;
 use crate::versions::Product;
 
 #[derive(Clone, Debug)]
@@ -59,6 +60,8 @@ pub enum Fact {
     Signal(Signal),
     /// A line that sounds like an error, but that no rule knows.
     Complaint,
+    /// The cause whose vocabulary such a line uses.
+    Topic(Cause),
     /// The last of so many lines of ordinary output in an episode.
     Output {
         lines: u64,
@@ -83,6 +86,10 @@ pub enum Remark {
     DependsOnNodes,
     /// Memory use grows, or comes near what the machine has.
     MemoryIsTight,
+    /// The program is a well-known benchmark or one of MPI's own examples.
+    IsStandardProgram,
+    /// The reporter has cut the program down to show the failure.
+    IsMinimal,
     UsesGpu,
     /// Buffers on a GPU are handed to MPI.
     SendsGpuBuffers,

@@ -119,7 +119,13 @@ impl Candidate {
         // Hydra lists the ranks that it killed among those that died.
         let beats_kill =
             earlier.weight == Weight::Nothing && is_killed(earlier) && self.is_death() && !is_killed(self);
-        let says_more = self.is_specific() && (earlier.is_vague() || beats_warning) || beats_kill;
+        // An error stack names the layer that failed before it names the reason.
+        let beats_symptom = earlier.basis == Basis::Symptom
+            && earlier.finding.confidence == Confidence::Low
+            && earlier.is_specific()
+            && self.basis == Basis::Message;
+        let says_more =
+            self.is_specific() && (earlier.is_vague() || beats_warning || beats_symptom) || beats_kill;
         self.weight > earlier.weight || self.weight == earlier.weight && says_more
     }
 
@@ -209,7 +215,9 @@ impl Candidate {
             || chosen.basis == Basis::Signal
             || self.finding.cause == Cause::LibraryBug
             // A damaged heap shows wherever it is next used, and a library may have damaged it.
-            || self.finding.cause == Cause::MemoryFault && self.weight < Weight::Sure;
+            // Each layer reports a failed transfer again, whatever made it fail.
+            || matches!(self.finding.cause, Cause::MemoryFault | Cause::FabricLinkError)
+                && self.weight < Weight::Sure;
         (self.weight >= Weight::Likely || is_abort)
             && !are_both_crashes
             && !is_echo

@@ -86,3 +86,20 @@ fn a_reporters_comparison_is_no_success() {
         Cause::AbiMismatch
     );
 }
+
+#[test]
+fn thin_evidence_is_never_high() {
+    for name in ["isa-mismatch/c-library", "fp-exception/callback", "library-bug/not-isa-mismatch"] {
+        assert_eq!(verdict_of(name).confidence, Confidence::Medium, "{name}");
+    }
+    for name in ["library-bug/reproducer", "provider-unavailable/wording", "application-abort/last-words"] {
+        assert_eq!(verdict_of(name).confidence, Confidence::Low, "{name}");
+    }
+    let ipc = "My code uses CUDA-aware MPI.\n\nUCX  ERROR failed to open ipc mem handle";
+    assert_eq!(diagnose(ipc).verdict.confidence, Confidence::Medium);
+}
+
+#[test]
+fn a_library_that_mpi_uses_is_the_culprit() {
+    assert_eq!(verdict_of("fp-trap-in-library/helper-library").culprit.as_deref(), Some("libOpenCL.so.1"));
+}

@@ -42,6 +42,10 @@ const KEEPINGS: &[Keeping] = &[
     }),
     ("quoted twice", |text| each_line(text, |line| format!(">> {line}"))),
     ("mailed", |text| each_line(text, mailed)),
+    ("quoted-printable", |text| {
+        let body = quoted_printable::encode(text.replace('\n', "\r\n"));
+        [b"MIME-Version: 1.0\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n", &body[..]].concat()
+    }),
     ("fenced", |text| format!("```console\n{text}```\n").into()),
     ("Markdown", |text| {
         each_line(text, |line| line.replace('*', r"\*").replace('_', r"\_").replace('[', r"\[") + "  ")

@@ -23,7 +23,8 @@ pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
         let first = hits[..whole].partition_point(|known| known.lines.start < hit.lines.start);
         let mut on_same_lines =
             hits[first..whole].iter().take_while(|known| known.lines.start < hit.lines.end);
-        if !on_same_lines.any(|known| known.rule.id == hit.rule.id) {
+        let explains = |known: &Hit| hit.rule.fallback && known.rule.role != Role::Context;
+        if !on_same_lines.any(|known| known.rule.id == hit.rule.id || explains(known)) {
             hits.push(hit);
         }
     }

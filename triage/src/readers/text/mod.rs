@@ -4,6 +4,7 @@ mod backtrace;
 mod context;
 mod html;
 mod line;
+mod mail;
 mod markup;
 mod messages;
 mod own;
@@ -88,6 +89,9 @@ impl Reader {
                 scan.warn(&format!("only the first {} MiB of the page were read", html::LIMIT >> 20));
             }
             start = html::text(&start);
+        } else if mail::is_mail(&start) {
+            input.by_ref().take((mail::LIMIT - start.len()) as u64).read_to_end(&mut start)?;
+            start = mail::text(&start);
         }
         let prefilter = || self.prefilter();
         let Skipped { repeats, from_line } =

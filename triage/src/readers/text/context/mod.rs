@@ -1,6 +1,7 @@
 //! Clues from the lines that are neither a known message nor a backtrace.
 
 mod command;
+mod complaint;
 mod machine;
 mod phrases;
 mod prose;
@@ -14,13 +15,15 @@ use self::machine::Machine;
 use self::world::Greeting;
 use super::backtrace;
 use super::line::Line;
-use super::words::{after, has_any, starts_with_any};
+use super::words::after;
 use crate::evidence::{Clue, Fact, Remark};
 use crate::versions::Product;
 
 pub const LIMIT: usize = 16_384;
 /// Open MPI frames its help texts with rules of dashes. None is longer than this.
 const BOX_LINES: u64 = 48;
+/// With so many lines of output on both sides, a sentence is most likely the program's.
+const LONG_OUTPUT: usize = 20;
 
 #[derive(Default)]
 pub struct Context {
@@ -32,6 +35,8 @@ pub struct Context {
     /// Where this episode's output and its last complaint stand among the clues.
     output: Option<usize>,
     complaint: Option<usize>,
+    /// The lines of output since the last command, fence or remark.
+    unbroken: usize,
     box_start: Option<u64>,
     /// The line on which this episode last had each greeting of a world of one.
     greetings: HashMap<String, u64>,
@@ -66,14 +71,15 @@ impl Context {
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
         if is_command || lower.starts_with("```") {
-            self.box_start = None;
+            (self.box_start, self.unbroken) = (None, 0);
         }
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
         versions::read(lower, &mut facts);
         prose::read_hints(lower, &mut facts);
 
         let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
-        let is_prose = is_new && prose::read(lines, &mut facts);
+        let is_amid_output = self.unbroken.min(lines.len()) >= LONG_OUTPUT;
+        let is_prose = is_new && prose::read(lines, is_amid_output, &mut facts);
         if is_new {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
@@ -119,7 +125,7 @@ impl Context {
         }
         if fact == Fact::Break {
             self.episode += 1;
-            (self.output, self.complaint) = (None, None);
+            (self.output, self.complaint, self.unbroken) = (None, None, 0);
             self.greetings.clear();
             self.is_parallel = false;
         }
@@ -151,7 +157,10 @@ impl Context {
     }
 
     fn note_output(&mut self, source: &str, line: &Line) {
-        if is_complaint(&line.lower) {
+        if complaint::is_complaint(&line.lower) {
+            if let Some(cause) = complaint::topic(&line.lower) {
+                self.add(Fact::Topic(cause), source, line);
+            }
             match self.complaint {
                 Some(last) => self.clues[last].quote = line.quote(source),
                 None => self.complaint = self.push(Fact::Complaint, source, line),
@@ -162,6 +171,7 @@ impl Context {
     }
 
     fn count_output(&mut self, source: &str, line: &Line) {
+        self.unbroken += 1;
         self.output = self.output.or_else(|| self.push(Fact::Output { lines: 0 }, source, line));
         if let Some(Clue { fact: Fact::Output { lines }, quote }) = self.output.map(|at| &mut self.clues[at])
         {
@@ -178,21 +188,6 @@ fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
         "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
         _ => None,
     }
-}
-
-fn is_complaint(lower: &str) -> bool {
-    let starts =
-        ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed "];
-    let within =
-        ["error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error "];
-    // Numerical codes print their errors too: `error = 1.2e-05`.
-    let last = lower.rsplit([' ', '=', ':']).next().unwrap_or_default();
-    let is_measure = last.contains('.') && last.parse::<f64>().is_ok();
-    let is_zero =
-        || has_any(lower, &[" 0 fail", "0 tests", "0 error", "no error", "without error", "failed: 0"]);
-    (starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts) || has_any(lower, &within))
-        && !is_measure
-        && !is_zero()
 }
 
 fn remark(facts: &mut Vec<Fact>, remark: Remark, applies: bool) {

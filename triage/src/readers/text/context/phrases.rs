@@ -26,6 +26,15 @@ pub const FAILS: &[&str] = &[
     " exits ",
     " ends at once",
     " ends with ",
+    " ends like ",
+    " goes wrong",
+    " wrong result",
+    " wrong answer",
+    " wrong value",
+    " incorrect result",
+    " blows up",
+    " dumps core",
+    " refuses ",
 ];
 pub const HANGS: &[&str] = &[
     " hang ",
@@ -34,7 +43,19 @@ pub const HANGS: &[&str] = &[
     " hung ",
     " deadlock",
     " stuck ",
-    " freez",
+    " freeze ",
+    " freezes ",
+    " froze ",
+    " is freezing",
+    " sits there",
+    " spins forever",
+    " waits indefinitely",
+    " blocks indefinitely",
+    " never gets past",
+    " never comes back",
+    " stops responding",
+    " stops printing",
+    " goes silent",
     " stalls ",
     " stalled ",
     " never return",
@@ -58,6 +79,35 @@ pub const HANGS: &[&str] = &[
     "n't return ",
     " stops making progress",
     " stops advancing",
+];
+/// Denials, and the terms of meshes, solvers and chemistry.
+pub const NOT_HANGS: &[&str] = &[
+    " not hang",
+    "n't hang",
+    " no deadlock",
+    " hanging node",
+    " deadlock detection",
+    " freeze out",
+    " freeze core",
+    " convergence ",
+    " line search ",
+    " residual ",
+];
+pub const MINIMAL: &[&str] = &[" minimal ", " reproducer", " trivial "];
+/// Matched anywhere in any line.
+pub const STANDARD_PROGRAMS: &[&str] = &[
+    "osu_lat",
+    "osu_bw",
+    "osu_bibw",
+    "osu_all",
+    "osu_bcast",
+    "osu_reduce",
+    "# osu mpi",
+    "imb-mpi1",
+    "imb-rma",
+    "imb-nbc",
+    "/ring_c",
+    "/connectivity_c",
 ];
 pub const WORKS: &[&str] = &[
     " works ",

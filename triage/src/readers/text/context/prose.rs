@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::phrases::{COMPILERS, CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, MEMORY, NODES, SIZES, WORKS};
+use super::phrases::{
+    COMPILERS, CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, MEMORY, MINIMAL, NODES, NOT_HANGS, SIZES,
+    STANDARD_PROGRAMS, WORKS,
+};
 use super::remark;
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::has_any;
 
 /// Returns whether the first of `lines` is the reporter's own.
-pub fn read(lines: &[Line], facts: &mut Vec<Fact>) -> bool {
+pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool {
     let line = &lines[0];
     let body = line.body();
     let is_word = |word: &&str| {
@@ -29,19 +32,21 @@ pub fn read(lines: &[Line], facts: &mut Vec<Fact>) -> bool {
     let text = spaced(&line.lower);
     let is_doubt = has_any(&text, DOUBTS);
     let (fails, works) = (has_any(&text, FAILS), has_any(&text, WORKS));
-    let hangs =
-        has_any(&text, HANGS) && !is_doubt && !has_any(&text, &[" not hang", "n't hang", " no deadlock"]);
+    let hangs = has_any(&text, HANGS) && !is_doubt && !has_any(&text, NOT_HANGS);
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
         || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
     let starts_as_error = ["error", "fatal", "failed", "cannot", "unable", "warning"]
         .iter()
         .any(|start| line.lower.starts_with(start));
-    if starts_as_error {
+    let is_personal =
+        || has_any(&text, &[" i ", " i'", " my ", " our ", " it ", " job ", " same ", " works "]);
+    if starts_as_error || is_amid_output && !is_personal() {
         return false;
     }
     remark(facts, Remark::Fails, fails && is_told && !is_doubt);
     remark(facts, Remark::Hangs, hangs);
+    remark(facts, Remark::IsMinimal, fails && has_any(&text, MINIMAL));
     let works_as_it_is =
         !is_doubt && line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but ")).any(went_on);
     remark(facts, Remark::Works, works_as_it_is);
@@ -132,6 +137,7 @@ pub fn read_hints(lower: &str, facts: &mut Vec<Fact>) {
         remark(facts, Remark::UsesGpu, has_any(lower, &["cuda", "gpu", "rocm", "openacc", "cupy"]));
         remark(facts, Remark::SendsGpuBuffers, has_any(lower, &aware) || has_any(lower, &buffers));
     }
+    remark(facts, Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS));
     remark(
         facts,
         Remark::InContainer,
