@@ -48,13 +48,24 @@ impl Recorder {
             return Some(Self { words: map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?, path: None });
         };
         let parent = std::os::unix::process::parent_id();
-        let mut header = Header { dir: dir.into(), parent, oom: OomCounter::of_this_process(), record };
-        while !ring::put(recorder.ring().header(), &header) {
+        recorder.put_header(Header { dir: dir.into(), parent, oom: OomCounter::of_this_process(), record });
+        Some(recorder)
+    }
+
+    /// Changes what the record will say of the process if it is killed.
+    pub fn amend(&self, change: impl FnOnce(&mut Record)) {
+        if let Some(mut header) = ring::get::<Header>(self.ring().header()) {
+            change(&mut header.record);
+            self.put_header(header);
+        }
+    }
+
+    fn put_header(&self, mut header: Header) {
+        while !ring::put(self.ring().header(), &header) {
             let variables = &mut header.record.environment;
             let Some(longest) = variables.iter().max_by_key(|(_, value)| value.len()) else { break };
             variables.remove(&longest.0.clone());
         }
-        Some(recorder)
     }
 
     fn in_file() -> Option<Self> {

@@ -74,10 +74,21 @@ pub fn outline() -> Record {
     let variables = environment::all();
     Record {
         process: identity::of_this_process(&variables),
+        cpu: Some(arch::this_cpu()),
         limits: limits(),
         environment: launch::relevant(variables),
         ..Record::default()
     }
+}
+
+/// An MPI sets variables and raises limits as it starts. A rank that is killed later is compared with ranks
+/// that noted theirs as they ended.
+pub fn renew_outline() -> Option<()> {
+    recorder::current()?.amend(|record| {
+        record.limits = limits();
+        record.environment = launch::relevant(environment::all());
+    });
+    Some(())
 }
 
 /// Read with care, since the crash may have damaged it.

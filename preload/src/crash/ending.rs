@@ -57,13 +57,14 @@ fn has_news(record: &Record) -> bool {
 pub fn report_vanished() {
     workspace::enter(|_| {
         let is_ours = |dir: &_, parent| parent == std::process::id() || settings::get().dir() == Some(dir);
-        for Abandoned { dir, record } in fabtrace_recorder::abandoned(is_ours) {
-            output::with_a_descriptor(|| fabtrace_recorder::store(&dir, &record)).ok();
+        for abandoned in fabtrace_recorder::abandoned(is_ours) {
+            let Abandoned { dir, record, .. } = &abandoned;
+            output::with_a_descriptor(|| fabtrace_recorder::store(dir, record)).ok();
             // A launcher kills the others after any failure, and a start-up that is cut short has failed probes.
             if record.oom_kills.is_some_and(|kills| kills > 0)
-                || record.active_calls.is_empty() && has_news(&record)
+                || record.active_calls.is_empty() && has_news(record)
             {
-                summary::lines(&record).iter().for_each(|line| output::print(line));
+                summary::lines(record).iter().for_each(|line| output::print(line));
             }
         }
     });

@@ -10,16 +10,17 @@ pub mod output;
 use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
-use fabtrace_record::{Address, Ending, Phase, Record, Signal, summary};
+use fabtrace_record::{Address, Ending, Fault, FaultKind, Phase, Record, Signal, file_name, summary};
 
-pub use self::capture::outline;
+pub use self::capture::{outline, renew_outline};
 pub use self::ending::{is_unreported, may_have_outlived_ranks, report_ending, report_vanished};
 pub use self::inquiry::{is_abort, may_be_handling, only_reports};
 pub use self::maps::mapping_at;
 use crate::signals::{self, Incident};
 use crate::{process, settings, thread, workspace};
 
-/// A launcher kills all ranks when one dies. This gives those that fail the same way time to say so.
+/// A launcher kills all ranks when one dies. This gives those that fail the same way, or are stopped with it,
+/// time to say so.
 const GRACE_FOR_OTHER_RANKS: Duration = Duration::from_millis(200);
 
 /// Set once for each process: it holds the process's id, so that a fork starts afresh.
@@ -39,6 +40,7 @@ impl Flag {
 
 static REPORTED: Flag = Flag(AtomicU32::new(0));
 static NOTED_STOP: Flag = Flag(AtomicU32::new(0));
+static HAS_PEERS: Flag = Flag(AtomicU32::new(0));
 /// In a trial copy of the process, the pipe that takes its crash.
 static DIVERSION: AtomicI32 = AtomicI32::new(-1);
 static DYING: Flag = Flag(AtomicU32::new(0));
@@ -53,7 +55,9 @@ pub fn report(incident: Incident) {
         if let pipe @ 0.. = DIVERSION.load(SeqCst) {
             output::send_and_exit(pipe, &record);
         }
-        signals::or_kill(|| publish(&record));
+        if !is_emulators_echo(&record) {
+            signals::or_kill(|| publish(&record));
+        }
     });
 }
 
@@ -67,7 +71,27 @@ fn publish(record: &Record) {
         Err(error) => format!("no record was written ({error}): give these lines to `fabtrace triage`"),
     };
     output::say(&record.process, &whereabouts);
+    note_peers(record);
+    wait_for_other_ranks();
+}
+
+/// qemu-user ends by sending itself the signal that its guest died of. That is no fault of the emulator's.
+fn is_emulators_echo(record: &Record) -> bool {
+    let is_echo =
+        |fault: &Fault| fault.kind == Some(FaultKind::Raised) && fault.code.as_deref() == Some("SI_USER");
+    record.process.executable.as_deref().is_some_and(|path| file_name(path).starts_with("qemu-"))
+        && record.fault.as_ref().is_some_and(is_echo)
+}
+
+fn note_peers(record: &Record) {
     if record.process.size.is_some_and(|size| size > 1) {
+        HAS_PEERS.set();
+    }
+}
+
+/// For a rank that has written its record, and is about to die.
+pub fn wait_for_other_ranks() {
+    if HAS_PEERS.is_set() {
         std::thread::sleep(
             settings::get()
                 .deadline
@@ -92,8 +116,11 @@ pub fn note_stop(incident: Incident) {
     if !process::is_fork() && !REPORTED.is_set() && !NOTED_STOP.is_set() {
         workspace::enter(|memory| {
             let ending = Ending::Stopped { signal: Signal(incident.signal) };
-            !NOTED_STOP.set()
-                && output::store(&capture::record(memory, ending, incident.context, None)).is_ok()
+            if !NOTED_STOP.set() {
+                let record = capture::record(memory, ending, incident.context, None);
+                note_peers(&record);
+                output::store(&record).ok();
+            }
         });
         // The launcher may be stopping this rank because another was killed.
         report_vanished();

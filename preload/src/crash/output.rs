@@ -30,10 +30,12 @@ pub fn say(process: &Process, text: &str) {
 
 /// Writes this process's own record. Its last makes its flight recorder's file needless.
 pub fn store(record: &Record) -> io::Result<PathBuf> {
+    let stored = append(&record.process, EXTENSION, &line_of(record));
+    // Not sooner: the launcher may kill the process at any moment.
     if record.ending != Some(Ending::Running) {
         recorder::retire();
     }
-    append(&record.process, EXTENSION, &line_of(record))
+    stored
 }
 
 pub(super) fn send_and_exit(pipe: i32, record: &Record) {

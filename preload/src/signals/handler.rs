@@ -82,6 +82,7 @@ fn die(incident: Incident, details: &siginfo_t) {
     crash::announce_death();
     if first.signal == libc::SIGTERM {
         crash::note_stop(first);
+        crash::wait_for_other_ranks();
     } else {
         crash::report(first);
     }

@@ -13,11 +13,12 @@ pub fn collect_late(folder: &Path) {
         dir == wanted
             || dir.canonicalize().is_ok_and(|dir| wanted.canonicalize().is_ok_and(|wanted| wanted == dir))
     };
-    for Abandoned { dir, record } in abandoned(|dir, _| is_same(dir)) {
+    for found in abandoned(|dir, _| is_same(dir)) {
+        let Abandoned { dir, record, .. } = &found;
         // Nobody saw the process end. Its file's time stands for that when the newest job is chosen.
         let last_call =
             record.calls.iter().map(|call| UNIX_EPOCH + Duration::from_nanos(call.ended_ns())).max();
-        if let (Ok(path), Some(time)) = (store(&dir, &record), last_call) {
+        if let (Ok(path), Some(time)) = (store(dir, record), last_call) {
             File::open(path).and_then(|file| file.set_modified(time)).ok();
         }
     }

@@ -105,6 +105,7 @@ fn init(
     if result == 0 {
         process::advance_to(Phase::Running);
         fabric::forget_failure();
+        tracing::unseen(crash::renew_outline);
     }
     traced.end(outcome(result), |notes| {
         if let Some(library) = library.as_ref().filter(|_| result == 0) {
