@@ -5,6 +5,7 @@ mod inputs;
 mod install;
 mod page;
 mod run;
+mod stops;
 mod whole_job;
 
 use std::fs;

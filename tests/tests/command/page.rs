@@ -1,7 +1,7 @@
 use fabtrace_tests::Lab;
 use serde_json::{Value, json};
 
-use crate::{LOADER_LOG, triage, whole_job, write};
+use crate::{LOADER_LOG, READ_NULL, build, run_script, triage, whole_job, write};
 
 /// Replaces the page by what the browser made of it.
 const PROBE: &str = r##"<script>
@@ -72,4 +72,14 @@ fn evidence_stands_in_its_log_even_from_stdin() {
     let found = in_chromium(&lab, &page, &[]);
     assert_eq!(found["marked"], json!([LOADER_LOG.trim_end()]));
     assert_eq!(found["context"], json!(["step 46", "step 47", "step 48", "step 49", "step 50", "step 51"]));
+}
+
+#[test]
+fn a_recorded_crash_is_shown_in_its_log_too() {
+    let lab = Lab::new();
+    build(&lab, "null", READ_NULL);
+    run_script(&lab, &[], "echo last words >&2; ./null").fails();
+    let page = triage(&lab, &["--format", "html"]).succeeds().stdout;
+    let after = page.split_once(r#"<td class="text">last words</td></tr>"#).unwrap().1;
+    assert!(after.trim_start().starts_with(r#"<tr class="marked">"#), "{after}");
 }

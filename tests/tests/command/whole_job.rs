@@ -48,7 +48,7 @@ pub fn multiplied(size: u64, fails: impl Fn(u64, &mut Value) -> bool) -> String 
     (0..size).map(record).collect()
 }
 
-fn differences(report: &Value) -> Vec<&str> {
+pub fn differences(report: &Value) -> Vec<&str> {
     let all = report["job"]["differences"].as_array().into_iter().flatten();
     all.map(|difference| difference["text"].as_str().unwrap()).collect()
 }

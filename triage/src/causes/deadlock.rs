@@ -49,6 +49,10 @@ impl Reasoning for Deadlock {
         let is_starting = |activity: &Activity| matches!(activity, Activity::Waiting(Some(call)) if calls::starts_mpi(call));
         if standstill.groups.keys().all(is_starting) {
             finding.suspects = vec![Cause::NetworkUnreachable, Cause::LauncherMismatch];
+        } else if standstill.is_recorded && standstill.is_in_step() {
+            finding.confidence = finding.confidence.min(Confidence::Medium);
+            finding.summary +=
+                "; their calls match, so either the transport is stuck or the job was still at work";
         } else if standstill.is_recorded {
             finding.culprit = Some(APPLICATION.to_owned());
         }

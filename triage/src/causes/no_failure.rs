@@ -2,6 +2,7 @@
 
 use fabtrace_record::{Ending, Phase, Record};
 
+use super::time_limit::stop_message;
 use super::{Case, Place, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Message, Origin, Quote, Remark, Setup};
@@ -28,7 +29,9 @@ pub fn finding(case: &Case) -> Option<Finding> {
     let story = Story { case };
     let has_failed = story.with_role(Role::Symptom).next().is_some()
         || case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::Remark(Remark::Hangs))).is_some()
-        || !case.processes.iter().all(|process| is_healthy(&process.record));
+        || !case.processes.iter().all(|process| is_healthy(&process.record))
+        // Ranks that handle the signal end well, but before their time.
+        || story.recorded().is_some() && stop_message(case).is_some();
     if has_failed {
         return None;
     }

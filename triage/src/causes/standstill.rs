@@ -39,6 +39,14 @@ impl<'a> Standstill<'a> {
     /// `None` if no rank was stopped, or if one failed by itself and the others were stopped for it.
     pub fn of(case: &'a Case) -> Option<Self> {
         let is_recorded = case.processes.iter().any(|process| case.origin(process) != Origin::Log);
+        let is_stopped = |record: &&Record| matches!(record.ending, Some(Ending::Stopped { .. }));
+        let records = case.processes.iter().map(|process| &*process.record);
+        let first_stop = records.filter(is_stopped).filter_map(|record| record.ended_ns).min();
+        // A launcher may crash as it clears up, and so may a rank's helper.
+        let is_aftermath = |record: &Record| {
+            record.process.rank.is_none()
+                && first_stop.zip(record.ended_ns).is_some_and(|(stop, ended)| stop < ended)
+        };
         let mut groups: BTreeMap<_, Group> = BTreeMap::new();
         for process in
             case.processes.iter().filter(|process| is_recorded == (case.origin(process) != Origin::Log))
@@ -52,6 +60,7 @@ impl<'a> Standstill<'a> {
                     Activity::Gone
                 }
                 Some(Ending::Vanished) | None => continue,
+                Some(_) if is_aftermath(&process.record) => continue,
                 Some(_) => return None,
             };
             let group = groups.entry(activity).or_default();
@@ -80,6 +89,19 @@ impl<'a> Standstill<'a> {
 
     pub fn is_all_waiting(&self) -> bool {
         !self.groups.contains_key(&Activity::Computing)
+    }
+
+    /// Whether all ranks are in one collective, called from one place. Their calls match, then.
+    pub fn is_in_step(&self) -> bool {
+        const COLLECTIVES: [&str; 7] =
+            ["barrier", "bcast", "reduce", "gather", "scatter", "alltoall", "scan"];
+        let mut groups = self.groups.iter();
+        let (Some((Activity::Waiting(Some(call)), group)), None) = (groups.next(), groups.next()) else {
+            return false;
+        };
+        let place = |process: &&Process| calls::caller(&process.record.stack).map(|frame| frame.offset);
+        COLLECTIVES.iter().any(|word| call.to_ascii_lowercase().contains(word))
+            && group.processes.iter().map(place).collect::<HashSet<_>>().len() == 1
     }
 
     /// The one group that is smaller than every other.

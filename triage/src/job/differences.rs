@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use fabtrace_record::{Record, file_name};
+use fabtrace_record::{Ending, Phase, Record, file_name};
 use serde::Serialize;
 
 use super::{Class, Role, hosts_of, ranges};
@@ -146,14 +146,17 @@ impl<'a> Sides<'a> {
             add(Kind::Limit, name, format!("{has} the {name} limit at"), self.split(limit));
         }
         let records = self.failing.iter().chain(&self.others);
+        // An MPI sets variables as it starts, so one that a rank lacks until then may be yet to come.
+        let stage = |record: &Record| (record.process.phase, record.ending == Some(Ending::Vanished));
+        let is_one_stage = records.clone().all(|record| stage(record) == stage(sample));
+        let is_settled = |record: &Record| {
+            is_one_stage || !matches!(record.process.phase, Some(Phase::BeforeInit | Phase::Initializing))
+        };
         for name in records.flat_map(|record| settings(record)).map(|(name, _)| name).collect::<BTreeSet<_>>()
         {
-            let value = |record: &Record| {
-                let value = record
-                    .environment
-                    .get(name)
-                    .map_or("unset".to_owned(), |value| format!("set to {value}"));
-                (!record.environment.is_empty()).then_some(value)
+            let value = |record: &Record| match record.environment.get(name) {
+                Some(value) => Some(format!("set to {value}")),
+                None => (!record.environment.is_empty() && is_settled(record)).then(|| "unset".to_owned()),
             };
             // A variable that differs among the others too, such as each rank's GPU, sets nobody apart.
             add(

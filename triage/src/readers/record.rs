@@ -4,7 +4,7 @@ use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
-use fabtrace_record::{ReadError, Record, Salvage, summary};
+use fabtrace_record::{Ending, ReadError, Record, Salvage, summary};
 use rayon::prelude::*;
 
 use crate::evidence::{Evidence, Origin, Quote, Witness};
@@ -72,13 +72,13 @@ fn batch(input: &mut impl BufRead) -> (Vec<Vec<u8>>, Result<()>) {
 }
 
 fn witness(record: Record, source: &str, line: u64) -> Witness {
-    let quote = |text: &String| {
-        Some(Quote {
-            source: source.to_owned(),
-            line: Some(line),
-            text: summary::parse(text)?.body.to_owned(),
-        })
-    };
-    let quotes = summary::lines(&record).iter().filter_map(quote).collect();
+    let quote = |text: &str| Quote { source: source.to_owned(), line: Some(line), text: text.to_owned() };
+    let lines = summary::lines(&record);
+    let mut quotes: Vec<_> =
+        lines.iter().filter_map(|line| Some(quote(summary::parse(line)?.body))).collect();
+    // Such a rank prints nothing, but its record is the evidence of a hang.
+    if let (Some(Ending::Stopped { signal }), []) = (record.ending, quotes.as_slice()) {
+        quotes.push(quote(&format!("the process was stopped by {signal}")));
+    }
     Witness::new(record, Origin::Record, quotes)
 }

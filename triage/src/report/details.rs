@@ -7,7 +7,7 @@ use fabtrace_record::{Address, Offset, Record, x86_64};
 use serde::Serialize;
 
 use super::first_failure;
-use crate::evidence::{Evidence, Quote};
+use crate::evidence::{self, Evidence, Origin, Quote, Witness};
 use crate::finding::Finding;
 use crate::readers::Input;
 use crate::symbols::{Code, ModuleFiles, Search, Wanted};
@@ -35,9 +35,8 @@ pub struct Instruction {
 #[derive(Clone, Debug, Serialize)]
 pub struct Call {
     pub name: String,
-    /// Its arguments.
+    /// Its arguments and result.
     pub about: String,
-    pub result: String,
     failed: bool,
     returned: bool,
     /// From its start to the end of the process.
@@ -61,13 +60,31 @@ pub struct Line {
 
 impl Details {
     pub fn gather(verdict: &Finding, evidence: &Evidence, inputs: &[Input], search: &Search) -> Self {
-        let record = first_failure(verdict, evidence).map(|witness| &witness.record);
+        let first = first_failure(verdict, evidence);
+        let record = first.map(|witness| &witness.record);
+        let mut quotes = verdict.evidence.clone();
+        quotes.extend(first.and_then(|witness| echo_in_log(witness, evidence)));
         Self {
             instructions: record.and_then(|record| instructions(record, search)).unwrap_or_default(),
             calls: record.map(calls).unwrap_or_default(),
-            passages: inputs.iter().flat_map(|input| passages(input, &verdict.evidence)).collect(),
+            passages: inputs.iter().flat_map(|input| passages(input, &quotes)).collect(),
         }
     }
+}
+
+/// Where a log first speaks of a process whose evidence comes from its record or core.
+fn echo_in_log(witness: &Witness, evidence: &Evidence) -> Option<Quote> {
+    let is_text = |witness: &&Witness| witness.origin >= Origin::Summary;
+    if is_text(&witness) || !evidence.witnesses.iter().any(|other| is_text(&other)) {
+        return None;
+    }
+    let processes = evidence::processes(&evidence.witnesses);
+    let of = |process: &evidence::Process| {
+        process.witnesses.iter().map(|&index| &evidence.witnesses[index]).collect::<Vec<_>>()
+    };
+    let witnesses = processes.iter().map(of).find(|all| all.iter().any(|one| std::ptr::eq(*one, witness)))?;
+    let quote = witnesses.into_iter().find(is_text)?.quotes.first()?;
+    Some(Quote { line: evidence.line_in_file(quote), ..quote.clone() })
 }
 
 /// From the binary if it is here, and else from the few bytes in the record.
@@ -116,7 +133,6 @@ fn calls(record: &Record) -> Vec<Call> {
     let call = |call: &fabtrace_record::Call| Call {
         name: call.call.clone(),
         about: call.describe().strip_prefix(&call.call).unwrap_or_default().to_owned(),
-        result: call.result.map_or("never returned".to_owned(), |result| result.to_string()),
         failed: call.failed,
         returned: call.result.is_some(),
         before_end_ms: milliseconds(end - call.started_ns),

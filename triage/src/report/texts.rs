@@ -41,10 +41,7 @@ impl Texts for Report {
         }
         let Details { instructions, calls, passages } = details;
         instructions.iter_mut().for_each(|instruction| edit(&mut instruction.text));
-        calls
-            .iter_mut()
-            .flat_map(|call| [&mut call.name, &mut call.about, &mut call.result])
-            .for_each(&mut *edit);
+        calls.iter_mut().flat_map(|call| [&mut call.name, &mut call.about]).for_each(&mut *edit);
         for passage in passages {
             edit(&mut passage.source);
             passage.lines.iter_mut().for_each(|line| edit(&mut line.text));
