@@ -28,7 +28,13 @@ fn ranks_that_hydra_kills_still_tell_their_cpu_and_an_emulator_is_no_culprit() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/command/mixed_cluster.c", &[]);
     let emulated = [":", "-n", "1", "qemu-x86_64", "-cpu", "SandyBridge"];
-    let outcome = lab.fabtrace_run(&[], Stack::Mpich4, 1).arg(&program).args(emulated).arg(&program).fails();
+    let outcome = lab
+        .fabtrace_run(&[], Stack::Mpich4, 1)
+        .env("FABTRACE_DEADLINE", "120")
+        .arg(&program)
+        .args(emulated)
+        .arg(&program)
+        .fails();
     assert_eq!(differences(&lab.triage())[0], "Only rank 1 fails, and only that rank lacks AVX2.");
     assert_eq!(lab.records().iter().filter(|record| record["ending"]["kind"] == "crashed").count(), 1);
     assert_eq!(lab.triage_text(&outcome.stderr)["verdict"]["cause"], "isa-mismatch");
