@@ -29,10 +29,11 @@ impl Reasoning for Deadlock {
             }
         } else if remark.is_some() {
             Confidence::Medium
-        } else if case
-            .processes
-            .iter()
-            .all(|process| process.record.ending == Some(fabtrace_record::Ending::Running))
+        } else if case.remark(Remark::Crashes).is_none()
+            && case
+                .processes
+                .iter()
+                .all(|process| process.record.ending == Some(fabtrace_record::Ending::Running))
         {
             Confidence::Low
         } else {

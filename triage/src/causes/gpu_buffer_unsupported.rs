@@ -40,6 +40,9 @@ impl Reasoning for GpuBufferUnsupported {
             _ if crash.is_decoded && !is_reserved && crash.fault.mapping.is_none() => return None,
             (true, true) if has_gpu => Confidence::High,
             (true, false) | (false, true) if has_gpu => Confidence::Medium,
+            (true, true) if !crash.is_decoded && crash.fault.address.is_some_and(|at| !is_overrun(at.0)) => {
+                Confidence::Low
+            }
             (false, false) if is_said => Confidence::Low,
             _ => return None,
         };
@@ -96,4 +99,10 @@ fn turned_off<'a>(case: &Case<'a>) -> Option<&'a Quote> {
     let (_, quote) =
         switches.iter().filter_map(|name| case.variable(name)).find(|(value, _)| *value == "0")?;
     Some(quote)
+}
+
+/// A copy that runs off a host buffer faults at the start of some page. A GPU's buffer faults at its own start,
+/// which is that of one of the driver's 2 MiB blocks, or anywhere within a page.
+fn is_overrun(address: u64) -> bool {
+    address % 4096 < 256 && !address.is_multiple_of(2 << 20)
 }

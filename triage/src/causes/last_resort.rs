@@ -18,7 +18,7 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     }
     let (cause, quote, why) = match finding.cause {
         Cause::Unknown => worded(case)
-            .or_else(|| warned_at_start(case))
+            .or_else(|| warned(case))
             .or_else(|| on_gpu_buffer(case))
             .or_else(|| last_words(case))?,
         // The error that the program exited over may not be its own.
@@ -43,11 +43,14 @@ fn failed_call<'a>(case: &Case<'a>) -> Option<&'a str> {
     symptoms.find_map(|message| message.fact("call"))
 }
 
-/// A warning that is mostly harmless is not so when MPI then fails to start.
-fn warned_at_start<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
-    failed_call(case).filter(|call| calls::starts_mpi(call))?;
+/// A warning that is mostly harmless is not so when MPI then fails to start, or it is all that a failure shows.
+fn warned<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
+    let is_all = case.remark(Remark::Fails).is_some() && is_mpi_silent(case);
+    if !is_all && !failed_call(case).is_some_and(calls::starts_mpi) {
+        return None;
+    }
     let mut warnings = case.evidence.messages.iter().filter(|message| message.role == Role::Warning);
-    warnings.find_map(|warning| Some((warning.cause?, &warning.quotes[0], "a warning at start-up")))
+    warnings.find_map(|warning| Some((warning.cause?, &warning.quotes[0], "a warning")))
 }
 
 fn on_gpu_buffer<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
@@ -74,10 +77,10 @@ fn last_words<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     let opening = text.trim_start_matches(|c: char| !c.is_alphabetic());
     let is_own = ["error", "fatal", "abort"].iter().any(|word| opening.starts_with(word))
         && !STACK.iter().any(|name| text.contains(name))
-        && case
-            .evidence
-            .messages
-            .iter()
-            .all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath));
+        && is_mpi_silent(case);
     (is_last && is_own).then_some((Cause::ApplicationAbort, quote, "the error that ends the output"))
+}
+
+fn is_mpi_silent(case: &Case) -> bool {
+    case.evidence.messages.iter().all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath))
 }

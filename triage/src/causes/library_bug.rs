@@ -6,6 +6,7 @@ use fabtrace_record::{FaultKind, Frame};
 use super::advice::plain_transport;
 use super::crash::library;
 use super::memory_fault::access;
+use super::standstill::Standstill;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
 use crate::evidence::{Remark, Setup};
@@ -48,6 +49,19 @@ impl Reasoning for LibraryBug {
         };
         let summary = format!("a communication library failed by itself: {what}{}", crash.place());
         Some(crash.finding(Cause::LibraryBug, confidence, summary))
+    }
+
+    /// A stack inside MPI that names no signal, from a reporter who speaks of a crash.
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let remark = case.remark(Remark::Crashes).filter(|_| case.remark(Remark::Hangs).is_none())?;
+        let is_unexplained = case.evidence.messages.iter().all(|message| message.cause.is_none());
+        let standstill = Standstill::of(case)
+            .filter(|standstill| is_unexplained && !standstill.is_recorded && standstill.is_all_waiting())?;
+        let summary = "the report speaks of a crash, and its stack ends inside MPI";
+        let mut finding = Finding::new(Cause::LibraryBug, Confidence::Low, summary);
+        finding.suspects = vec![Cause::MemoryFault, Cause::Deadlock];
+        standstill.cite(case, &mut finding, |_| true);
+        Some(finding.citing(remark))
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {

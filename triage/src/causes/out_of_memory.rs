@@ -23,10 +23,13 @@ impl Reasoning for OutOfMemory {
             let summary = format!("an allocation failed{}, and nothing caught std::bad_alloc", crash.place());
             return Some(crash.finding(Cause::OutOfMemory, Confidence::High, summary));
         }
-        let remark = case.remark(Remark::DependsOnSize).filter(|_| crash.is_only(Signal::KILL))?;
-        let summary =
-            "a process got SIGKILL, as the kernel sends when memory runs out, and only large cases fail"
-                .to_owned();
+        let hints = [
+            (Remark::DependsOnSize, "only large cases fail"),
+            (Remark::NamesMemory, "the report speaks of memory"),
+        ];
+        let hint = hints.into_iter().find_map(|(remark, why)| Some((case.remark(remark)?, why)));
+        let (remark, why) = hint.filter(|_| crash.is_only(Signal::KILL))?;
+        let summary = format!("a process got SIGKILL, as the kernel sends when memory runs out, and {why}");
         Some(crash.finding(Cause::OutOfMemory, Confidence::Low, summary).citing(remark))
     }
 

@@ -85,6 +85,12 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
             found(Confidence::Medium, &format!("the stack seems to have overflowed at {address}"))
         })?;
     }
+    if let Some((limit, remark)) =
+        case.limit_within("stack", SMALL_STACK).zip(case.remark(Remark::DependsOnSize))
+    {
+        let why = "only large cases fail under a small stack limit, so the stack may have overflowed";
+        return Some(found(Confidence::Low, why)?.citing(&limit).citing(remark));
+    }
     // Intel Fortran puts arrays and temporaries of any size on the stack.
     let is_intel_fortran =
         case.evidence.messages.iter().any(|message| message.quotes[0].text.contains("forrtl: severe (174)"));

@@ -5,7 +5,7 @@ use fabtrace_record::Ending;
 use super::standstill::{Activity, Standstill};
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Scheduler, Setup};
+use crate::evidence::{Fact, Quote, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct TimeLimit;
@@ -36,7 +36,22 @@ impl Reasoning for TimeLimit {
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        (finding.cause == Cause::TimeLimit).then(|| self.job(case))?
+        /// A rank that fails without ending the job leaves the others to wait out the limit.
+        const NEAR: u64 = 12;
+        if finding.cause != Cause::TimeLimit {
+            return None;
+        }
+        self.job(case).or_else(|| {
+            let stop = case.place(stop_message(case)?);
+            let mut complaints = case
+                .evidence
+                .clues
+                .iter()
+                .filter(|clue| clue.fact == Fact::Complaint && !is_schedulers(&clue.quote));
+            let last = complaints.find(|clue| stop.follows(case.place(&clue.quote), NEAR))?;
+            let confidence = finding.confidence.min(Confidence::Medium);
+            Some(Finding { confidence, ..finding.clone() }.citing(&last.quote))
+        })
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
@@ -64,4 +79,9 @@ pub(super) fn stop_message<'a>(case: &Case<'a>) -> Option<&'a Quote> {
         .iter()
         .find(|message| message.cause == Some(Cause::TimeLimit))
         .map(|message| &message.quotes[0])
+}
+
+fn is_schedulers(quote: &Quote) -> bool {
+    let text = quote.text.to_ascii_lowercase();
+    ["pbs", "slurm", "srun", "lsf", "flux"].iter().any(|name| text.contains(name))
 }

@@ -73,6 +73,8 @@ pub enum Fact {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Remark {
     Fails,
+    /// It fails by crashing, so a stack that comes with the report is no waiting one.
+    Crashes,
     Hangs,
     /// Something works, which may or may not be the job in question.
     Works,
@@ -86,6 +88,8 @@ pub enum Remark {
     DependsOnNodes,
     /// Memory use grows, or comes near what the machine has.
     MemoryIsTight,
+    /// The reporter thinks the amount of memory worth a word.
+    NamesMemory,
     /// The program is a well-known benchmark or one of MPI's own examples.
     IsStandardProgram,
     /// The reporter has cut the program down to show the failure.

@@ -89,7 +89,12 @@ fn a_reporters_comparison_is_no_success() {
 
 #[test]
 fn thin_evidence_is_never_high() {
-    for name in ["isa-mismatch/c-library", "fp-exception/callback", "library-bug/not-isa-mismatch"] {
+    for name in [
+        "isa-mismatch/c-library",
+        "fp-exception/callback",
+        "time-limit/after-an-error",
+        "library-bug/not-isa-mismatch",
+    ] {
         assert_eq!(verdict_of(name).confidence, Confidence::Medium, "{name}");
     }
     for name in ["library-bug/reproducer", "provider-unavailable/wording", "application-abort/last-words"] {

@@ -137,3 +137,10 @@ proptest! {
         prop_assert!(evidence.witnesses.is_empty() && evidence.messages.is_empty());
     }
 }
+
+#[test]
+fn a_wrapped_message_does_not_fall_to_a_vaguer_rule() {
+    let log = "[1700000000.123456] [n04:5120:0]          mpool.c:269  UCX  ERROR   \n\
+               Failed to allocate memory pool (name=rc_bufs_a) chunk: Input/output \nerror\n";
+    assert_eq!(diagnose(log).verdict.cause.to_string(), "memlock-limit");
+}

@@ -68,7 +68,12 @@ pub fn is_complaint(lower: &str) -> bool {
         ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed "];
     let within =
         ["error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error "];
-    (starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts) || has_any(lower, &within))
+    let is_stop = lower
+        .strip_prefix("stop ")
+        .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0));
+    (is_stop
+        || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
+        || has_any(lower, &within))
         && !is_mention(lower)
 }
 
@@ -104,8 +109,10 @@ fn is_mention(lower: &str) -> bool {
         "non-fatal",
     ];
     // Numerical codes print their errors too: `error = 1.2e-05`.
-    let last = lower.rsplit([' ', '=', ':']).next().unwrap_or_default();
-    let is_measure = last.contains('.') && last.parse::<f64>().is_ok();
+    let is_fraction = |word: &str| word.contains('.') && word.parse::<f64>().is_ok();
+    let words = || lower.split([' ', '=', ':']).filter(|word| !word.is_empty());
+    let is_measure = words().next_back().is_some_and(is_fraction)
+        || words().skip_while(|word| *word != "error").nth(1).is_some_and(is_fraction);
     let is_term = has_any(lower, &TERMS) && !has_any(lower, &["error:", " failed"]);
     is_measure || is_term || has_any(lower, &ZEROS)
 }

@@ -48,6 +48,14 @@ pub const HANGS: &[&str] = &[
     " froze ",
     " is freezing",
     " sits there",
+    " sits in mpi",
+    " blocks in mpi",
+    " blocked in mpi",
+    " not finish ",
+    " not terminate ",
+    "n't terminate ",
+    " never terminate",
+    " runs forever",
     " spins forever",
     " waits indefinitely",
     " blocks indefinitely",
@@ -109,6 +117,7 @@ pub const STANDARD_PROGRAMS: &[&str] = &[
     "/ring_c",
     "/connectivity_c",
 ];
+pub const GPU_MODELS: &[&str] = &[" v100", " a100", " h100", " gh200", " mi250", " mi300", "geforce"];
 pub const WORKS: &[&str] = &[
     " works ",
     " worked ",
@@ -261,6 +270,8 @@ pub const MEMORY: &[&str] = &[
     " memory leak",
     " all the memory",
     " of ram ",
+    " gb ram ",
+    " gb memory ",
     " more memory",
     " of memory ",
     " swap",

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::phrases::{
-    COMPILERS, CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, MEMORY, MINIMAL, NODES, NOT_HANGS, SIZES,
-    STANDARD_PROGRAMS, WORKS,
+    COMPILERS, CONCESSIONS, CONDITIONS, DOUBTS, FAILS, GPU_MODELS, HANGS, MEMORY, MINIMAL, NODES, NOT_HANGS,
+    SIZES, STANDARD_PROGRAMS, WORKS,
 };
 use super::remark;
 use crate::evidence::{Fact, Remark};
@@ -45,7 +45,9 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         return false;
     }
     remark(facts, Remark::Fails, fails && is_told && !is_doubt);
+    remark(facts, Remark::Crashes, !is_doubt && has_any(&text, &[" crash", " dumps core", " aborts "]));
     remark(facts, Remark::Hangs, hangs);
+    remark(facts, Remark::NamesMemory, is_told && has_any(&text, MEMORY));
     remark(facts, Remark::IsMinimal, fails && has_any(&text, MINIMAL));
     let works_as_it_is =
         !is_doubt && line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but ")).any(went_on);
@@ -102,11 +104,16 @@ fn went_on(clause: &str) -> bool {
 }
 
 fn names_working_compiler(clause: &str) -> bool {
-    clause.split(" but ").map(spaced).any(|clause| works(&clause) && has_any(&clause, COMPILERS))
+    clause.split(" but ").map(spaced).any(|clause| {
+        let runs_unoptimised =
+            has_any(&clause, &[" runs with o0 ", " runs at o0 ", " not with o0 ", " not at o0 "]);
+        runs_unoptimised || works(&clause) && has_any(&clause, COMPILERS)
+    })
 }
 
 /// What any line implies, whoever wrote it.
 pub fn read_hints(lower: &str, facts: &mut Vec<Fact>) {
+    remark(facts, Remark::UsesGpu, has_any(lower, GPU_MODELS));
     let names_gpu =
         has_any(lower, &["cuda", "gpu", "rocm", "openacc", "hipmalloc", "cupy", "cuarray", "device"]);
     if names_gpu {
