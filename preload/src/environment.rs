@@ -23,7 +23,13 @@ pub fn array() -> *const *const c_char {
 }
 
 fn entries() -> impl Iterator<Item = &'static [u8]> {
-    let array = array();
+    // SAFETY: that is the process's environment.
+    unsafe { entries_of(array()) }
+}
+
+/// # Safety
+/// `array` must be like [`array`]'s, and outlive the result.
+pub unsafe fn entries_of(array: *const *const c_char) -> impl Iterator<Item = &'static [u8]> {
     // SAFETY: the array ends with a null pointer, where this stops.
     let entries = (0..).map_while(move |index| (!array.is_null()).then(|| unsafe { *array.add(index) }));
     // SAFETY: each entry is a C string, as `getenv` assumes too.

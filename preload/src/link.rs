@@ -5,8 +5,8 @@
 
 use std::ffi::{CStr, c_void};
 use std::ptr::{self, NonNull, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, compiler_fence};
 
 use crate::{arch, errno, next, thread};
 
@@ -111,7 +111,11 @@ impl Arrival {
     /// # Safety
     /// Only a link's hook may call this, and before anything else.
     pub unsafe fn take() -> Self {
-        thread::current().arrival.get()
+        let thread = thread::current();
+        let arrival = thread.arrival.get();
+        compiler_fence(SeqCst);
+        thread.arrival.set(thread.earlier_arrival.get());
+        arrival
     }
 
     pub fn link(self) -> &'static Link {

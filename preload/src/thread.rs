@@ -15,6 +15,9 @@ pub struct Thread {
     depth: Cell<usize>,
     calls: [Cell<Option<&'static str>>; CALL_DEPTH_LIMIT],
     pub arrival: Cell<Arrival>,
+    pub earlier_arrival: Cell<Arrival>,
+    /// A copy of the last message that `dlerror` gave the program.
+    pub loader_message: Cell<[u8; 512]>,
     pub is_tracing: Cell<bool>,
     /// A digest of the loader's last complaint that was recorded.
     pub loader_error: Cell<u64>,

@@ -15,6 +15,9 @@ pub const AGE: &str = "ms_before_end";
 /// The detail that marks a question whose asker can do without an answer.
 pub const OPTIONAL: &str = "optional";
 
+/// The detail that marks a failed search for a provider by a program that had found one before.
+pub const HAS_ANOTHER: &str = "found_another";
+
 /// The failures that nothing made good, oldest first, and one of each kind.
 pub fn failures(record: &Record) -> Vec<&Call> {
     let calls = &record.calls;

@@ -5,17 +5,37 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use fabtrace_record::file_name;
 use fabtrace_record::launch::DAEMONS;
 
 use crate::arch::export_with_prelude;
 use crate::next::Next;
+use crate::{environment, recorder};
 
 /// `NAME=value` words for a remote shell. Only a launcher has them.
 static SETTINGS: OnceLock<Vec<String>> = OnceLock::new();
 
+/// The [`rank_marks`] that the launcher itself was started with, as under `srun`.
+static INHERITED_MARKS: AtomicU8 = AtomicU8::new(0);
+
+/// One bit for each of the variables by which a launcher tells a process that it is a rank.
+///
+/// # Safety
+/// `variables` must be null or an environment.
+unsafe fn rank_marks(variables: Words) -> u8 {
+    let marks = ["OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "MPI_LOCALRANKID="];
+    // SAFETY: the caller's promise.
+    let has = |mark: &str| {
+        unsafe { environment::entries_of(variables) }.any(|entry| entry.starts_with(mark.as_bytes()))
+    };
+    marks.into_iter().fold(0, |bits, mark| bits << 1 | u8::from(has(mark)))
+}
+
 pub fn give(variables: impl Iterator<Item = (String, String)>) {
+    // SAFETY: that is the process's environment.
+    INHERITED_MARKS.store(unsafe { rank_marks(environment::array()) }, Relaxed);
     let word = |(name, value): (String, String)| {
         let is_plain =
             value.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+,:=@".contains(letter));
@@ -37,16 +57,18 @@ type Words = *const *const c_char;
 type Exec = unsafe extern "C" fn(*const c_char, Words, Words) -> c_int;
 
 macro_rules! exec_hooks {
-    ($($name:ident: $next:ident = $symbol:literal;)*) => {$(
+    ($($name:ident: $next:ident = $symbol:literal, $environment:expr;)*) => {$(
         pub static $next: Next = Next::new($symbol);
 
         const _: () = {
             extern "C" fn choose() -> *mut c_void {
+                // Another program takes this one's place, which is no sudden death.
+                recorder::retire();
                 if SETTINGS.get().is_some() { hook as *mut c_void } else { $next.address() }
             }
             unsafe extern "C" fn hook(file: *const c_char, arguments: Words, variables: Words) -> c_int {
                 // SAFETY: that is its type, and these are the caller's arguments.
-                unsafe { exec($next.function(), file, arguments, variables) }
+                unsafe { exec($next.function(), file, arguments, $environment(variables)) }
             }
             export_with_prelude!($name => choose);
         };
@@ -54,8 +76,8 @@ macro_rules! exec_hooks {
 }
 
 exec_hooks! {
-    execve: EXECVE = c"execve";
-    execvp: EXECVP = c"execvp";
+    execve: EXECVE = c"execve", std::convert::identity;
+    execvp: EXECVP = c"execvp", |_| environment::array();
 }
 
 /// # Safety
@@ -68,7 +90,9 @@ unsafe fn exec(real: Exec, file: *const c_char, arguments: Words, variables: Wor
             arguments.as_ref().map(|_| *arguments.add(index)).filter(|word| !word.is_null())
         });
         let words: Option<Vec<_>> = words.map(|word| CStr::from_ptr(word).to_str().ok()).collect();
-        let Some(words) = words.and_then(|words| with_settings(&words)) else {
+        // A rank's command line is the user's, whatever it mentions.
+        let starts_rank = rank_marks(variables) & !INHERITED_MARKS.load(Relaxed) != 0;
+        let Some(words) = words.filter(|_| !starts_rank).and_then(|words| with_settings(&words)) else {
             return real(file, arguments, variables);
         };
         let pointers: Vec<_> = words.iter().map(|word| word.as_ptr()).chain([std::ptr::null()]).collect();

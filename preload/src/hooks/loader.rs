@@ -94,7 +94,7 @@ link::export!(dlerror => read_error);
 unsafe extern "C" fn read_error() -> *mut c_char {
     // SAFETY: this is a link's hook, and the message is null or a C string.
     unsafe {
-        let (caller, message) = (Arrival::take().caller, next::real_dlerror());
+        let (caller, message) = (Arrival::take().caller, lasting(next::real_dlerror()));
         let complaint = tracing::unseen(|| {
             (!message.is_null() && recorder::current().is_some()).then(|| tracing::text(message))?
         });
@@ -108,6 +108,21 @@ unsafe extern "C" fn read_error() -> *mut c_char {
             thread::current().loader_error.set(0);
         }
         message
+    }
+}
+
+/// The loader frees its message at its next use, and that may be a look-up of ours.
+///
+/// # Safety
+/// `message` must be null or a C string.
+unsafe fn lasting(message: *mut c_char) -> *mut c_char {
+    let copy = &thread::current().loader_message;
+    // SAFETY: the caller's promise, and the copy is made only if it fits.
+    unsafe {
+        if message.is_null() || libc::strlen(message) >= size_of_val(copy) {
+            return message;
+        }
+        libc::strcpy(copy.as_ptr().cast(), message)
     }
 }
 

@@ -15,13 +15,11 @@ use crate::next::DLERROR;
 
 /// Finds the functions that signal handlers call, while it is safe to ask the loader.
 pub fn resolve_early() {
-    for next in signals::ALL.into_iter().chain(exits::ALL).chain([
+    for next in signals::ALL.into_iter().chain(exits::ALL).chain(system::EARLY).chain([
         &DLERROR,
         &EXECVE,
         &EXECVP,
         &mpi::WRITE,
-        &system::SYSCALL,
-        &system::FTRUNCATE,
     ]) {
         next.address();
     }

@@ -16,6 +16,11 @@ pub unsafe extern "C" fn enter_link() {
     naked_asm!(
         ".cfi_startproc",
         "mov r11, [rip + fabtrace_thread@GOTTPOFF]",
+        // This may be a signal handler's call, made while another arrival has yet to be taken.
+        "mov rax, fs:[r11 + {link}]",
+        "mov fs:[r11 + {link} + {to_earlier}], rax",
+        "mov rax, fs:[r11 + {caller}]",
+        "mov fs:[r11 + {caller} + {to_earlier}], rax",
         "mov fs:[r11 + {link}], r10",
         "mov rax, [rsp]",
         "mov fs:[r11 + {caller}], rax",
@@ -23,6 +28,7 @@ pub unsafe extern "C" fn enter_link() {
         ".cfi_endproc",
         link = const offset_of!(Thread, arrival) + offset_of!(Arrival, link),
         caller = const offset_of!(Thread, arrival) + offset_of!(Arrival, caller),
+        to_earlier = const offset_of!(Thread, earlier_arrival) as isize - offset_of!(Thread, arrival) as isize,
         hook = const offset_of!(Link, hook),
     )
 }

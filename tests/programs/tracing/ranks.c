@@ -38,6 +38,7 @@ int main(int argc, char **argv) {
     } else if (rank == 0) {
         MPI_Recv(message, length, MPI_CHAR, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         if (strstr(way, "aborts")) MPI_Abort(MPI_COMM_WORLD, 3);
+        if (strstr(way, "errs-late")) MPI_Send(message, 1, MPI_CHAR, size, 0, MPI_COMM_WORLD);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

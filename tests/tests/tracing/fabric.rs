@@ -155,3 +155,13 @@ fn a_provider_that_cannot_load_is_the_cause_only_if_it_was_chosen() {
     assert_eq!(verdict(&lab, &run("fast"), "missing-library")["culprit"], "libgone.so.1");
     verdict(&lab, &run("tcp,ofi_rxm"), "provider-unavailable");
 }
+
+#[test]
+fn hooks_disturb_neither_signal_handlers_nor_the_loaders_message() {
+    let lab = Lab::new();
+    let program = lab.compile("tests/programs/tracing/undisturbed.c", &["-lfabric"]);
+    assert_eq!(lab.isolated(&program).preloaded().succeeds().stdout, "libabsent.so\n0 failures\n");
+
+    lab.isolated(&program).arg("probes").preloaded().fails();
+    assert_eq!(lab.triage()["verdict"]["confidence"], "low");
+}

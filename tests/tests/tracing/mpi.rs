@@ -197,3 +197,21 @@ fn a_full_dev_shm_is_named() {
         .envs(Stack::Intel.variables());
     verdict(&lab, &job.arg(ranks(&lab, Stack::Intel)).arg("works").preloaded().fails(), "shm-exhausted");
 }
+
+#[test]
+fn a_refusal_that_open_mpi_survives_does_not_explain_a_later_error() {
+    let lab = Lab::new();
+    let program = ranks(&lab, Stack::OpenMpi4);
+    lab.mpirun(Stack::OpenMpi4, 2).arg(program).arg("denied,errs-late").preloaded().fails();
+    assert_eq!(first(&trace(&lab, RECORDS), "process_vm_readv")["errno"], "EPERM");
+    assert_ne!(lab.triage()["verdict"]["cause"], "cma-denied");
+}
+
+#[test]
+fn a_ranks_command_line_is_left_alone_whatever_it_mentions() {
+    let lab = Lab::new();
+    for stack in Stack::ALL {
+        let job = lab.mpirun(stack, 1).args(["sh", "-c", "echo ps -C orted -o pid"]).preloaded();
+        assert_eq!(job.succeeds().stdout, "ps -C orted -o pid\n", "{stack:?}");
+    }
+}

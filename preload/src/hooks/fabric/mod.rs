@@ -8,6 +8,7 @@ mod unmet;
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_libfabric::{CONTROL_FLAGS, FI_ENODATA, FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
 use fabtrace_record::{Phase, telling};
@@ -92,10 +93,14 @@ unsafe extern "C-unwind" fn getinfo(
         Some((hints::read(hints), (result == 0).then(|| hints::providers(*offers))))
     })
     .unwrap_or_default();
+    static HAS_FOUND_ONE: AtomicBool = AtomicBool::new(false);
+    // An MPI finds providers that it then has no use for.
+    let has_another = HAS_FOUND_ONE.fetch_or(result == 0, Relaxed) && process::phase() == Phase::BeforeInit;
     let need = Need::of(arrival.caller, &hints);
     let refusal = offered.as_ref().and_then(|offered| need.refusal(offered));
     call.end(Outcome { failed: result < 0 || refusal.is_some(), ..negated(result) }, |notes| {
         notes.note("providers", offered).note("unmet", refusal);
+        notes.note(telling::HAS_ANOTHER, (result < 0 && has_another).then_some("yes"));
         if result == 0 {
             if need != Need::Probe {
                 forget_failure();

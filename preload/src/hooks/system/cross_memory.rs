@@ -24,9 +24,10 @@ struct Copying {
 }
 
 macro_rules! copy_hooks {
-    ($($name:ident = $symbol:literal;)*) => {$(
+    ($($name:ident: $next:ident = $symbol:literal;)*) => {$(
+        pub static $next: Next = Next::new($symbol);
+
         const _: () = {
-            static NEXT: Next = Next::new($symbol);
             type Real = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> c_long;
 
             unsafe extern "C" fn hook(peer: pid_t, local: *const iovec, locals: c_ulong, remote: *const iovec, remotes: c_ulong, options: c_ulong) -> c_long {
@@ -34,7 +35,7 @@ macro_rules! copy_hooks {
                 unsafe {
                     let caller = Arrival::take().caller;
                     let copying = Copying { peer, local: (local, locals), remote: (remote, remotes) };
-                    copying.run(stringify!($name), caller, || NEXT.function::<Real>()(peer, local, locals, remote, remotes, options))
+                    copying.run(stringify!($name), caller, || $next.function::<Real>()(peer, local, locals, remote, remotes, options))
                 }
             }
             link::export!($name => hook);
@@ -43,8 +44,8 @@ macro_rules! copy_hooks {
 }
 
 copy_hooks! {
-    process_vm_readv = c"process_vm_readv";
-    process_vm_writev = c"process_vm_writev";
+    process_vm_readv: READ = c"process_vm_readv";
+    process_vm_writev: WRITE = c"process_vm_writev";
 }
 
 export_with_prelude!(syscall => choose_syscall);

@@ -4,5 +4,8 @@
 mod cross_memory;
 mod shared_memory;
 
-pub use self::cross_memory::SYSCALL;
-pub use self::shared_memory::FTRUNCATE;
+use crate::next::Next;
+
+/// Signal handlers may call these.
+pub const EARLY: [&Next; 4] =
+    [&cross_memory::SYSCALL, &cross_memory::READ, &cross_memory::WRITE, &shared_memory::FTRUNCATE];

@@ -10,7 +10,7 @@ use crate::finding::{Confidence, Finding};
 /// A guard page is smaller than anything that a GPU's driver reserves.
 const GUARD_BYTES: u64 = 64 << 10;
 
-pub fn denied(call: &Call, _: &Record) -> Option<Finding> {
+pub fn denied(call: &Call, record: &Record) -> Option<Finding> {
     (call.call.starts_with("process_vm_") && call.gave(&["EPERM", "EACCES", "ENOSYS"])).then_some(())?;
     let scope = call.number("ptrace_scope").filter(|&scope| scope > 0);
     let reasons = [
@@ -19,7 +19,13 @@ pub fn denied(call: &Call, _: &Record) -> Option<Finding> {
     ];
     let reasons: String = reasons.into_iter().flatten().map(|reason| format!("; {reason}")).collect();
     let summary = format!("a rank may not reach another's memory: {} {}{reasons}", call.call, outcome(call));
-    Some(Finding::new(Cause::CmaDenied, Confidence::High, summary))
+    // The shared-memory transports of Open MPI and Intel MPI copy instead, and go on.
+    let caller = call.caller.as_ref().and_then(|caller| caller.module.as_deref()).unwrap_or_default();
+    let is_intel =
+        record.calls.iter().filter_map(|call| call.text("library")).any(|name| name.starts_with("Intel"));
+    let copes = ["mca_btl_", "mca_smsc_", "libopen-pal"].iter().any(|start| caller.starts_with(start))
+        || is_intel && caller.starts_with("libmpi");
+    (!copes).then(|| Finding::new(Cause::CmaDenied, Confidence::High, summary))
 }
 
 pub fn gpu_buffer(call: &Call, _: &Record) -> Option<Finding> {

@@ -68,7 +68,9 @@ fn nothing_fits(call: &Call, record: &Record) -> Option<Finding> {
         selected.filter(|_| available != Some("none")).map(|name| format!(", with FI_PROVIDER={name}")),
     );
     summary.extend(call.text("ports_down").map(|ports| format!("; ports that are not active: {ports}")));
-    let mut finding = Finding::new(Cause::ProviderUnavailable, Confidence::High, summary);
+    let confidence =
+        if call.note(telling::HAS_ANOTHER).is_some() { Confidence::Low } else { Confidence::High };
+    let mut finding = Finding::new(Cause::ProviderUnavailable, confidence, summary);
     let variable = call
         .text("unmet")
         .and_then(|hint| hint.split_once('='))
