@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fabtrace_provider::standalone;
 use fabtrace_record::launch;
 pub use mpi::{Family, family, is_mpich_with_own_cma};
+use steering::Obstacle;
 pub use steering::steer;
 
 use crate::crash::output;
@@ -46,16 +47,26 @@ pub fn stand_in(symbol: &Symbol) -> Option<NonNull<c_void>> {
 
 /// Does what `FABTRACE_TRANSPORT` asks, just before the MPI starts. `caller` is the code that starts it.
 pub fn before_mpi_init(caller: *const c_void) {
+    const UNCHANGED: &str = "the MPI keeps its own transport";
     let complaint = match settings::get().transport {
         Transport::Own => return,
-        Transport::Unknown => "FABTRACE_TRANSPORT can only be \"shim\"".to_owned(),
+        Transport::Unknown => format!("FABTRACE_TRANSPORT can only be \"shim\"; {UNCHANGED}"),
         Transport::Shim => {
             engage();
-            let Err(obstacle) = steer(caller) else { return };
-            format!("FABTRACE_TRANSPORT=shim has no effect, since {obstacle}")
+            match steer(caller) {
+                Ok(()) => return,
+                Err(obstacle @ Obstacle::NoLibfabric) => {
+                    format!("FABTRACE_TRANSPORT=shim has no effect, since {obstacle}; {UNCHANGED}")
+                }
+                // It stays engaged: an MPI that only probes libfabric would start the provider that crashes.
+                Err(obstacle @ Obstacle::Chosen(_)) => format!(
+                    "FABTRACE_TRANSPORT=shim doesn't steer the MPI, since {obstacle}; \
+                     libfabric's own providers stay off until you unset FABTRACE_TRANSPORT"
+                ),
+            }
         }
     };
     if launch::identify(&crate::environment::all()).rank.is_none_or(|rank| rank == 0) {
-        output::print(&format!("fabtrace: {complaint}; the MPI keeps its own transport\n"));
+        output::print(&format!("fabtrace: {complaint}\n"));
     }
 }
