@@ -48,6 +48,7 @@ fn an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before() {
         let outcome = job.arg("segments").succeeds();
         let lines: Vec<_> = outcome.stderr.lines().filter(|line| line.starts_with("fabtrace:")).collect();
         assert!(lines.len() == 1 && lines[0].contains(reason), "{outcome:?}");
+        assert_eq!(lines[0].contains("providers stay off"), reason.ends_with("chooses otherwise"));
         assert_eq!(segments(&outcome), [0, 0]);
     }
 }
@@ -90,4 +91,15 @@ fn a_rank_may_have_an_old_cpu() {
     let job =
         shimmed_mpirun(&lab, stack, 1).args(rank).args([":", "-n", "1"]).args(on_cpu("Nehalem")).args(rank);
     assert_used_shared_memory(&job.succeeds());
+}
+
+#[test]
+fn a_barrier_passes_a_flood_of_short_sends() {
+    let (lab, stack) = (Lab::new(), Stack::Mpich5);
+    let program = lab.compile_mpi(stack, "tests/programs/transport/flood.c", &[]);
+    for path in [("FABTRACE_CMA", "1"), ("FABTRACE_CMA", "0"), ("FABTRACE_SHM", "0")] {
+        let job = shimmed_mpirun(&lab, stack, 2).envs([path, ("FABTRACE_UNEXPECTED_MIB", "1")]);
+        let outcome = job.arg(&program).succeeds();
+        assert!(outcome.stdout == "4000 intact\n" && !outcome.stderr.contains("fabtrace:"), "{outcome:?}");
+    }
 }

@@ -1,5 +1,6 @@
 //! One endpoint: the operations that callers ask for.
 
+mod closing;
 mod peers;
 mod progress;
 

@@ -36,7 +36,7 @@ pub enum Route {
 }
 
 pub struct Peer {
-    address: Address,
+    pub address: Address,
     pub route: Route,
 }
 

@@ -1,7 +1,5 @@
 //! Polls rings, sockets and timers, each as often as it is worth.
 
-use std::time::Duration;
-
 use fabtrace_transport_system::coarse_millis;
 
 use super::Endpoint;
@@ -18,9 +16,8 @@ const SOCKETS_IDLE: u32 = 1024;
 const SOCKETS_QUIET: u32 = 16;
 /// TCP counts as busy for this many polls after its last traffic.
 const BUSY_POLLS: u32 = 4096;
-/// Milliseconds between checks of the timers, and that a closing endpoint waits for its last bytes to leave.
+/// Milliseconds between checks of the timers.
 const CHORES: u64 = 500;
-const LINGER: u64 = 5_000;
 
 #[derive(Default)]
 pub struct Schedule {
@@ -144,20 +141,6 @@ impl Endpoint {
             {
                 self.close_link(id, Failure::LinkCut);
             }
-        }
-    }
-}
-
-impl Drop for Endpoint {
-    fn drop(&mut self) {
-        // Those who have called without our noticing get a goodbye too.
-        self.answer_door();
-        let mut links: Vec<_> = self.links.drain(..).flatten().collect();
-        links.iter_mut().for_each(|link| link.say_goodbye());
-        let deadline = coarse_millis() + LINGER;
-        // All close together: a peer that sees one link end takes the other to hold all there is.
-        while !links.iter_mut().fold(true, |all, link| link.linger() & all) && coarse_millis() < deadline {
-            std::thread::sleep(Duration::from_micros(200));
         }
     }
 }

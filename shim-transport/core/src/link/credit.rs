@@ -3,9 +3,11 @@
 //! A sender may have [`WINDOW`] bytes that the receiver hasn't credited. The receiver credits a message
 //! on arrival, unless it is unexpected and the inbox is full; then only once it is received. So an inbox
 //! holds at most its limit and one window for each link.
+//!
+//! A credit of zero says that some is withheld. Until the next credit, waiting for one may be in vain.
 
 pub const WINDOW: usize = 1 << 20;
-/// Only injects may use this much, since they have no rendezvous to fall back on.
+/// Only injects may use this much, since their rendezvous costs a copy.
 pub const INJECT_RESERVE: usize = 64 << 10;
 
 /// About the memory that an unexpected message of `len` bytes takes.
@@ -31,6 +33,10 @@ impl Ledger {
     pub fn withhold(&mut self, cost: usize) -> bool {
         self.withheld += cost;
         self.withheld <= WINDOW
+    }
+
+    pub fn withholds(&self) -> bool {
+        self.withheld > 0
     }
 
     pub fn release(&mut self, cost: usize) {

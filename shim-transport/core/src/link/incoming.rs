@@ -5,7 +5,7 @@ use std::ops::Range;
 use fabtrace_transport_system::{Span, Target};
 
 use super::credit::{WINDOW, cost};
-use super::{Commons, Link, State};
+use super::{Commons, Link, MAX_PENDING, State};
 use crate::frame::{Extent, Frame};
 use crate::inbox::{Body, LinkId, Message};
 use crate::matching::PeerId;
@@ -63,14 +63,22 @@ impl State {
     fn pay(&mut self) {
         if let Some(bytes) = self.ledger.payment() {
             self.reply(Frame::Credit { bytes: bytes as u64 }, Vec::new(), None);
+            if self.ledger.withholds() {
+                self.hold_back();
+            }
         }
+    }
+
+    #[cold]
+    fn hold_back(&mut self) {
+        self.reply(Frame::Credit { bytes: 0 }, Vec::new(), None);
     }
 
     /// Reads an extent of one of our own announced sends.
     fn own_extent(&self, payload: Span) -> Result<Extent, Failure> {
         let extent = Extent::parse(payload)?;
-        let send = self.announced.get(&extent.id).ok_or(Failure::Garbled)?;
-        if extent.range.end <= send.source.size() { Ok(extent) } else { Err(Failure::Garbled) }
+        let source = self.announced_bytes(extent.id).ok_or(Failure::Garbled)?;
+        if extent.range.end <= source.size() { Ok(extent) } else { Err(Failure::Garbled) }
     }
 }
 
@@ -96,9 +104,11 @@ impl Link {
                 }
             }
             (Body::Announced(extent), Some(receive), Some(state)) => {
+                state.unmatched -= 1;
                 state.accept(extent, message.label, receive)
             }
             (Body::Announced(extent), None, Some(state)) => {
+                state.unmatched -= 1;
                 state.reply(Frame::Done { id: extent.id }, Vec::new(), None)
             }
             (Body::Announced(_), receive, None) => {
@@ -127,6 +137,9 @@ impl Arrivals<'_> {
     fn unexpected(&mut self, label: Label, payload: Span) -> Result<(), Failure> {
         let (inbox, cost) = (&mut self.commons.inbox, cost(payload.size()));
         let withheld = inbox.room < cost as isize;
+        if withheld && !self.state.ledger.withholds() {
+            self.state.hold_back();
+        }
         if !withheld {
             self.state.ledger.earn(cost);
         } else if !self.state.ledger.withhold(cost) {
@@ -159,9 +172,12 @@ impl Arrivals<'_> {
                 let extent = Extent::parse(payload)?;
                 match commons.inbox.receive_for(self.peer, label, extent.range.end) {
                     Some(receive) => state.accept(extent, label, receive),
-                    None => commons
-                        .inbox
-                        .keep(self.peer, Message { link: self.link, label, body: Body::Announced(extent) }),
+                    None if state.unmatched == MAX_PENDING => return Err(Failure::Garbled),
+                    None => {
+                        state.unmatched += 1;
+                        let body = Body::Announced(extent);
+                        commons.inbox.keep(self.peer, Message { link: self.link, label, body });
+                    }
                 }
             }
             Frame::Request => {
@@ -184,10 +200,16 @@ impl Arrivals<'_> {
                 if state.streams.iter().any(|(streamed, _)| *streamed == id) {
                     return Err(Failure::Garbled);
                 }
-                commons.done.push(state.announced.remove(&id).ok_or(Failure::Garbled)?.finish(None));
+                match (state.announced.remove(&id), state.copies.remove(&id)) {
+                    (None, None) => return Err(Failure::Garbled),
+                    (send, _) => commons.done.extend(send.map(|send| send.finish(None))),
+                }
             }
             Frame::Ack => commons.done.push(state.unacked.pop_front().ok_or(Failure::Garbled)?.finish(None)),
-            Frame::Credit { bytes } => state.credit = state.credit.saturating_add(bytes as usize).min(WINDOW),
+            Frame::Credit { bytes } => {
+                state.credit = state.credit.saturating_add(bytes as usize).min(WINDOW);
+                state.held_back = bytes == 0;
+            }
             Frame::Put { key, address } => state.put(key, address, payload, commons),
             Frame::Get { key, address } => state.get(key, address, payload, commons)?,
             Frame::Got { len } => state.got(len as usize, payload)?,
@@ -224,5 +246,21 @@ impl Listener for Arrivals<'_> {
         let count = fill(target)?;
         self.state.count_arrived(id, count)?;
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peer_may_not_announce_more_than_a_sender_can() {
+        let (state, commons) = (&mut State::default(), &mut Commons::default());
+        let mut arrivals = Arrivals { link: 0, peer: PeerId(0), state, commons };
+        let extent = Extent { id: 0, range: 0..1, regions: Vec::new() }.to_bytes();
+        let header = Frame::Announce { label: Label { tag: None, data: None } }.header(extent.len());
+        let mut announce = || arrivals.frame(header, extent[..].into());
+        assert!((0..MAX_PENDING).all(|_| announce().is_ok()));
+        assert_eq!(announce(), Err(Failure::Garbled));
     }
 }

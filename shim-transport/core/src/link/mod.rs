@@ -5,6 +5,7 @@
 //! says when it is done. Links always read what they are sent, so two of them never wait on each other.
 
 mod access;
+mod closing;
 mod credit;
 mod incoming;
 mod outgoing;
@@ -52,6 +53,8 @@ struct Reply {
 #[derive(Default)]
 struct State {
     credit: usize,
+    /// The peer withholds credit until it receives something.
+    held_back: bool,
     ledger: credit::Ledger,
     replies: VecDeque<Reply>,
     /// What the wire had no room for yet.
@@ -61,7 +64,11 @@ struct State {
     unflushed: Option<Send>,
     unacked: VecDeque<Send>,
     announced: BTreeMap<u64, Send>,
+    /// The bytes of announced injects. One that has a completion is in `announced` too.
+    copies: BTreeMap<u64, Vec<u8>>,
     announcements: u64,
+    /// The peer's announcements that wait in the inbox.
+    unmatched: usize,
     /// Ranges of announced sends that go as chunks.
     streams: VecDeque<(u64, Range<usize>)>,
     /// The peer's latest offer to share a copy, with its ticket.
@@ -75,6 +82,18 @@ struct State {
 }
 
 impl State {
+    #[inline(always)]
+    fn pending_sends(&self) -> usize {
+        self.backlog.len() + self.announced.len() + self.copies.len()
+    }
+
+    fn announced_bytes(&self, id: u64) -> Option<Source<'_>> {
+        match self.copies.get(&id) {
+            Some(copy) => Some(copy[..].into()),
+            None => self.announced.get(&id).map(|send| send.source.slice(0..send.source.size())),
+        }
+    }
+
     fn reply(&mut self, frame: Frame, payload: Vec<u8>, finishes: Option<Transfer>) {
         self.replies.push_back(Reply { frame, payload, finishes });
         self.has_work = true;
@@ -96,10 +115,6 @@ impl Link {
     #[inline(always)]
     pub fn has_work(&self) -> bool {
         self.state.has_work
-    }
-
-    pub fn said_goodbye(&self) -> bool {
-        self.state.said_goodbye
     }
 
     /// Handles what has come, and says whether anything had.
@@ -134,24 +149,6 @@ impl Link {
             done.extend(reply.finishes.map(Transfer::finish));
         }
         self.state.replies.len() < before
-    }
-
-    /// Drops the operations under way, whose buffers a closing endpoint must leave alone.
-    pub fn say_goodbye(&mut self) {
-        self.state = State { replies: std::mem::take(&mut self.state.replies), ..State::default() };
-        self.state.replies.retain(|reply| reply.frame != Frame::Request);
-        self.state.reply(Frame::Goodbye, Vec::new(), None);
-    }
-
-    /// After `say_goodbye`: whether the peer will get all that was sent, even if the wire closes now.
-    pub fn linger(&mut self) -> bool {
-        self.advance(&mut Vec::new());
-        let Wire::Stream(stream) = &self.wire else { return true };
-        // Closing with unread bytes would reset the connection.
-        let (socket, mut unread) = (self.wire.socket(), [0; 4096]);
-        stream.is_broken()
-            || socket.receive(&mut unread).is_err()
-            || (!self.has_work() && socket.is_drained())
     }
 
     /// Ends every operation under way.

@@ -24,9 +24,12 @@ impl Link {
         done: &mut Vec<Completion>,
     ) -> bool {
         let wants_ack = waiter.as_ref().is_some_and(|send| send.confirm != Confirm::Released);
-        let sent = self.state.backlog.is_empty()
-            && self.state.credit >= cost(source.size())
-            && self.write_eager(label, wants_ack, source, done);
+        if !self.state.backlog.is_empty() {
+            return false;
+        } else if self.state.credit < cost(source.size()) {
+            return self.state.held_back && self.announce_copy(label, source, waiter);
+        }
+        let sent = self.write_eager(label, wants_ack, source, done);
         if sent && let Some(send) = waiter {
             self.await_confirmation(send, done);
         }
@@ -49,7 +52,7 @@ impl Link {
     /// False if too many sends are under way.
     #[inline(always)]
     pub fn send(&mut self, send: Send, done: &mut Vec<Completion>) -> bool {
-        if self.state.backlog.len() + self.state.announced.len() >= MAX_PENDING {
+        if self.state.pending_sends() >= MAX_PENDING {
             return false;
         }
         let waiting = if self.state.backlog.is_empty() { self.start(send, done) } else { Some(send) };
@@ -116,16 +119,34 @@ impl Link {
 
     #[inline(never)]
     fn announce(&mut self, send: Send) -> Option<Send> {
-        let regions =
-            if let Wire::Shared(_) = self.wire { send.source.regions().collect() } else { Vec::new() };
-        let extent = Extent { id: self.state.announcements, range: 0..send.source.size(), regions };
-        if !self.write_extent(Frame::Announce { label: send.label }, &extent) {
-            return Some(send);
+        let Some(id) = self.write_announcement(send.label, &send.source) else { return Some(send) };
+        self.state.announced.insert(id, send);
+        None
+    }
+
+    /// An inject can't wait for withheld credit: the receive that frees it may depend on a later message.
+    #[cold]
+    fn announce_copy(&mut self, label: Label, source: &Source, waiter: Option<Send>) -> bool {
+        if self.state.pending_sends() >= MAX_PENDING {
+            return false;
+        }
+        let mut copy = vec![0; source.size()];
+        source.read(0, &mut copy);
+        let Some(id) = self.write_announcement(label, &copy[..].into()) else { return false };
+        self.state.copies.insert(id, copy);
+        self.state.announced.extend(waiter.map(|send| (id, send)));
+        true
+    }
+
+    fn write_announcement(&mut self, label: Label, source: &Source) -> Option<u64> {
+        let regions = if let Wire::Shared(_) = self.wire { source.regions().collect() } else { Vec::new() };
+        let extent = Extent { id: self.state.announcements, range: 0..source.size(), regions };
+        if !self.write_extent(Frame::Announce { label }, &extent) {
+            return None;
         }
         self.state.announcements += 1;
-        self.state.announced.insert(extent.id, send);
         self.state.has_work |= !self.wire.flush();
-        None
+        Some(extent.id)
     }
 
     pub(super) fn write_backlog(&mut self, done: &mut Vec<Completion>) -> bool {
@@ -145,15 +166,16 @@ impl Link {
 
     pub(super) fn write_streams(&mut self) -> bool {
         let mut total = 0;
-        while let Some((id, range)) = self.state.streams.front_mut()
+        while let Some((id, range)) = self.state.streams.front().cloned()
             && total < BYTES_PER_ADVANCE
         {
-            if let Some(send) = self.state.announced.get(id).filter(|_| range.start < range.end) {
-                let taken = self.wire.write_chunk(*id, &send.source, range.clone());
-                (range.start, total) = (range.start + taken, total + taken);
+            let source = self.state.announced_bytes(id).filter(|_| !range.is_empty());
+            if let Some(taken) = source.map(|source| self.wire.write_chunk(id, &source, range.clone())) {
+                self.state.streams[0].1.start += taken;
+                total += taken;
                 if taken == 0 {
                     break;
-                } else if range.start < range.end {
+                } else if taken < range.len() {
                     continue;
                 }
             }

@@ -15,7 +15,7 @@ use crate::wire::{SharedWire, Wire};
 const WORTH_SHARING: usize = 32 << 10;
 
 impl Link {
-    fn shared_wire(&mut self) -> Option<&mut SharedWire> {
+    pub(super) fn shared_wire(&mut self) -> Option<&mut SharedWire> {
         if let Wire::Shared(wire) = &mut self.wire { Some(wire) } else { None }
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::atomic::Ordering::{self, Acquire, Relaxed, Release};
 
 use fabtrace_transport_system::{Mapping, Process, Socket, Source};
 
@@ -18,6 +18,7 @@ const CIRCLES: [usize; 2] = [256 << 10, 32 << 10];
 const SIDE: usize = 64;
 const OWN_ADDRESS: usize = 0;
 const TICKET: usize = 8;
+const GOODBYE: usize = 16;
 /// Up to this, copying in and out of the ring beats a system call that copies once.
 pub const TWO_COPIES_WIN: usize = 8 << 10;
 const FRAMES_PER_READ: usize = 64;
@@ -123,11 +124,24 @@ impl SharedWire {
         self.socket.receive(&mut [0]).is_ok()
     }
 
+    /// A word rather than a frame, since the ring may be full.
+    pub fn say_goodbye(&self) {
+        self.memory.store(self.side * SIDE + GOODBYE, 1, Release);
+    }
+
+    pub fn peer_said_goodbye(&self) -> bool {
+        self.memory.load((1 - self.side) * SIDE + GOODBYE, Acquire) != 0
+    }
+
     /// The peer, if its memory is within reach. The first call reads a word whose value is known,
     /// since a process id or an address can mean something else in a container or under an emulator.
     pub fn attached(&mut self) -> Option<Process> {
         if let Attach::Untried(peer) = self.attach {
             let address = self.memory.load((1 - self.side) * SIDE + OWN_ADDRESS, Relaxed);
+            if address == 0 {
+                // The peer hasn't joined yet.
+                return None;
+            }
             let works = peer.read_word(address).is_ok_and(|word| word == address);
             self.attach = if works { Attach::Works(peer) } else { Attach::Denied };
         }

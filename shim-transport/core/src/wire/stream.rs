@@ -146,6 +146,10 @@ impl StreamWire {
         }
     }
 
+    pub fn is_within_chunk(&self) -> bool {
+        self.chunk_owed > 0
+    }
+
     pub fn is_broken(&self) -> bool {
         self.broken.is_some()
     }

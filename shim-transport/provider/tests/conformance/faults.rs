@@ -13,20 +13,14 @@ pub fn a_flood_is_held_back_and_then_delivered(path: Path) {
     const LEN: usize = 2048;
     let (rig, long) = (Rig::new(path, 2), pattern(30_000, 1));
     rig.flush(0, 1);
-    let inject =
-        |number| call!(rig[0].ep, tagged => inject, pattern(LEN, number).as_ptr().cast(), LEN, 1, 0) == 0;
-    let mut injected = 0;
-    // A round trip shows that all credit that was due has come.
-    for _ in 0..40 {
-        while inject(injected) {
-            injected += 1;
-            assert!(injected * LEN <= 3 << 20, "2 MiB for the inbox, and 1 MiB for the link");
-        }
-        rig[0].send(&[], tagged(1, 1).with(FI_MATCH_COMPLETE));
-        rig[1].receive(&[], tagged(0, 1));
-        (0..2).for_each(|node| _ = rig.success(node));
+    // Twice the 2 MiB of the inbox and the 1 MiB of the link.
+    let injected = (6 << 20) / LEN;
+    for number in 0..injected {
+        rig.retry(|| call!(rig[0].ep, tagged => inject, pattern(LEN, number).as_ptr().cast(), LEN, 1, 0));
+        // All credit that is due gets used up.
+        rig.0.iter().for_each(Node::progress);
     }
-    assert!(injected * LEN > 2 << 20);
+    rig.flush(0, 1);
     // Sends now stay with the sender, and later ones can still be matched.
     (0..100).for_each(|_| rig[0].send(&[piece(&long)], tagged(1, 2)));
     rig[0].send(&[], tagged(1, 3).named(3));
@@ -42,6 +36,9 @@ pub fn a_flood_is_held_back_and_then_delivered(path: Path) {
         assert!(into[..len] == expected);
     }
     rig.flush(0, 1);
+    (0..100).for_each(|_| _ = rig.success(0));
+    assert!(rig[0].poll().is_none(), "an inject has no completion");
+    assert_eq!(call!(rig[0].counter, ops => read) as usize, injected + 104, "each is counted once");
 }
 
 pub fn messages_outlive_their_sender(path: Path) {

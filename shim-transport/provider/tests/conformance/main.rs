@@ -1,5 +1,6 @@
 //! One suite, run through libfabric's ABI over each way that bytes can travel.
 
+mod closing;
 mod faults;
 mod messages;
 mod objects;
@@ -44,6 +45,7 @@ on_every_path! {
     remote::windows_are_read_and_written_in_order,
     remote::only_what_is_registered_can_be_reached,
     faults::a_flood_is_held_back_and_then_delivered,
+    closing::held_injects_are_delivered_first,
     faults::messages_outlive_their_sender,
     faults::a_killed_peer_fails_what_waits_for_it,
     faults::a_peer_that_died_unheard_is_noticed,

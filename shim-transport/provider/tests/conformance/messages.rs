@@ -234,3 +234,16 @@ pub fn a_message_may_exceed_4_gib(path: Path) {
     assert_eq!((rig.success(1).len, rig.success(0).err), (Huge::LEN, 0));
     assert!(into.tail() == out.tail());
 }
+
+#[test]
+fn a_send_before_the_peer_has_joined_leaves_single_copy_on() {
+    let (rig, out, mut into) = (Rig::new(Path::SingleCopy, 2), pattern(LONG, 1), vec![0; LONG]);
+    rig[0].send(&[piece(&out[..16 << 10])], tagged(1, 0));
+    rig[1].receive(&[room(&mut into)], tagged(0, 0));
+    (0..2).for_each(|node| _ = rig.success(node));
+    rig[1].send(&[piece(&out)], tagged(0, 0));
+    rig[0].receive(&[room(&mut into)], tagged(1, 0));
+    let received = (0..100).find_map(|_| rig[0].poll());
+    assert_eq!(received.map(|entry| entry.len), Some(LONG), "it needs no help from the sender");
+    assert!(into == out);
+}

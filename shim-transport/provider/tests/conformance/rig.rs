@@ -89,6 +89,8 @@ pub struct Node {
 
 // SAFETY: the domain is opened with `FI_THREAD_SAFE`.
 unsafe impl Sync for Node {}
+// SAFETY: as above.
+unsafe impl Send for Node {}
 
 pub fn getinfo(hints: *const fi_info) -> Result<*mut fi_info, c_int> {
     let mut info = null_mut();
