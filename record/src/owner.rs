@@ -1,6 +1,6 @@
 //! Whose code a frame is, and which frame answers for a fault.
 
-use crate::{Frame, file_name};
+use crate::{Frame, Record, file_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Owner {
@@ -271,6 +271,14 @@ fn is_linked_in_runtime(function: &str) -> bool {
 /// A module's procedure, or a plain one such as `fi_`, whose name can start like a library's.
 fn is_users_fortran(function: &str) -> bool {
     function.contains("_MOD_") || function.strip_suffix('_').is_some_and(|name| !name.contains('_'))
+}
+
+/// Whether a frame works for the MPI as it starts, as libxml2 does for hwloc. None of the application's code
+/// runs then.
+pub fn serves_start_up(record: &Record, index: usize) -> bool {
+    let mut callers = record.stack.iter().skip(index + 1).filter_map(|frame| frame.module.as_deref());
+    record.active_calls.iter().any(|call| call.starts_with("MPI_Init"))
+        && callers.any(|module| Owner::of_module(module) == Owner::Communication)
 }
 
 /// The frame that answers for a fault: the innermost that is not a runtime's, with its index.

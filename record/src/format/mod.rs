@@ -5,6 +5,8 @@ mod fault;
 mod read;
 mod rescue;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 
 use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED, calls};
-use crate::owner::{Owner, blame};
+use crate::owner::{Owner, blame, serves_start_up};
 use crate::user_data::may_be_reduction;
 use crate::{Fault, FaultKind, Frame, Process, Record, Rescue, file_name, telling};
 
@@ -68,6 +68,7 @@ fn headline(record: &Record, fault: &Fault) -> String {
             let whose = match owner {
                 Owner::Communication if may_be_reduction(record) => "MPI, on the application's data",
                 Owner::Communication => "a communication library",
+                Owner::Application if serves_start_up(record, index) => "called by a communication library",
                 Owner::Gpu => "a GPU library",
                 Owner::Application | Owner::Runtime => "the application's code",
             };
