@@ -24,7 +24,7 @@ lint:
 	scripts/install-packages build lint
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	git grep -lE '^#!/bin/(ba)?sh|^# shellcheck shell' | xargs shellcheck -x
+	git grep -lE '^#!/bin/(ba)?sh|^# shellcheck shell' ':!*.md' | xargs shellcheck -x
 
 bench: build
 	scripts/install-packages demo test bench

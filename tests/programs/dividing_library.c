@@ -12,6 +12,10 @@ static volatile int one = 1, none = 0;
 double estimate(char kind) {
     return kind == 'i' ? one / none : kind == 'x' ? long_zero / long_zero : kind == 'm' ? log(zero) + 1 : 1 / zero;
 }
+#elif defined PROVIDER
+double estimate(char kind);
+
+void *fi_prov_ini(void) { return estimate('s'), NULL; }
 #else
 double estimate(char kind);
 

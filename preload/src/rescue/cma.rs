@@ -62,8 +62,9 @@ fn is_refused(attempt: impl FnOnce() -> bool) -> bool {
 fn can_copy(call: c_long, peer: u32) -> bool {
     static BYTES: [AtomicU8; 2] = [const { AtomicU8::new(0) }; 2];
     let [local, remote] = BYTES.each_ref().map(|byte| iovec { iov_base: byte.as_ptr().cast(), iov_len: 1 });
-    // SAFETY: either call copies one of those two bytes to the other.
-    unsafe { libc::syscall(call, peer, &raw const local, 1, &raw const remote, 1, 0) == 1 }
+    // SAFETY: either call copies one of those two bytes to the other. A narrower number would leave half of its
+    // variadic slot undefined.
+    unsafe { libc::syscall(call, peer, &raw const local, 1_u64, &raw const remote, 1_u64, 0_u64) == 1 }
 }
 
 pub fn is_too_late_to_avoid() -> bool {

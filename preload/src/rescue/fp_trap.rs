@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use fabtrace_record::owner::Owner;
+use fabtrace_record::owner::{Owner, serves_start_up};
 use fabtrace_record::user_data::{is_never_reduction, may_be_reduction};
 use fabtrace_record::{Ending, FpUnit, Record, Rescue};
 
@@ -62,6 +62,7 @@ fn examine(incident: Incident) -> Option<bool> {
         let record = capture::record(memory, Ending::Running, incident.context, Some(incident));
         let Some(blamed) = library_frame(&record) else { return false };
         if blamed == 0
+            && record.stack[0].module.as_deref().map(Owner::of_module) != Some(Owner::Application)
             && is_never_reduction(&record)
             && let Some(free) = CLEARED.iter().find(|pc| pc.load(Relaxed) == 0)
         {
@@ -91,6 +92,6 @@ fn library_frame(record: &Record) -> Option<usize> {
     let mut owners =
         record.stack.iter().map(|frame| frame.module.as_deref().map(Owner::of_module)).enumerate();
     let (index, owner) = owners.find(|(_, owner)| *owner != Some(Owner::Runtime))?;
-    let is_library = matches!(owner?, Owner::Communication | Owner::Gpu);
+    let is_library = matches!(owner?, Owner::Communication | Owner::Gpu) || serves_start_up(record, index);
     (unit != FpUnit::X87 && is_library && !may_be_reduction(record)).then_some(index)
 }

@@ -26,7 +26,8 @@ impl AltStack {
         // SAFETY: a new anonymous mapping disturbs nothing, and only its own first page is protected.
         unsafe {
             let start =
-                usize::try_from(libc::syscall(libc::SYS_mmap, 0, GUARD + SIZE, access, flags, -1, 0)).ok()?;
+                usize::try_from(libc::syscall(libc::SYS_mmap, 0_u64, GUARD + SIZE, access, flags, -1, 0_u64))
+                    .ok()?;
             libc::syscall(libc::SYS_mprotect, start, GUARD, libc::PROT_NONE);
             Some(Self(start as *mut c_void))
         }

@@ -52,7 +52,7 @@ impl Timer {
             if libc::syscall(libc::SYS_timer_create, libc::CLOCK_MONOTONIC, &raw const event, &raw mut id)
                 == 0
             {
-                libc::syscall(libc::SYS_timer_settime, id, 0, &raw const times, 0);
+                libc::syscall(libc::SYS_timer_settime, id, 0, &raw const times, 0_u64);
             }
         }
         Self(id + 1)

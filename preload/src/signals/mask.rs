@@ -55,7 +55,7 @@ impl Drop for Changed {
         let now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set is as large as the kernel is told, and no details are asked for.
         while unsafe {
-            libc::syscall(libc::SYS_rt_sigtimedwait, &raw const ours, 0, &raw const now, SET_SIZE)
+            libc::syscall(libc::SYS_rt_sigtimedwait, &raw const ours, 0_u64, &raw const now, SET_SIZE)
         } > 0
         {}
         change(libc::SIG_SETMASK, self.old);

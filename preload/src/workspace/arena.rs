@@ -42,7 +42,7 @@ fn map_extra() -> Option<Range<usize>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
     // SAFETY: a new anonymous mapping disturbs nothing. The system call avoids UCX's hooks on `mmap`.
     let start = unsafe {
-        libc::syscall(libc::SYS_mmap, 0, EXTRA_SIZE, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0)
+        libc::syscall(libc::SYS_mmap, 0_u64, EXTRA_SIZE, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0_u64)
     };
     let start = usize::try_from(start).ok()?;
     EXTRA.store(start, Relaxed);

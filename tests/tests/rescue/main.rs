@@ -79,3 +79,16 @@ fn cross_memory_attach_is_denied_later() {
         assert_rescued(&lab, || lab.mpirun(stack, 2).arg(&program).preloaded(), "cma-denied", HEALTHY);
     }
 }
+
+#[test]
+fn a_healthy_job_keeps_its_single_copy() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "samples/no-failure.c", &[]);
+    lab.mpirun(Stack::Mpich4, 1)
+        .arg(program)
+        .envs([("FABTRACE_RESCUE", "1"), ("FABTRACE_TRACE", "1")])
+        .preloaded()
+        .succeeds();
+    let variables = &lab.records()[0]["environment"];
+    assert!(variables["FABTRACE_RESCUE"] == "1" && variables["UCX_TLS"].is_null(), "{variables}");
+}

@@ -82,3 +82,21 @@ fn a_librarys_arithmetic_gets_the_default_result_where_there_is_one() {
         assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn any_library_that_the_mpi_calls_as_it_starts_is_stepped_over() {
+    let lab = Lab::new();
+    let (source, parser) = ("tests/programs/dividing_library.c", lab.path("libparser.so"));
+    std::fs::rename(lab.compile(source, &["-DLIBRARY", "-shared", "-fPIC"]), &parser).unwrap();
+    let provider = lab.compile(source, &["-DPROVIDER", "-shared", "-fPIC", parser.to_str().unwrap()]);
+    std::fs::rename(provider, lab.path("libparsing-fi.so")).unwrap();
+    let program = lab.compile_mpi(Stack::OpenMpi4, "samples/fp-trap-in-library.c", &["-DTRAPS=FE_DIVBYZERO"]);
+    let job = lab
+        .mpirun(Stack::OpenMpi4, 2)
+        .args(["--mca", "mtl", "ofi"])
+        .arg(program)
+        .env("FI_PROVIDER_PATH", lab.path(""));
+    let outcome = job.env("FABTRACE_RESCUE", "1").preloaded().succeeds();
+    assert_eq!(outcome.stdout, "received 42\n");
+    assert!(outcome.stderr.contains("rescued from fp-trap-in-library in libparser.so"), "{}", outcome.stderr);
+}

@@ -64,7 +64,7 @@ pub fn inquire() -> Option<Answer> {
     unsafe {
         (libc::pipe2(ends.as_mut_ptr(), libc::O_CLOEXEC) == 0).then_some(())?;
         let [mut from_child, to_parent] = ends.map(|end| File::from_raw_fd(end));
-        let child = libc::syscall(libc::SYS_clone, 0, 0, 0, 0, 0) as libc::pid_t;
+        let child = libc::syscall(libc::SYS_clone, 0_u64, 0_u64, 0_u64, 0_u64, 0_u64) as libc::pid_t;
         if child == 0 {
             std::panic::catch_unwind(|| answer_in_child(question, to_parent)).ok();
             libc::syscall(libc::SYS_exit_group, 0);
