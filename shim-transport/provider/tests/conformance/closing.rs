@@ -48,6 +48,8 @@ fn tcp_waits_for_a_receiver_that_computes() {
     let count = (0..).take_while(|&number| inject(&rig, number) == 0).count();
     let closing = close_sender(&mut rig);
     thread::sleep(Duration::from_secs(6));
+    // A socket that has been closed answers this with a reset, and drops what it holds.
+    assert_eq!(call!(rig[0].ep, tagged => inject, std::ptr::null(), 0, 1, 0), 0);
     receive_injected(&rig, count);
     rig.until(|| closing.is_finished().then_some(()));
 }
