@@ -1,7 +1,11 @@
-/* Keeps 16 MiB on the stack. */
+/* Keeps MIB MiB on the stack. */
 #include <stdio.h>
 
+#ifndef MIB
+#define MIB 16
+#endif
+
 int main(void) {
-    char line[16 << 20];
-    return fgets(line, sizeof line, stdin) != NULL;
+    char line[(size_t)MIB << 20];
+    return fgets(line, 80, stdin) != NULL;
 }

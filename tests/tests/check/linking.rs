@@ -82,6 +82,14 @@ fn an_older_library_lacks_a_version_or_a_symbol() {
         .says("fails", "version CHOICE_2")
         .fails("abi-mismatch", "libchoice.so");
 
+    versioned("CHOICE_1 { work; }; CHOICE_2 { numbers; };");
+    lab.command(&program).fails();
+    check_on(&lab, "haswell", &program).says("fails", "needs work@CHOICE_2");
+
+    versioned("CHOICE_2 { numbers; };");
+    lab.command(&program).succeeds();
+    check_on(&lab, "haswell", &program).passes();
+
     versioned("CHOICE_2 { global: numbers; local: *; };");
     lab.command(&program).fails();
     check_on(&lab, "haswell", &program).says("fails", "needs work").fails("abi-mismatch", "application");

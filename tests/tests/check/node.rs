@@ -35,6 +35,8 @@ fn a_frame_that_the_stack_cannot_hold() {
         let under = |limit| Report::of(check_after(&lab, &format!("ulimit -S -s {limit}")).arg(&program));
         assert_eq!(under(8192).fails("stack-overflow", "application")["facts"]["function"], "main");
         under(32768).passes();
+        build(&lab, "deep.c", "deep", &format!("{flags} -DMIB=3072"));
+        under(32768).says("fails", "main needs 3.00 GiB");
     }
 }
 
@@ -76,6 +78,22 @@ fn a_selected_provider_that_is_not_there() {
     let lab = Lab::new();
     Report::of(check(&lab).env("FI_PROVIDER", "psm2")).fails("provider-unavailable", "FI_PROVIDER");
     Report::of(check(&lab).env("FI_PROVIDER", "tcp;ofi_rxm")).passes();
+}
+
+#[test]
+fn a_missing_provider_fails_only_an_mpi_that_is_sure_to_use_libfabric() {
+    let lab = Lab::new();
+    for (stack, variable, other, libfabric) in
+        [(Stack::OpenMpi5, "OMPI_MCA_pml", "", "cm"), (Stack::Mpich5, "MPIR_CVAR_CH4_NETMOD", "ucx", "ofi")]
+    {
+        let program = hello(&lab, stack, &[]);
+        let with = |value| {
+            let job = check(&lab).env("PATH", path_with(&lab, stack)).env("FI_PROVIDER", "verbs");
+            Report::of(job.env(variable, value).arg(&program))
+        };
+        with(other).passes().says("may-fail", "FI_PROVIDER=verbs");
+        with(libfabric).fails("provider-unavailable", "FI_PROVIDER");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Traps, GPUs and compilers. NVIDIA's compiler, toolkit and runtime are stand-ins here.
 
-use fabtrace_tests::{Lab, Stack, project};
+use fabtrace_tests::{Lab, Stack, library, project};
 
 use crate::{Report, build, check, check_on, hello, write};
 
@@ -26,6 +26,41 @@ fn traps_fail_exactly_where_the_job_does() {
             report.passes();
         }
     }
+}
+
+#[test]
+fn traps_fail_only_if_those_that_ucx_trips_are_on_as_mpi_starts() {
+    let lab = Lab::new();
+    let (c, fortran) = ("tests/programs/check/traps.c", "samples/fp-trap-in-library.f90");
+    for (source, flag, dies) in [
+        (c, "-O0", true),
+        (c, "-O2", true),
+        (c, "-DCONSTRUCTOR", true),
+        (c, "-DAFTER", false),
+        (c, "-DBRIEFLY", false),
+        (c, "-DTRAPS=FE_OVERFLOW", false),
+        (fortran, "-ffpe-trap=zero", true),
+        (fortran, "-ffpe-trap=overflow", false),
+    ] {
+        let program = lab.compile_mpi(Stack::Mpich4, source, &[flag]);
+        let job = lab.mpirun(Stack::Mpich4, 2).env("UCX_PROTO_ENABLE", "y").arg(&program).run();
+        assert_eq!(!job.status.success(), dies, "{flag}");
+        let report =
+            Report::of(check(&lab).env("UCX_PROTO_ENABLE", "y").args(["--cpu", "haswell"]).arg(&program));
+        report.says(if dies { "fails" } else { "may-fail" }, "known to trip them");
+    }
+}
+
+#[test]
+fn rescue_counts_only_with_the_library_loaded() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/check/traps.c", &[]);
+    let job = || {
+        let job = check(&lab).envs([("UCX_PROTO_ENABLE", "y"), ("FABTRACE_RESCUE", "1")]);
+        job.args(["--cpu", "haswell"]).arg(&program)
+    };
+    Report::of(job()).says("may-fail", "unless it is started with `fabtrace run`");
+    Report::of(job().env("LD_PRELOAD", library())).passes().says("ok", "rescue is on");
 }
 
 #[test]
@@ -91,5 +126,13 @@ fn a_compiler_that_cuts_enum_constants() {
     );
     assert_eq!(report.checks("fails").lines().count(), 1);
     with("gcc").passes().says("ok", "64-bit enum constants");
+    for flags in ["-Wall -Wextra -Wpedantic -Werror", "-std=c99 -pedantic-errors", "-std=c89"] {
+        assert_eq!(
+            with(&format!("gcc {flags}")).passes().checks("ok").matches(" right\n").count(),
+            3,
+            "{flags}"
+        );
+    }
+    with("gcc -Dshift=+").passes().says("may-fail", "did not compile the probe of 64-bit enum constants");
     with("gcc -fshort-enums").says("fails", "the layout of structs");
 }

@@ -35,14 +35,26 @@ pub fn words(argument: &OsStr) -> Result<Vec<OsString>> {
 pub fn check(words: &[OsString]) -> Result<Checklist> {
     let name = Path::new(&words[0]).file_name().unwrap_or_default().to_string_lossy();
     let folder = tempfile::tempdir().context("cannot make a folder for the compiler's probes")?;
-    if let Some(fault) = attempt(words, folder.path(), "int main(void) { return 0; }\n")? {
+    let empty = attempt(words, folder.path(), "int main(void) { return 0; }\n")?;
+    if let Outcome::NotCompiled(fault) | Outcome::Wrong(fault) = empty {
         bail!("--cc {name}: an empty C program fails, so no probe can be run: {fault}");
     }
     let mut list = Checklist::new(Topic::Compiler);
     for (subject, source) in PROBES {
-        let Some(fault) = attempt(words, folder.path(), source)? else {
-            list.pass(format!("{name} gets {subject} right"));
-            continue;
+        let fault = match attempt(words, folder.path(), source)? {
+            Outcome::Right => {
+                list.pass(format!("{name} gets {subject} right"));
+                continue;
+            }
+            // The user's flags may be the reason.
+            Outcome::NotCompiled(why) => {
+                list.doubt(
+                    Cause::CompilerBug,
+                    format!("{name} did not compile the probe of {subject}: {why}"),
+                );
+                continue;
+            }
+            Outcome::Wrong(fault) => fault,
         };
         let summary = format!("{name} gets {subject} wrong, which breaks the headers of verbs and libfabric");
         let mut finding =
@@ -55,16 +67,25 @@ pub fn check(words: &[OsString]) -> Result<Checklist> {
     Ok(list)
 }
 
-/// What went wrong with one program, if anything did.
-fn attempt(words: &[OsString], folder: &Path, source: &str) -> Result<Option<String>> {
+enum Outcome {
+    Right,
+    Wrong(String),
+    NotCompiled(String),
+}
+
+fn attempt(words: &[OsString], folder: &Path, source: &str) -> Result<Outcome> {
     let (text, program) = (folder.join("probe.c"), folder.join("probe"));
     fs::write(&text, source)?;
     let mut compile = Command::new(&words[0]);
     let is_optimised = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"-O"));
-    compile.args(&words[1..]).args((!is_optimised).then_some("-O2")).arg("-o").args([&program, &text]);
+    compile
+        .args(&words[1..])
+        .args((!is_optimised).then_some("-O2"))
+        .args(["-w", "-o"])
+        .args([&program, &text]);
     let compiled = child::run(&mut compile).with_context(|| format!("--cc {}", words[0].display()))?;
     if !compiled.succeeded() {
-        return Ok(Some(format!(
+        return Ok(Outcome::NotCompiled(format!(
             "the compiler {}: {}",
             compiled.how(),
             compiled.complaint().unwrap_or("no message")
@@ -75,5 +96,6 @@ fn attempt(words: &[OsString], folder: &Path, source: &str) -> Result<Option<Str
     )?;
     fs::remove_file(&program)?;
     let said = ran.stdout.lines().next().or(ran.complaint()).map(str::to_owned);
-    Ok((!ran.succeeded()).then(|| said.unwrap_or_else(|| format!("the probe {}", ran.how()))))
+    let fault = said.unwrap_or_else(|| format!("the probe {}", ran.how()));
+    Ok(if ran.succeeded() { Outcome::Right } else { Outcome::Wrong(fault) })
 }

@@ -1,9 +1,9 @@
 //! Whether the loader will find every library, version and symbol, and only one MPI.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::checklist::{Checklist, Particulars, some_of};
-use super::elf::Unusable;
+use super::elf::{Import, Unusable};
 use super::loader::{Loaded, Missing, Process};
 use super::mpi::Implementation;
 use crate::cause::Cause;
@@ -114,19 +114,28 @@ fn symbols(process: &Process, list: &mut Checklist) {
         return;
     }
     let linked = || process.files.iter().filter(|file| file.plug_in.is_none());
-    let defined: HashSet<&str> =
-        linked().flat_map(|file| &file.elf.links.exports).map(|export| &*export.name).collect();
+    let mut defined: HashMap<&str, Vec<Option<&String>>> = HashMap::new();
+    for export in linked().flat_map(|file| &file.elf.links.exports) {
+        defined.entry(&export.name).or_default().push(export.version.as_ref());
+    }
+    let is_met = |import: &Import| {
+        let mut offered = defined.get(&*import.name).into_iter().flatten();
+        offered.any(|offered| {
+            offered.zip(import.version.as_ref()).is_none_or(|(offered, needed)| offered == needed)
+        })
+    };
+    let title = |import: &&Import| match &import.version {
+        Some(version) => format!("{}@{version}", demangle(&import.name)),
+        None => demangle(&import.name),
+    };
     for (index, file) in linked().enumerate() {
         let links = &file.elf.links;
-        let lacking: Vec<_> = links
-            .imports
-            .iter()
-            .filter(|import| !import.is_weak && !defined.contains(&*import.name))
-            .collect();
+        let lacking: Vec<_> =
+            links.imports.iter().filter(|import| !import.is_weak && !is_met(import)).collect();
         if lacking.is_empty() {
             continue;
         }
-        let names = some_of(&lacking.iter().map(|import| demangle(&import.name)).collect::<Vec<_>>());
+        let names = some_of(&lacking.iter().map(title).collect::<Vec<_>>());
         let summary = format!("{} needs {names}, which none of the program's libraries defines", file.name);
         // A function is looked up at its first call, which may never come.
         let stops_the_loader = links.binds_now || lacking.iter().any(|import| !import.is_function);

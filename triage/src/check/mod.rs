@@ -83,7 +83,9 @@ pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
             program.is_none() || runnable.is_some_and(|program| !mpis.is_empty() || uses_fabric(program));
         lists.extend(node::check(program.as_ref(), setup.mpi, communicates));
         // A library that was given may be libfabric or a provider, and is not to be run.
-        lists.extend(runnable.or(fabric.as_ref()).map(node::providers::check));
+        lists.extend(
+            runnable.or(fabric.as_ref()).map(|process| node::providers::check(process, mpis.first())),
+        );
     }
     let mut diagnosis = conclude(lists, &setup, place.rank);
     diagnosis.files = files.unwrap_or_default();

@@ -48,6 +48,24 @@ impl Implementation<'_> {
     pub fn title(&self) -> String {
         format!("{} ({})", self.kind.map_or("an MPI", title), self.file.name)
     }
+
+    /// Whether, with libfabric loaded in `process`, it is sure to send through that.
+    pub fn selects_libfabric(&self, process: &Process) -> bool {
+        match self.kind {
+            Some(Mpi::OpenMpi | Mpi::Spectrum) => {
+                let settings = OpenMpiSettings::read(&self.file.elf);
+                let is_forced =
+                    |framework, component| settings.get(framework).is_some_and(|list| list == component);
+                (is_forced("pml", "cm") || is_forced("mtl", "ofi"))
+                    && settings.allows("pml", "cm")
+                    && settings.allows("mtl", "ofi")
+            }
+            Some(Mpi::Intel) => variable("I_MPI_FABRICS").is_none_or(|fabrics| fabrics != "shm"),
+            // Of a build with both netmods, the file doesn't tell the default.
+            _ => variable("MPIR_CVAR_CH4_NETMOD")
+                .map_or_else(|| process.library("libucp").is_none(), |name| name.eq_ignore_ascii_case("ofi")),
+        }
+    }
 }
 
 pub fn title(kind: Mpi) -> &'static str {

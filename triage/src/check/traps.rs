@@ -5,10 +5,11 @@ use super::environment::{says_yes, switch, variable};
 use super::loader::Process;
 use super::mpi::{Implementation, OpenMpiSettings, is_selected};
 use super::releases;
-use super::x86_64::{Reach, calls};
+use super::x86_64::calls_first;
 use crate::cause::Cause;
 use crate::evidence::Mpi;
 use crate::finding::{Confidence, Finding, Remedy, Topic};
+use crate::launch::library::FILE_NAME;
 use crate::versions::Defect;
 
 /// The functions that turn traps on, and what makes a program call each.
@@ -17,8 +18,15 @@ const SWITCHES: &[(&str, &str)] = &[
     ("for_set_fpe_", "-fpe0"),
     ("__ktrap", "-Ktrap"),
     ("feenableexcept", "feenableexcept"),
-    ("__ieee_exceptions_MOD_ieee_set_halting_mode", "ieee_set_halting_mode"),
+    (SET_HALTING_MODE, "ieee_set_halting_mode"),
 ];
+const SET_HALTING_MODE: &str = "__ieee_exceptions_MOD_ieee_set_halting_mode";
+/// With one of these, a program may hold its traps off around MPI's calls.
+const OFF_SWITCHES: &[&str] = &["fedisableexcept", "feholdexcept", "fesetenv", SET_HALTING_MODE];
+/// The traps that UCX trips. glibc and gfortran give them the same bits.
+const INVALID_OR_ZERO: i64 = 1 | 4;
+/// Libraries whose functions don't start MPI.
+const RUNTIMES: &[&str] = &["libc.so", "libm.so", "libgcc_s.so", "libstdc++.so", "libgfortran.so"];
 
 pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
     let mut list = Checklist::new(Topic::Traps);
@@ -28,14 +36,7 @@ pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
         list.pass("it doesn't turn on floating-point traps");
         return list;
     };
-    // gfortran emits its call only for the flag. The other compilers' calls also set modes that trap nothing.
-    let is_flagged =
-        |flag: &str| flag == SWITCHES[0].1 || program.elf.producers().iter().any(|unit| unit.contains(flag));
-    // A call that the programmer wrote may wait for an option.
-    let called = calls(&program.elf, None, |name| used.iter().any(|(function, _)| *function == name));
-    let surest = used.iter().find(|(function, how)| {
-        if how.starts_with('-') { is_flagged(how) } else { called.get(*function) == Some(&Reach::Startup) }
-    });
+    let surest = used.iter().find(|(function, how)| is_on_as_mpi_starts(process, function, how));
     how = surest.map_or(how, |(_, how)| how);
     let turns_on = format!(
         "{} {} on floating-point traps ({how})",
@@ -50,24 +51,44 @@ pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
             release.defects().filter(applies).find(|defect| defect.cause == Cause::FpTrapInLibrary)?;
         Some((library, release, defect))
     });
+    let wants_rescue = switch("FABTRACE_RESCUE") == Some(true);
     match tripping {
         None => list.pass(format!("{turns_on}, and none of its libraries is known to trip them")),
-        Some(_) if switch("FABTRACE_RESCUE") == Some(true) => {
+        Some(_) if wants_rescue && process.library(FILE_NAME).is_some() => {
             list.pass(format!("{turns_on}, and rescue is on"))
         }
         Some((library, release, defect)) => {
             let is_used = mpi.is_none_or(selects_ucx);
             let unless = if is_used { "" } else { ", if the MPI selects it" };
-            let summary = format!("{turns_on}, and {release} is known to trip them{unless}");
+            let rescue = if wants_rescue { ", unless it is started with `fabtrace run`" } else { "" };
+            let summary = format!("{turns_on}, and {release} is known to trip them{unless}{rescue}");
             let finding =
                 Finding::new(Cause::FpTrapInLibrary, Confidence::Medium, summary).blaming(&library.name);
             let finding = finding
                 .noting(library.elf.path().display(), &defect.says)
                 .advising(Remedy::new(&defect.remedy));
-            list.fail_if(surest.is_some() && is_used, finding);
+            list.fail_if(surest.is_some() && is_used && !wants_rescue, finding);
         }
     }
     list
+}
+
+/// Traps that come on later are tripped only by some messages.
+fn is_on_as_mpi_starts(process: &Process, function: &str, how: &str) -> bool {
+    let program = &process.main().elf;
+    if program.links.imports.iter().any(|import| OFF_SWITCHES.contains(&&*import.name)) {
+        return false;
+    }
+    match how {
+        // These compilers' calls also set modes that trap nothing.
+        "-fpe0" | "-Ktrap" => program.producers().iter().any(|unit| unit.contains(how)),
+        _ if function == SET_HALTING_MODE => false,
+        _ => {
+            let runtimes = RUNTIMES.iter().filter_map(|name| process.library(name));
+            let harmless = runtimes.flat_map(|file| &file.elf.links.exports).map(|export| &*export.name);
+            calls_first(program, function, INVALID_OR_ZERO, &harmless.collect())
+        }
+    }
 }
 
 /// Whether an MPI that loads UCX is sure to start it too.

@@ -27,6 +27,7 @@ pub struct Links {
 #[derive(Debug)]
 pub struct Import {
     pub name: String,
+    pub version: Option<String>,
     pub is_weak: bool,
     pub is_function: bool,
 }
@@ -34,6 +35,7 @@ pub struct Import {
 #[derive(Debug)]
 pub struct Export {
     pub name: String,
+    pub version: Option<String>,
     pub address: u64,
     pub kind: ExportKind,
 }
@@ -96,7 +98,10 @@ impl Links {
 
     fn read_symbols(&mut self, file: &Parsed) -> object::Result<()> {
         let table = file.elf_dynamic_symbol_table();
-        for symbol in table.iter().filter(|symbol| !symbol.is_local()) {
+        let versions = file.elf_section_table().versions(LE, file.data())?.unwrap_or_default();
+        for (index, symbol) in table.enumerate().filter(|(_, symbol)| !symbol.is_local()) {
+            let version = versions.version(versions.version_index(LE, index)).ok().flatten();
+            let version = version.map(|version| text(version.name()));
             let name = text(table.symbol_name(LE, symbol)?);
             let kind = match symbol.st_type() {
                 elf::STT_FUNC => ExportKind::Function,
@@ -105,9 +110,9 @@ impl Links {
             };
             if symbol.is_undefined(LE) {
                 let is_function = symbol.st_type() != elf::STT_OBJECT;
-                self.imports.push(Import { name, is_weak: symbol.is_weak(), is_function });
+                self.imports.push(Import { name, version, is_weak: symbol.is_weak(), is_function });
             } else {
-                self.exports.push(Export { name, address: symbol.st_value(LE), kind });
+                self.exports.push(Export { name, version, address: symbol.st_value(LE), kind });
             }
         }
         Ok(())

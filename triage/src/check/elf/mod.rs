@@ -11,7 +11,7 @@ use object::read::elf::{ElfFile64, FileHeader, NoteIterator, ProgramHeader};
 use object::{LittleEndian as LE, Object, ObjectSymbol};
 
 pub use self::layout::{Layout, Slot};
-pub use self::links::{ExportKind, Links};
+pub use self::links::{ExportKind, Import, Links};
 use crate::symbols::{ElfFile, ModuleFiles, Search, map_regular_file};
 
 type Parsed<'a> = ElfFile64<'a, LE>;

@@ -13,7 +13,7 @@ use crate::check::checklist::{Checklist, Particulars, some_of};
 use crate::check::child::{self, Ended};
 use crate::check::environment::variable;
 use crate::check::loader::{Loaded, Process};
-use crate::check::mpi::is_selected;
+use crate::check::mpi::{Implementation, is_selected};
 use crate::evidence::Evidence;
 use crate::finding::{Confidence, Finding, Topic};
 use crate::{launch, readers, symbols, verdict};
@@ -21,10 +21,12 @@ use crate::{launch, readers, symbols, verdict};
 /// One child's answer, or else how it died.
 type Trial = Result<Answer, Box<Finding>>;
 
-pub fn check(process: &Process) -> Checklist {
+pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
+    let is_used =
+        process.main().elf.mentions("fi_getinfo") || mpi.is_none_or(|mpi| mpi.selects_libfabric(process));
     let mut list = Checklist::new(Topic::Providers);
     if let Some(libfabric) = process.library("libfabric.so")
-        && let Err(error) = (Trials { process, libfabric }).run_all(&mut list)
+        && let Err(error) = (Trials { process, libfabric, is_used }).run_all(&mut list)
     {
         list.skip(format!("libfabric's providers could not be started: {error}"));
     }
@@ -34,6 +36,8 @@ pub fn check(process: &Process) -> Checklist {
 struct Trials<'a> {
     process: &'a Process,
     libfabric: &'a Loaded,
+    /// Whether the job is sure to need a provider.
+    is_used: bool,
 }
 
 impl Trials<'_> {
@@ -80,7 +84,7 @@ impl Trials<'_> {
                     );
                 }
                 Ok(_) => idle.push(name),
-                Err(crash) => list.fail_if(is_selected(&selection, &name), *crash),
+                Err(crash) => list.fail_if(self.is_used && is_selected(&selection, &name), *crash),
             }
         }
         // A list of utility providers alone leaves the choice of the one beneath them open.
@@ -93,7 +97,10 @@ impl Trials<'_> {
             };
             list.pass(format!("these providers start: {}{rest}", working.join(", ")));
         } else if list.findings.is_empty() {
-            let finding = |summary| Finding::new(Cause::ProviderUnavailable, Confidence::Medium, summary);
+            let unless = if self.is_used { "" } else { ", which matters if the MPI selects libfabric" };
+            let finding = |summary: String| {
+                Finding::new(Cause::ProviderUnavailable, Confidence::Medium, summary + unless)
+            };
             let mut finding = if selection.is_empty() {
                 finding("libfabric has no provider that works here".to_owned()).blaming(&self.libfabric.name)
             } else {
@@ -102,7 +109,8 @@ impl Trials<'_> {
             };
             finding.facts.call = Some("fi_getinfo".to_owned());
             let others = if working.is_empty() { "none".to_owned() } else { some_of(&working) };
-            list.fail(
+            list.fail_if(
+                self.is_used,
                 finding.noting(self.libfabric.elf.path().display(), format!("providers that work: {others}")),
             );
         }

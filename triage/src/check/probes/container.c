@@ -8,7 +8,7 @@ struct extended { int (*query)(void); size_t size; struct context context; };
 
 static int query(void) { return 42; }
 
-static inline struct extended *extended_of(struct context *context) {
+static struct extended *extended_of(struct context *context) {
     if (context->mark != (void *)UINTPTR_MAX) return NULL;
     return (struct extended *)((uint8_t *)context - offsetof(struct extended, context));
 }

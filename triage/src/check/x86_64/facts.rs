@@ -1,5 +1,7 @@
 //! Small facts that can be read off a function's instructions.
 
+use std::collections::HashMap;
+
 use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use super::code::Code;
@@ -42,7 +44,13 @@ pub fn largest_frame(elf: &Elf) -> Option<Frame> {
     let frames = code.functions().filter_map(|function| {
         let start = function.addresses.start;
         let prologue = function.decoder(&code.layout, start).into_iter().take(PROLOGUE);
-        Some((prologue.filter_map(|instruction| room_made_by(&instruction)).max()?, start))
+        let mut constants = Constants::default();
+        let rooms = prologue.filter_map(|instruction| {
+            let room = room_made_by(&instruction, &constants);
+            constants.follow(&instruction);
+            room
+        });
+        Some((rooms.max()?, start))
     });
     let (bytes, start) = frames.max()?;
     let function = code.layout.symbols.get(&start).map(|symbol| symbol.name.to_owned());
@@ -53,13 +61,41 @@ pub fn largest_frame(elf: &Elf) -> Option<Frame> {
     })
 }
 
-fn room_made_by(instruction: &Instruction) -> Option<u64> {
+/// The registers that are known to hold a constant, along straight code.
+#[derive(Default)]
+pub(super) struct Constants(HashMap<Register, i64>);
+
+impl Constants {
+    pub fn get(&self, register: Register) -> Option<i64> {
+        self.0.get(&register).copied()
+    }
+
+    pub fn follow(&mut self, instruction: &Instruction) {
+        let written = instruction.op0_register();
+        match instruction.try_immediate(1) {
+            _ if instruction.flow_control() != FlowControl::Next => self.0.clear(),
+            Ok(value)
+                if instruction.mnemonic() == Mnemonic::Mov && (written.is_gpr32() || written.is_gpr64()) =>
+            {
+                self.0.insert(written.full_register(), value.cast_signed());
+            }
+            _ => {
+                self.0.remove(&written.full_register());
+            }
+        }
+    }
+}
+
+fn room_made_by(instruction: &Instruction, constants: &Constants) -> Option<u64> {
+    let (first, second) = (instruction.op0_register(), instruction.op1_register());
     match instruction.mnemonic() {
-        Mnemonic::Sub
-            if instruction.op0_register() == Register::RSP
-                && instruction.op1_kind() == OpKind::Immediate32to64 =>
-        {
+        Mnemonic::Sub if first == Register::RSP && instruction.op1_kind() == OpKind::Immediate32to64 => {
             u64::try_from(instruction.immediate32to64()).ok()
+        }
+        // A size past 2 GiB fits no immediate, and comes in a register.
+        Mnemonic::Sub if first == Register::RSP => u64::try_from(constants.get(second)?).ok(),
+        Mnemonic::Add if first == Register::RSP || second == Register::RSP => {
+            u64::try_from(constants.get(first).or(constants.get(second))?.checked_neg()?).ok()
         }
         // With stack clash protection, a loop walks down to this address.
         Mnemonic::Lea if instruction.memory_base() == Register::RSP => {

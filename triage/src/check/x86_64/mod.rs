@@ -11,6 +11,7 @@ mod declared;
 mod facts;
 mod flow;
 mod needs;
+mod order;
 mod reach;
 mod set;
 mod sweep;
@@ -20,6 +21,7 @@ mod variants;
 pub use self::cpu::Cpu;
 pub use self::facts::{constants_of, largest_frame};
 pub use self::needs::{Called, Needs, Site, calls, needs};
+pub use self::order::calls_first;
 pub use self::reach::Reach;
 pub use self::set::Extensions;
 
