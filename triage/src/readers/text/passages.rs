@@ -24,6 +24,8 @@ const BEFORE: usize = KIB / 2;
 const AFTER: usize = 8 * KIB;
 /// How far to look for the end of a line.
 const LINE_REACH: usize = 2 * KIB;
+/// The most that one block hands on to the next.
+const CARRY: usize = TAIL + LINE_REACH;
 /// Of lines that differ only in their numbers, so many are read with their surroundings, and so many at all.
 const REPEATS_IN_CONTEXT: u32 = 8;
 pub const REPEATS: u32 = 1024;
@@ -51,21 +53,25 @@ pub fn each<'a>(
         return Ok(Skipped::default());
     }
     // Fewer, larger blocks wake the threads less often.
-    let mut filled = buffer.len();
+    let first = buffer.len();
     buffer.resize(4 * BLOCK, 0);
-    filled += fill(&mut input, &mut buffer[filled..])?;
+    let mut held = 0..first + fill(&mut input, &mut buffer[first..])?;
+    let mut next = vec![0; buffer.len()];
     let mut picker =
         Picker { prefilter: prefilter(), seen: HashMap::new(), spent: 0, skipped: Skipped::default() };
     let mut line = 1;
     let mut wanted = Vec::new();
     add(&mut wanted, 0..line_end(&buffer, HEAD));
     loop {
-        let block = &buffer[..filled];
-        let tail = line_start(block, filled.saturating_sub(TAIL));
-        picker.pick(block, tail, &mut wanted);
-        let is_last = filled < buffer.len();
+        let (block, is_last) = (&buffer[held.clone()], held.end < buffer.len());
+        let tail = line_start(block, block.len().saturating_sub(TAIL));
+        // The next block is read while this one is searched.
+        let fetched = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| picker.pick(block, tail, &mut wanted));
+            if is_last { Ok(0) } else { fill(&mut input, &mut next[CARRY..]) }
+        })?;
         if is_last {
-            add(&mut wanted, tail..filled);
+            add(&mut wanted, tail..block.len());
         }
         let mut counted = 0;
         for passage in wanted.drain(..) {
@@ -83,9 +89,9 @@ pub fn each<'a>(
         // The tail waits for the next block, since it may turn out to be the input's end.
         let done = tail.max(counted);
         line += lines_in(&block[counted..done]);
-        buffer.copy_within(done..filled, 0);
-        filled -= done;
-        filled += fill(&mut input, &mut buffer[filled..])?;
+        held = CARRY - block[done..].len()..CARRY + fetched;
+        next[held.start..CARRY].copy_from_slice(&block[done..]);
+        std::mem::swap(&mut buffer, &mut next);
     }
 }
 
