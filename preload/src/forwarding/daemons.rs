@@ -26,8 +26,8 @@ static INHERITED_MARKS: AtomicU8 = AtomicU8::new(0);
 /// `variables` must be null or an environment.
 unsafe fn rank_marks(variables: Words) -> u8 {
     let marks = ["OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "MPI_LOCALRANKID="];
-    // SAFETY: the caller's promise.
     let has = |mark: &str| {
+        // SAFETY: the caller's promise.
         unsafe { environment::entries_of(variables) }.any(|entry| entry.starts_with(mark.as_bytes()))
     };
     marks.into_iter().fold(0, |bits, mark| bits << 1 | u8::from(has(mark)))
