@@ -1,5 +1,7 @@
 //! The instruction set extensions: their names, their CPUID bits, and what each needs from the OS.
 
+use std::collections::BTreeMap;
+
 use iced_x86::CpuidFeature as Feature;
 
 use crate::{Cpu, IsaNeeds};
@@ -147,7 +149,11 @@ pub fn cpu_from_cpuid(cpuid: impl Fn(u32, u32) -> [u32; 4], xcr0: impl FnOnce() 
     let ask = |leaf: u32, subleaf| {
         if leaf <= last_leaves[(leaf >> 31) as usize] { cpuid(leaf, subleaf) } else { [0; 4] }
     };
-    let has = |(leaf, subleaf, register): Word, bit: u32| ask(leaf, subleaf)[register] >> bit & 1 == 1;
+    // In a virtual machine each question goes to the hypervisor, so each leaf is asked once.
+    let mut answers = BTreeMap::new();
+    let mut has = |(leaf, subleaf, register): Word, bit: u32| {
+        answers.entry((leaf, subleaf)).or_insert_with(|| ask(leaf, subleaf))[register] >> bit & 1 == 1
+    };
     let enabled_state = if has(LEAF1_ECX, OSXSAVE_BIT) { xcr0() } else { 0 };
 
     let brand: Vec<u8> =
