@@ -167,6 +167,8 @@ fn the_wrong_launcher_is_pointed_out_though_the_job_exits_0() {
     let job = lab
         .fabtrace_run(&[], Stack::Mpich4, 2)
         .envs(Stack::OpenMpi4.variables())
+        // Each process starts its own daemon, and those race to make one folder under TMPDIR.
+        .args(["sh", "-c", r#"TMPDIR=$(mktemp -d) exec "$0" "$@""#])
         .arg(ranks(&lab, Stack::OpenMpi4));
     let job = job.arg("works").succeeds();
     assert!(job.stderr.contains("launcher-mismatch"), "{}", job.stderr);
