@@ -8,6 +8,7 @@
 #[macro_use]
 mod declare;
 mod abi;
+mod atomics;
 mod constants;
 mod info;
 mod objects;
@@ -15,6 +16,7 @@ mod queues;
 mod transfers;
 
 pub use abi::Abi;
+pub use atomics::*;
 pub use constants::*;
 pub use declare::{Field, Layout};
 pub use info::*;
@@ -24,7 +26,8 @@ pub use transfers::*;
 
 /// The layout of every struct here, for comparison with the C headers.
 #[allow(unused_qualifications, reason = "every module has its own STRUCTS")]
-pub const LAYOUTS: [&[Layout]; 4] = [info::STRUCTS, objects::STRUCTS, queues::STRUCTS, transfers::STRUCTS];
+pub const LAYOUTS: [&[Layout]; 5] =
+    [atomics::STRUCTS, info::STRUCTS, objects::STRUCTS, queues::STRUCTS, transfers::STRUCTS];
 
 /// `FI_VERSION(major, minor)`.
 pub const fn version(major: u32, minor: u32) -> u32 {

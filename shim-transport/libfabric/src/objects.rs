@@ -44,7 +44,7 @@ structs! {
         poll_open: op!((*mut fid_domain, Opaque, *mut Opaque) -> c_int),
         stx_ctx: op!((*mut fid_domain, *mut fi_tx_attr, *mut Opaque, Opaque) -> c_int),
         srx_ctx: op!((*mut fid_domain, *mut fi_rx_attr, *mut *mut fid_ep, Opaque) -> c_int),
-        query_atomic: op!((*mut fid_domain, u32, u32, Opaque, u64) -> c_int),
+        query_atomic: op!((*mut fid_domain, u32, u32, *mut fi_atomic_attr, u64) -> c_int),
         query_collective: op!((*mut fid_domain, u32, Opaque, u64) -> c_int),
         endpoint2: op!((*mut fid_domain, *mut fi_info, *mut *mut fid_ep, u64, Opaque) -> c_int),
     }
@@ -104,7 +104,7 @@ structs! {
         msg: *const fi_ops_msg,
         rma: *const fi_ops_rma,
         tagged: *const fi_ops_tagged,
-        atomic: *const c_void,
+        atomic: *const fi_ops_atomic,
         collective: *const c_void,
     }
     fi_ops_ep {

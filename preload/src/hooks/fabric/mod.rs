@@ -10,7 +10,9 @@ use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fabtrace_libfabric::{CONTROL_FLAGS, FI_ENODATA, FI_ENOSYS, fi_fabric_attr, fi_info, fid_fabric};
+use fabtrace_libfabric::{
+    FI_ENODATA, FI_ENOSYS, FI_SOURCE, GETINFO_FLAGS, fi_fabric_attr, fi_info, fid_fabric,
+};
 use fabtrace_record::{Phase, telling};
 
 use self::need::Need;
@@ -80,7 +82,7 @@ unsafe extern "C-unwind" fn getinfo(
     let call = tracing::begin("fi_getinfo", arrival.caller, Keep::All, |notes| unsafe {
         hints::note(notes, hints, |_| true);
         notes.note("version", release(version)).note("node", text(node)).note("service", text(service));
-        notes.note("flags", tracing::flags(flags, CONTROL_FLAGS));
+        notes.note("flags", tracing::flags(flags, &[GETINFO_FLAGS, &[("FI_SOURCE", FI_SOURCE)]].concat()));
         notes.note("symbol_version", arrival.link().symbol().map(|symbol| symbol.version.to_string_lossy()));
     });
     signals::watch_faults();

@@ -155,7 +155,6 @@ traced! {
     as "fi_mr_regattr", Sample, negated, -FI_ENOSYS;
     arguments(notes) {
         // A caller's struct may end after these fields. With FI_MR_DMABUF the first points to something else.
-        const FI_MR_DMABUF: u64 = 1 << 40;
         if !wanted.is_null() && options & FI_MR_DMABUF == 0 {
             note_region(notes, (*wanted).mr_iov, (*wanted).iov_count, (*wanted).access);
         }
