@@ -52,11 +52,16 @@ pub enum Frame {
         key: u64,
         address: u64,
     },
-    /// Answers that. A refusal has no payload.
+    /// An atomic update of a window. The payload is its request.
+    Update {
+        key: u64,
+        address: u64,
+    },
+    /// Answers a `Get`, or an update that fetches. A refusal has no payload.
     Got {
         len: u64,
     },
-    /// Ends a read or a write.
+    /// Ends a read, a write or an update.
     Settle {
         data: Option<u64>,
     },
@@ -102,6 +107,7 @@ impl Frame {
             Self::Got { len } => (13, [len, 0]),
             Self::Settle { data } => labelled(14, Label { tag: None, data }),
             Self::Settled { denied } => (15, [denied.into(), 0]),
+            Self::Update { key, address } => (16, [key, address]),
         };
         Header { kind, len: payload as u32, words }
     }
@@ -130,6 +136,7 @@ impl Frame {
             13 => Self::Got { len: a },
             14 => Self::Settle { data: label.data },
             15 => Self::Settled { denied: a != 0 },
+            16 => Self::Update { key: a, address: b },
             _ => return Err(Failure::Garbled),
         })
     }

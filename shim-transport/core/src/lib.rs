@@ -18,6 +18,7 @@ mod operation;
 mod pacer;
 pub mod ring;
 mod settings;
+mod update;
 mod windows;
 mod wire;
 
@@ -31,6 +32,7 @@ pub use operation::{
 };
 pub use pacer::Pacer;
 pub use settings::Settings;
+pub use update::{Number, Operator, Update};
 pub use windows::{Window, Windows};
 
 /// Writes one line to stderr, in one piece, since ranks share it.

@@ -43,6 +43,13 @@ pub enum Action {
     Read(Target),
     Write(Source<'static>, Option<u64>),
     WriteCopy(Vec<u8>, Option<u64>),
+    /// The request is an [`Update`](crate::Update)'s, on at most [`INJECT_LIMIT`](crate::INJECT_LIMIT) bytes of
+    /// numbers. There is room for results if it fetches.
+    Update {
+        request: Vec<u8>,
+        results: Option<Target>,
+        data: Option<u64>,
+    },
 }
 
 /// A read or write of a peer's window. It completes once the peer has done it.
@@ -70,6 +77,10 @@ pub enum Direction {
     Written,
     /// A peer's write that carried data.
     WrittenByPeer,
+    Fetched,
+    Updated,
+    /// A peer's update that carried data.
+    UpdatedByPeer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -149,21 +160,26 @@ impl Action {
         match self {
             Self::Read(target) => target.size(),
             Self::Write(source, _) => source.size(),
-            Self::WriteCopy(bytes, _) => bytes.len(),
+            Self::WriteCopy(bytes, _) | Self::Update { request: bytes, .. } => bytes.len(),
         }
     }
 
     pub(crate) fn data(&self) -> Option<u64> {
         match self {
             Self::Read(_) => None,
-            Self::Write(_, data) | Self::WriteCopy(_, data) => *data,
+            Self::Write(_, data) | Self::WriteCopy(_, data) | Self::Update { data, .. } => *data,
         }
     }
 }
 
 impl Access {
     pub(crate) fn finish(self, failure: Option<Failure>) -> Completion {
-        let direction = if let Action::Read(_) = self.action { Direction::Read } else { Direction::Written };
+        let direction = match self.action {
+            Action::Read(_) => Direction::Read,
+            Action::Write(..) | Action::WriteCopy(..) => Direction::Written,
+            Action::Update { results: Some(_), .. } => Direction::Fetched,
+            Action::Update { results: None, .. } => Direction::Updated,
+        };
         Completion::new(self.token, direction, Label { tag: None, data: None }, failure)
     }
 }

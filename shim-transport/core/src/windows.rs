@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use fabtrace_transport_system::{Source, Span, Target};
 
+use crate::update::{Operator, Request};
+
 /// The same bytes, once for each thing that peers may do to them.
 pub struct Window {
     /// What peers call the first byte.
@@ -54,5 +56,25 @@ impl Windows {
         let Window { base, writable: Some(target), .. } = all.get_mut(&key)? else { return None };
         target.write(offset(*base, target.size(), address, bytes.size())?, bytes);
         Some(())
+    }
+
+    /// Gives the numbers as they were.
+    pub(crate) fn update(&self, key: u64, address: u64, request: &Request) -> Option<Vec<u8>> {
+        let Request { update, operands, comparands } = *request;
+        if update.operator == Operator::Read {
+            return self.read(key, address, operands.len());
+        }
+        let mut all = self.all();
+        let window = all.get_mut(&key).filter(|window| window.readable.is_some() || !update.fetches)?;
+        let (target, width) = (window.writable.as_mut()?, update.number.width());
+        let start = offset(window.base, target.size(), address, operands.len())?;
+        let change = |at: usize| {
+            let [operand, comparand] = [operands, comparands].map(|list| {
+                list.iter().skip(at).take(width).rfold(0, |word, &byte| word << 8 | u64::from(byte))
+            });
+            let old = target.change_number(start + at, width, |old| update.apply(old, operand, comparand));
+            old.to_le_bytes().into_iter().take(width)
+        };
+        Some((0..operands.len()).step_by(width).flat_map(change).collect())
     }
 }

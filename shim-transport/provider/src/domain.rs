@@ -12,7 +12,7 @@ use fabtrace_transport_core::Pacer;
 use crate::allocation::Info;
 use crate::object::{Outcome, closable, free, publish};
 use crate::state::State;
-use crate::{counter, endpoint, queue, region, vector};
+use crate::{atomic, counter, endpoint, queue, region, vector};
 
 /// A blocking call polls for this long, then naps between polls.
 const WAKEFUL: Duration = Duration::from_millis(2);
@@ -138,7 +138,7 @@ static OPS: fi_ops_domain = fi_ops_domain {
     poll_open: unsupported!(A B C),
     stx_ctx: unsupported!(A B C D),
     srx_ctx: unsupported!(A B C D),
-    query_atomic: unsupported!(A B C D E),
+    query_atomic: Some(atomic::query),
     query_collective: unsupported!(A B C D),
     endpoint2: None,
 };

@@ -10,7 +10,7 @@ use crate::allocation::Info;
 use crate::domain::{Domain, Member};
 use crate::object::{closable, copy_out, status};
 use crate::state::{Binding, Port};
-use crate::{remote, transfer};
+use crate::{atomic, remote, transfer};
 
 pub type Handle = Member<fid_ep>;
 
@@ -62,6 +62,7 @@ pub unsafe extern "C" fn open(
         msg: &transfer::UNTAGGED,
         rma: &remote::OPS,
         tagged: &transfer::TAGGED,
+        atomic: &atomic::OPS,
         ..fid_ep::ZERO
     };
     // SAFETY: the contract. The first ABI has all that is read.

@@ -10,6 +10,7 @@
 #[macro_use]
 mod object;
 mod allocation;
+mod atomic;
 mod counter;
 mod domain;
 mod endpoint;

@@ -13,10 +13,12 @@ const KINDS: u64 = FI_MSG | FI_TAGGED | FI_RMA;
 const DIRECTIONS: u64 = FI_SEND | FI_RECV;
 const ACCESSES: u64 = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
 const REACH: u64 = FI_LOCAL_COMM | FI_REMOTE_COMM;
-const CAPS: u64 =
-    KINDS | DIRECTIONS | ACCESSES | REACH | FI_DIRECTED_RECV | FI_MULTI_RECV | FI_REMOTE_CQ_DATA;
-const TX_CAPS: u64 = KINDS | FI_SEND | FI_READ | FI_WRITE;
-const RX_CAPS: u64 = KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV;
+const CAPS: u64 = KINDS | DIRECTIONS | ACCESSES | REACH | FI_DIRECTED_RECV | FI_MULTI_RECV | ON_REQUEST;
+/// MPICH and Intel MPI take whatever is advertised, and their own emulation of atomics has no limit on size.
+const ON_REQUEST: u64 = FI_ATOMIC | FI_REMOTE_CQ_DATA;
+const TX_CAPS: u64 = KINDS | FI_ATOMIC | FI_SEND | FI_READ | FI_WRITE;
+const RX_CAPS: u64 =
+    KINDS | FI_ATOMIC | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | FI_DIRECTED_RECV | FI_MULTI_RECV;
 const SEND_FLAGS: u64 = FI_COMPLETION
     | FI_INJECT
     | FI_INJECT_COMPLETE
@@ -26,7 +28,9 @@ const SEND_FLAGS: u64 = FI_COMPLETION
 const RECEIVE_FLAGS: u64 = FI_COMPLETION | FI_MULTI_RECV;
 /// Queues grow as needed. These are the sizes that are promised.
 const QUEUE_SIZE: usize = 1 << 18;
+/// There is no limit on objects either, so a caller who asks for more is promised more.
 const OBJECTS: usize = 1 << 10;
+const PROTOCOL_VERSION: u32 = 1;
 const MAX_MESSAGE: usize = isize::MAX as usize;
 
 /// # Safety
@@ -63,6 +67,7 @@ fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
         && info.src_addr.is_null()
         && (info.dest_addr.is_null() || info.dest_addrlen == Address::SIZE)
         && matches!(ep.r#type, FI_EP_UNSPEC | FI_EP_RDM)
+        && ep.protocol == 0
         && domain.data_progress != FI_PROGRESS_AUTO
         && ep.auth_key_size | domain.auth_key_size == 0
         && [
@@ -70,11 +75,12 @@ fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
             (ep.tx_ctx_cnt.max(ep.rx_ctx_cnt), 1),
             (domain.max_ep_tx_ctx.max(domain.max_ep_rx_ctx), 1),
             (domain.max_ep_stx_ctx.max(domain.max_ep_srx_ctx), 0),
-            (domain.cq_data_size, 8),
+            (ep.protocol_version as usize, PROTOCOL_VERSION as usize),
+            (domain.cq_data_size.max(domain.mr_key_size), 8),
             (tx.rma_iov_limit, 1),
             (tx.inject_size, INJECT_LIMIT),
             (tx.size.max(rx.size), QUEUE_SIZE),
-            (tx.iov_limit.max(rx.iov_limit), MAX_PIECES),
+            (tx.iov_limit.max(rx.iov_limit).max(domain.mr_iov_limit), MAX_PIECES),
         ]
         .iter()
         .all(|(asked, have)| asked <= have)
@@ -84,11 +90,11 @@ fn can_meet(Info { info, tx, rx, ep, domain, .. }: &Info) -> bool {
 fn granted(asked: u64) -> u64 {
     let or_all = |group: u64| if asked & group == 0 { group } else { 0 };
     let caps = if asked == 0 {
-        CAPS & !FI_REMOTE_CQ_DATA
+        CAPS & !ON_REQUEST
     } else {
-        asked | or_all(KINDS) | or_all(DIRECTIONS) | REACH
+        asked | or_all(KINDS | FI_ATOMIC) & KINDS | or_all(DIRECTIONS) | REACH
     };
-    if caps & FI_RMA == 0 { caps } else { caps | or_all(ACCESSES) }
+    if caps & (FI_RMA | FI_ATOMIC) == 0 { caps } else { caps | or_all(ACCESSES) }
 }
 
 fn offer(hints: &Info, api: u32) -> Info {
@@ -122,7 +128,7 @@ fn offer(hints: &Info, api: u32) -> Info {
         },
         ep: fi_ep_attr {
             r#type: FI_EP_RDM,
-            protocol_version: 1,
+            protocol_version: PROTOCOL_VERSION,
             max_msg_size: MAX_MESSAGE,
             max_order_raw_size: MAX_MESSAGE,
             max_order_war_size: MAX_MESSAGE,
@@ -147,11 +153,12 @@ fn offer(hints: &Info, api: u32) -> Info {
             },
             mr_key_size: 8,
             cq_data_size: 8,
-            cq_cnt: OBJECTS,
-            ep_cnt: OBJECTS,
-            tx_ctx_cnt: OBJECTS,
-            rx_ctx_cnt: OBJECTS,
-            cntr_cnt: OBJECTS,
+            cq_cnt: OBJECTS.max(domain.cq_cnt),
+            ep_cnt: OBJECTS.max(domain.ep_cnt),
+            tx_ctx_cnt: OBJECTS.max(domain.tx_ctx_cnt),
+            rx_ctx_cnt: OBJECTS.max(domain.rx_ctx_cnt),
+            cntr_cnt: OBJECTS.max(domain.cntr_cnt),
+            mr_cnt: OBJECTS.max(domain.mr_cnt),
             max_ep_tx_ctx: 1,
             max_ep_rx_ctx: 1,
             mr_iov_limit: MAX_PIECES,

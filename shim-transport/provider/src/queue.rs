@@ -69,6 +69,9 @@ fn entry(done: &Completion) -> fi_cq_tagged_entry {
         Direction::Read => FI_RMA | FI_READ,
         Direction::Written => FI_RMA | FI_WRITE,
         Direction::WrittenByPeer => FI_RMA | FI_REMOTE_WRITE,
+        Direction::Fetched => FI_ATOMIC | FI_READ,
+        Direction::Updated => FI_ATOMIC | FI_WRITE,
+        Direction::UpdatedByPeer => FI_ATOMIC | FI_REMOTE_WRITE,
     };
     fi_cq_tagged_entry {
         op_context: done.token.context as Opaque,

@@ -67,10 +67,14 @@ unsafe extern "C" fn register_pieces(
     access: u64,
     offset: u64,
     key: u64,
-    _flags: u64,
+    flags: u64,
     out: *mut *mut fid_mr,
     context: Opaque,
 ) -> c_int {
+    // The pieces would then describe a device's buffer, and not be pieces at all.
+    if flags & FI_MR_DMABUF != 0 {
+        return -FI_EBADFLAGS;
+    }
     // SAFETY: the contract: the memory allows `access` until the region is closed, which drops the window.
     unsafe {
         let Ok(pieces) = many(pieces, count) else { return -FI_EINVAL };

@@ -18,18 +18,23 @@ pub unsafe extern "C" fn getinfo<const ABI: u8>(
     api: u32,
     node: *const c_char,
     service: *const c_char,
-    _flags: u64,
+    flags: u64,
     hints: *const fi_info,
     out: *mut *mut fi_info,
 ) -> c_int {
     // SAFETY: the contract, and a success leaves a whole info in `out`.
     unsafe {
         out.write(std::ptr::null_mut());
+        // That asks which providers there are, whatever they can do.
+        let (hints, names_a_host) = match flags {
+            FI_PROV_ATTR_ONLY => (std::ptr::null(), false),
+            _ => (hints, !node.is_null() || !service.is_null()),
+        };
         let wanted = Info::read(Abi(ABI), hints).fabric.prov_name;
         if !wanted.is_null() && !is_selected(&CStr::from_ptr(wanted).to_string_lossy()) {
             return -FI_ENODATA;
         }
-        let status = offer::answer(Abi(ABI), api, !node.is_null() || !service.is_null(), hints, out);
+        let status = offer::answer(Abi(ABI), api, names_a_host, hints, out);
         if status == 0 {
             let fabric = &mut *(**out).fabric_attr;
             (fabric.prov_name, fabric.prov_version, fabric.api_version) =
@@ -61,6 +66,36 @@ pub unsafe extern "C" fn fabric<const ABI: u8>(
     }
     // SAFETY: the contract. The first ABI has no `api_version`.
     unsafe { fabric::open_for(if ABI == 0 { version(1, 0) } else { (*attr).api_version }, out, context) }
+}
+
+/// `fi_fabric2`.
+///
+/// # Safety
+/// As for `fi_fabric2`.
+pub unsafe extern "C" fn fabric2(
+    info: *mut fi_info,
+    out: *mut *mut fid_fabric,
+    flags: u64,
+    context: Opaque,
+) -> c_int {
+    if flags != 0 || info.is_null() {
+        return -FI_EINVAL;
+    }
+    // SAFETY: the contract.
+    unsafe { fabric::<1>((*info).fabric_attr, out, context) }
+}
+
+/// `fi_getparams`, which lists the variables of libfabric's own providers, and so would start them.
+///
+/// # Safety
+/// As for `fi_getparams`.
+pub unsafe extern "C" fn getparams(list: *mut Opaque, count: *mut c_int) -> c_int {
+    // SAFETY: the contract. `fi_freeparams` frees the list, which ends with an entry of four null words.
+    unsafe {
+        count.write(0);
+        list.write(libc::calloc(4, size_of::<Opaque>()));
+        if (*list).is_null() { -FI_ENOMEM } else { 0 }
+    }
 }
 
 /// `fi_open`. Open MPI would hook its allocator up to libfabric's registration cache, which hasn't started.

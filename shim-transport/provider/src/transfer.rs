@@ -13,7 +13,7 @@ use crate::state::{Flags, Wanted};
 
 /// Defines an ops table with a function for each entry. The bodies run in an `unsafe` block.
 macro_rules! table {
-    ($table:ident: $type:ident { $($entry:ident($($argument:tt: $kind:ty),*) => $body:expr;)* }) => {
+    ($table:ident: $type:ident { $($entry:ident($($argument:tt: $kind:ty),*) => $body:expr;)* } $(and { $($other:ident: $value:expr),* })?) => {
         pub static $table: $type = $type {
             size: size_of::<$type>(),
             $($entry: {
@@ -24,6 +24,7 @@ macro_rules! table {
                 }
                 Some($entry)
             },)*
+            $($($other: $value,)*)?
         };
     };
 }

@@ -1,10 +1,12 @@
 //! Memory that belongs to the application or is shared with a peer.
 //!
-//! Others may write to it at any time, so it is only ever copied: no Rust reference points into it.
+//! Others may write to it at any time, so it is only ever copied or changed atomically: no other Rust
+//! reference points into it.
 
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use libc::iovec;
 
@@ -102,6 +104,12 @@ impl Source<'_> {
         self.0.regions(0..usize::MAX)
     }
 
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.size()];
+        self.read(0, &mut bytes);
+        bytes
+    }
+
     /// Copies from `offset` on, until the source or `into` ends.
     #[inline(always)]
     pub fn read(&self, offset: usize, into: &mut [u8]) {
@@ -182,6 +190,35 @@ impl Target {
             unsafe {
                 ptr::copy(from, part.iov_base.cast(), part.iov_len);
                 from = from.add(part.iov_len);
+            }
+        }
+    }
+
+    /// Replaces the number of `width` bytes at `offset`, which is at most 8, and gives the old one. If it is aligned
+    /// and in one piece, that is atomic for all who share the memory, and `change` may then run more than once.
+    pub fn change_number(&mut self, offset: usize, width: usize, change: impl Fn(u64) -> u64) -> u64 {
+        let range = offset..offset + width;
+        let whole = self.0.parts(range.clone()).next().filter(|part| part.iov_len == width);
+        let place = whole.map(|part| part.iov_base).filter(|place| place.addr().is_multiple_of(width));
+        macro_rules! atomically {
+            ($type:ident, $place:ident) => {{
+                // SAFETY: the place is writable, aligned and of the type's size.
+                let number = unsafe { $type::from_ptr($place.cast()) };
+                let (Ok(old) | Err(old)) =
+                    number.fetch_update(SeqCst, SeqCst, |old| Some(change(old.into()) as _));
+                old.into()
+            }};
+        }
+        match (place, width) {
+            (Some(place), 1) => atomically!(AtomicU8, place),
+            (Some(place), 2) => atomically!(AtomicU16, place),
+            (Some(place), 4) => atomically!(AtomicU32, place),
+            (Some(place), 8) => atomically!(AtomicU64, place),
+            _ => {
+                let mut old = [0; 8];
+                Source(self.0.cut(range), PhantomData).read(0, &mut old[..width]);
+                self.write(offset, change(u64::from_le_bytes(old)).to_le_bytes()[..width].into());
+                u64::from_le_bytes(old)
             }
         }
     }

@@ -1,13 +1,14 @@
-//! Reads and writes of a peer's windows.
+//! Reads, writes and atomic updates of a peer's windows.
 //!
 //! An access goes as pieces, then a `Settle` that the peer answers with the outcome. Pieces queue with
 //! messages, and the peer does each as it comes, so everything on a link happens in the order of asking.
 
-use fabtrace_transport_system::{Source, Span};
+use fabtrace_transport_system::{Source, Span, Target};
 
 use super::{Commons, Link, MAX_PENDING, Queued, State};
 use crate::frame::Frame;
 use crate::operation::{Access, Action, Completion, Direction, Failure, Label, Token};
+use crate::update::Request;
 
 /// Bounds the answers that a peer must keep until the wire takes them.
 const READS_IN_FLIGHT: usize = 1 << 20;
@@ -21,8 +22,9 @@ pub struct Accesses {
     bytes_asked: usize,
     bytes_answered: usize,
     bytes_in_flight: usize,
-    /// Of the peer's current access: whether a piece was refused, and the bytes written.
+    /// Of the peer's current access: whether a piece was refused, whether it is an update, and the bytes written.
     denied: bool,
+    updated: bool,
     written: usize,
 }
 
@@ -52,20 +54,26 @@ impl Link {
             let start = state.bytes_asked;
             let len = self.wire.eager_limit().min(action.size() - start);
             let (key, address) = (*key, address.wrapping_add(start as u64));
-            let mut put = |source: &Source| {
-                self.wire.write(Frame::Put { key, address }, &source.slice(start..start + len))
+            let mut ask = |frame, payload: &Source, answer: usize| {
+                let taken = (answer == 0 || state.bytes_in_flight < READS_IN_FLIGHT)
+                    && self.wire.write(frame, payload);
+                state.bytes_in_flight += if taken { answer } else { 0 };
+                taken
             };
+            let mut put =
+                |source: &Source| ask(Frame::Put { key, address }, &source.slice(start..start + len), 0);
             let taken = match action {
                 Action::Write(source, _) => put(source),
                 Action::WriteCopy(bytes, _) => put(&bytes[..].into()),
                 Action::Read(_) => {
-                    let taken = state.bytes_in_flight < READS_IN_FLIGHT
-                        && self
-                            .wire
-                            .write(Frame::Get { key, address }, &(len as u32).to_le_bytes()[..].into());
-                    state.bytes_in_flight += if taken { len } else { 0 };
-                    taken
+                    ask(Frame::Get { key, address }, &(len as u32).to_le_bytes()[..].into(), len)
                 }
+                // Every wire takes it in one piece.
+                Action::Update { request, results, .. } => ask(
+                    Frame::Update { key, address },
+                    &request[..].into(),
+                    results.as_ref().map_or(0, Target::size),
+                ),
             };
             if !taken {
                 return false;
@@ -103,21 +111,41 @@ impl State {
         Ok(())
     }
 
+    pub(super) fn update(
+        &mut self,
+        key: u64,
+        address: u64,
+        payload: Span,
+        commons: &Commons,
+    ) -> Result<(), Failure> {
+        let payload = payload.to_vec();
+        let request = Request::parse(&payload)?;
+        let (old, len) = (commons.windows.update(key, address, &request), request.operands.len());
+        (self.accesses.denied, self.accesses.updated, self.accesses.written) = (old.is_none(), true, len);
+        if request.update.fetches {
+            self.reply(Frame::Got { len: len as u64 }, old.unwrap_or_default(), None);
+        }
+        Ok(())
+    }
+
     pub(super) fn settle(&mut self, data: Option<u64>, commons: &mut Commons) {
         let (denied, len) =
             (std::mem::take(&mut self.accesses.denied), std::mem::take(&mut self.accesses.written));
+        let updated = std::mem::take(&mut self.accesses.updated);
+        let direction = if updated { Direction::UpdatedByPeer } else { Direction::WrittenByPeer };
         if data.is_some() && !denied {
             let (token, label) = (Token { context: 0, quiet: false }, Label { tag: None, data });
-            commons
-                .done
-                .push(Completion { len, ..Completion::new(token, Direction::WrittenByPeer, label, None) });
+            commons.done.push(Completion { len, ..Completion::new(token, direction, label, None) });
         }
         self.reply(Frame::Settled { denied }, Vec::new(), None);
     }
 
     pub(super) fn got(&mut self, len: usize, bytes: Span) -> Result<(), Failure> {
         let state = &mut self.accesses;
-        let Some(Access { action: Action::Read(target), .. }) = state.pending.front_mut() else {
+        let Some(Access {
+            action: Action::Read(target) | Action::Update { results: Some(target), .. }, ..
+        }) = state.pending.front_mut()
+        else {
             return Err(Failure::Garbled);
         };
         state.bytes_in_flight = state.bytes_in_flight.checked_sub(len).ok_or(Failure::Garbled)?;

@@ -212,6 +212,7 @@ impl Arrivals<'_> {
             }
             Frame::Put { key, address } => state.put(key, address, payload, commons),
             Frame::Get { key, address } => state.get(key, address, payload, commons)?,
+            Frame::Update { key, address } => state.update(key, address, payload, commons)?,
             Frame::Got { len } => state.got(len as usize, payload)?,
             Frame::Settle { data } => state.settle(data, commons),
             Frame::Settled { denied } => state.settled(denied, commons)?,

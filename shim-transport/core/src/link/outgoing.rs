@@ -130,8 +130,7 @@ impl Link {
         if self.state.pending_sends() >= MAX_PENDING {
             return false;
         }
-        let mut copy = vec![0; source.size()];
-        source.read(0, &mut copy);
+        let copy = source.to_vec();
         let Some(id) = self.write_announcement(label, &copy[..].into()) else { return false };
         self.state.copies.insert(id, copy);
         self.state.announced.extend(waiter.map(|send| (id, send)));

@@ -187,18 +187,25 @@ impl State {
         data: Option<u64>,
         flags: Option<Flags>,
     ) -> Outcome {
-        let inject = (Token { context: 0, quiet: true }, FI_INJECT);
-        let (token, flags) = flags.map_or(inject, |flags| flags.resolve(&self.ports[port].sending));
+        let (token, flags) = self.or_inject(port, flags);
         let action = if flags & FI_INJECT == 0 {
             Action::Write(source, data)
         } else if source.size() <= INJECT_LIMIT {
-            let mut bytes = vec![0; source.size()];
-            source.read(0, &mut bytes);
-            Action::WriteCopy(bytes, data)
+            Action::WriteCopy(source.to_vec(), data)
         } else {
             return Err(FI_EMSGSIZE);
         };
         self.access(port, place, token, action)
+    }
+
+    pub fn update(&mut self, port: usize, action: Action, place: Place, flags: Option<Flags>) -> Outcome {
+        let (token, _) = self.or_inject(port, flags);
+        self.access(port, place, token, action)
+    }
+
+    fn or_inject(&self, port: usize, flags: Option<Flags>) -> (Token, u64) {
+        let inject = (Token { context: 0, quiet: true }, FI_INJECT);
+        flags.map_or(inject, |flags| flags.resolve(&self.ports[port].sending))
     }
 
     fn access(

@@ -14,7 +14,7 @@ pub enum Binding {
 }
 
 /// The flag that binds a counter to each `Direction`. A peer's writes aren't counted.
-const COUNTED: [u64; 4] = [FI_SEND, FI_RECV, FI_READ, FI_WRITE];
+const COUNTED: [u64; 7] = [FI_SEND, FI_RECV, FI_READ, FI_WRITE, 0, FI_READ, FI_WRITE];
 
 #[derive(Default)]
 pub(super) struct Counters([Option<usize>; COUNTED.len()]);
@@ -159,7 +159,10 @@ impl Port {
     ) {
         let completions = self.endpoint.completions();
         for done in &*completions {
-            let incoming = matches!(done.direction, Direction::Received | Direction::WrittenByPeer);
+            let incoming = matches!(
+                done.direction,
+                Direction::Received | Direction::WrittenByPeer | Direction::UpdatedByPeer
+            );
             let side = if incoming { &self.receiving } else { &self.sending };
             self.counters.count(
                 done.direction,

@@ -1,5 +1,6 @@
 //! One suite, run through libfabric's ABI over each way that bytes can travel.
 
+mod atomic;
 mod closing;
 mod faults;
 mod messages;
@@ -44,6 +45,9 @@ on_every_path! {
     selection::a_send_waits_for_the_confirmation_it_asks_for,
     remote::windows_are_read_and_written_in_order,
     remote::only_what_is_registered_can_be_reached,
+    atomic::each_operator_computes_what_the_manual_says,
+    atomic::updates_keep_their_order_and_their_bounds,
+    atomic::updates_through_two_domains_lose_nothing,
     faults::a_flood_is_held_back_and_then_delivered,
     closing::held_injects_are_delivered_first,
     faults::messages_outlive_their_sender,

@@ -11,7 +11,7 @@ use crate::rig::*;
 fn only_what_is_complete_is_offered() {
     let ask = |hints: fi_info| getinfo(&hints).err();
     assert_eq!(ask(fi_info { caps: FI_TAGGED | FI_RMA | FI_DIRECTED_RECV, ..fi_info::ZERO }), None);
-    for caps in [FI_ATOMIC, FI_HMEM, FI_SOURCE, FI_TRIGGER, FI_RMA_EVENT] {
+    for caps in [FI_COLLECTIVE, FI_HMEM, FI_SOURCE, FI_TRIGGER, FI_RMA_EVENT] {
         assert_eq!(ask(fi_info { caps: caps | FI_MSG, ..fi_info::ZERO }), Some(FI_ENODATA));
     }
     let ep_attr = &mut fi_ep_attr { r#type: FI_EP_MSG, ..fi_ep_attr::ZERO };
@@ -24,6 +24,20 @@ fn only_what_is_complete_is_offered() {
         let fabric_attr = &mut fi_fabric_attr { prov_name: name.as_ptr().cast_mut(), ..fi_fabric_attr::ZERO };
         assert_eq!(ask(fi_info { fabric_attr, ..fi_info::ZERO }), refusal);
     }
+}
+
+#[test]
+fn an_offer_is_no_less_than_what_was_asked() {
+    let ask = |mut domain, mut ep| {
+        getinfo(&fi_info { domain_attr: &mut domain, ep_attr: &mut ep, ..fi_info::ZERO })
+    };
+    let (domain, ep) = (fi_domain_attr::ZERO, fi_ep_attr::ZERO);
+    assert_eq!(ask(domain, fi_ep_attr { protocol: 1, ..ep }), Err(FI_ENODATA));
+    assert_eq!(ask(fi_domain_attr { mr_iov_limit: 9, ..domain }, ep), Err(FI_ENODATA));
+    let offer = ask(fi_domain_attr { cq_cnt: 5000, mr_cnt: 6000, ..domain }, ep).unwrap();
+    // SAFETY: an offer has all its attributes.
+    let offered = unsafe { *(*offer).domain_attr };
+    assert_eq!((offered.cq_cnt, offered.mr_cnt), (5000, 6000));
 }
 
 #[test]

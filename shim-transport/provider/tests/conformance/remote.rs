@@ -6,9 +6,9 @@ use fabtrace_libfabric::*;
 
 use crate::rig::*;
 
-const KEY: u64 = 77;
+pub const KEY: u64 = 77;
 
-fn register(node: &Node, bytes: &mut [u8], access: u64) -> Result<*mut fid_mr, isize> {
+pub fn register(node: &Node, bytes: &mut [u8], access: u64) -> Result<*mut fid_mr, isize> {
     let (mut region, start) = (null_mut(), bytes.as_mut_ptr().cast());
     let status =
         call!(node.domain, mr => reg, start, bytes.len(), access, 0, KEY, 0, &mut region, null_mut());
