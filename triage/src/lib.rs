@@ -3,6 +3,7 @@
 //! Data flows one way: `readers` turn inputs into `evidence`, `verdict` weighs it into a `finding`, and
 //! `report` prints that.
 
+pub mod analysis;
 pub mod cause;
 pub mod causes;
 pub mod check;

@@ -1,6 +1,5 @@
 //! The command line. One file for each command.
 
-mod analysis;
 mod check;
 mod explain;
 mod generate;

@@ -13,9 +13,9 @@ use bstr::ByteSlice;
 use console::Term;
 use fabtrace_record::{Signal, progress};
 
-use super::analysis::Analysis;
 use super::output;
 use super::retry::{self, Cure};
+use crate::analysis::Analysis;
 use crate::cause::Cause;
 use crate::causes::{RESCUE_VARIABLE, shell_word};
 use crate::finding::Finding;

@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use console::Term;
 use rayon::prelude::*;
 
-use super::analysis::Analysis;
 use super::output;
+use crate::analysis::Analysis;
 use crate::launch::environment::records_folder;
 use crate::launch::vanished::collect_late;
 use crate::readers::inputs::{Case, Survey};

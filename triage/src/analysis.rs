@@ -38,7 +38,7 @@ impl<'a> Analysis<'a> {
 
     /// `None` if nothing could be read. Given the inputs `for_page`, it has the details that only the page shows.
     pub fn report(mut self, warnings: Vec<String>, for_page: Option<&[Input]>) -> Option<Report> {
-        if self.inputs_read == 0 && self.evidence.witnesses.is_empty() {
+        if self.inputs_read == 0 && self.evidence.witnesses.is_empty() && self.evidence.messages.is_empty() {
             return None;
         }
         self.evidence.warnings.splice(0..0, warnings.into_iter().chain(self.problems));

@@ -1,0 +1,56 @@
+//! What the fuzzers check, and the samples that they start from. This API is internal.
+//!
+//! The programs in `targets/` only hand these to libFuzzer, so the usual lints and tests cover all else.
+#![forbid(unsafe_code)]
+
+pub mod core;
+pub mod log;
+pub mod record;
+mod report;
+pub mod rules;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub struct Target {
+    name: &'static str,
+    seeds: fn() -> Vec<Vec<u8>>,
+    /// Panics on a fault.
+    pub check: fn(&[u8]),
+}
+
+impl Target {
+    /// Puts the seeds where cargo-fuzz looks for them.
+    pub fn sow(&self) {
+        let corpus = project("fuzz/corpus").join(self.name);
+        fs::create_dir_all(&corpus).unwrap();
+        for (number, seed) in (self.seeds)().iter().enumerate() {
+            fs::write(corpus.join(format!("seed-{number}")), seed).unwrap();
+        }
+    }
+}
+
+fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// The content of each file under a folder of the project.
+fn texts_under(folder: &str) -> impl Iterator<Item = String> {
+    let entries = walkdir::WalkDir::new(project(folder)).sort_by_file_name().into_iter().map(Result::unwrap);
+    entries.filter(|entry| entry.file_type().is_file()).map(|file| fs::read_to_string(file.path()).unwrap())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_target_has_seeds_and_passes_on_them() {
+        const TRIED: usize = 16;
+        for target in [log::TARGET, record::TARGET, core::TARGET, rules::TARGET] {
+            let seeds = (target.seeds)();
+            assert!(!seeds.is_empty(), "{}", target.name);
+            seeds.iter().step_by(seeds.len().div_ceil(TRIED)).for_each(|seed| (target.check)(seed));
+        }
+    }
+}
