@@ -9,6 +9,7 @@ fabtrace=$build/fabtrace library=$build/libfabtrace.so
 # shellcheck disable=SC2034
 stacks=${FABTRACE_STACKS:-${XDG_CACHE_HOME:-$HOME/.cache}/fabtrace-stacks}
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+unset DEBUGINFOD_URLS
 
 # usage: isolate "$@"   Starts the script again under scripts/isolated, unless it is there already.
 script=$(realpath "$0")
@@ -34,6 +35,13 @@ milliseconds() {
     local start=${EPOCHREALTIME/[.,]/}
     "$@" >/dev/null
     awk "BEGIN { print (${EPOCHREALTIME/[.,]/} - $start) / 1000 }"
+}
+
+# usage: dump FILE COMMAND...   Keeps the core of COMMAND as FILE.
+dump() {
+    (prlimit --core=unlimited "${@:2}" || true) >log 2>&1
+    compgen -G 'core*' >/dev/null || { echo "no core: set kernel.core_pattern=core" >&2; exit 1; }
+    mv core* "$1"
 }
 
 # usage: paired COUNT PEER OURS

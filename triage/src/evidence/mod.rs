@@ -31,6 +31,8 @@ pub struct Evidence {
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
     pub kinds: twins::Kinds,
+    /// About how much memory the records take.
+    pub record_bytes: usize,
     /// The modules that a core was compared with, by path: whether this machine has the very file.
     pub compared: HashMap<String, bool>,
 }

@@ -1,8 +1,8 @@
 //! What all failing ranks have, and none of the others.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use fabtrace_record::{Ending, Phase, Record, file_name};
+use fabtrace_record::{Ending, Module, Phase, Record, file_name};
 use serde::Serialize;
 
 use super::{Class, Role, hosts_of, ranges};
@@ -126,19 +126,12 @@ impl<'a> Sides<'a> {
 
         let sample =
             self.failing.iter().find(|record| !record.modules.is_empty()).unwrap_or(&self.failing[0]);
-        for name in
-            sample.modules.iter().filter(|module| module.path.contains('/')).map(|module| &module.name)
-        {
-            let build = |record: &Record| {
-                let id = record.modules.iter().find(|module| module.name == *name)?.build_id.as_ref()?;
-                Some(id.chars().take(BUILD_ID_DIGITS).collect())
-            };
-            add(
-                Kind::BuildId,
-                name,
-                format!("{} {name} with build id", only.verb("loads", "load")),
-                self.split(build),
-            );
+        let [mut failing, mut others] = [&self.failing, &self.others].map(|side| builds(side));
+        for Module { name, .. } in sample.modules.iter().filter(|module| module.path.contains('/')) {
+            let ids =
+                |side: &mut Builds<'a>| side.remove(name.as_str()).into_iter().flatten().map(str::to_owned);
+            let verb = format!("{} {name} with build id", only.verb("loads", "load"));
+            add(Kind::BuildId, name, verb, split(ids(&mut failing), ids(&mut others)));
         }
         let has = only.verb("has", "have");
         for name in sample.limits.keys() {
@@ -169,31 +162,25 @@ impl<'a> Sides<'a> {
         found
     }
 
-    /// The one value of the failing ranks and the values of the others, if none of those is the same.
     fn split(&self, value: impl Fn(&Record) -> Option<String>) -> Option<(String, Vec<String>)> {
-        let mut failing = self.failing.iter().filter_map(|record| value(record));
-        let shared = failing.next()?;
-        let others = self.others.iter().filter_map(|record| value(record));
-        let others: BTreeSet<_> =
-            others.map(|other| (other != shared).then_some(other)).collect::<Option<_>>()?;
-        (!others.is_empty() && failing.all(|other| other == shared)).then(|| (shared, Vec::from_iter(others)))
+        let value = |record: &&Record| value(record);
+        split(self.failing.iter().filter_map(value), self.others.iter().filter_map(value))
     }
 
     fn extensions(&self, verdict: &Finding, only: Only) -> Option<Difference> {
-        let flags = |records: &[&'a Record]| -> Vec<&'a Vec<String>> {
-            records
-                .iter()
-                .filter_map(|record| Some(&record.cpu.as_ref()?.flags))
-                .filter(|flags| !flags.is_empty())
-                .collect()
+        let lists = |records: &[&'a Record]| -> Vec<&'a Vec<String>> {
+            let cpus = records.iter().filter_map(|record| record.cpu.as_ref());
+            cpus.map(|cpu| &cpu.flags).filter(|flags| !flags.is_empty()).collect()
         };
-        let (failing, others) = (flags(&self.failing), flags(&self.others));
+        let (failing, others) = (lists(&self.failing), lists(&self.others));
         failing.first()?;
-        let sets_apart = |flag: &&String| {
-            !failing.iter().any(|flags| flags.contains(flag))
-                && others.iter().all(|flags| flags.contains(flag))
-        };
-        let mut lacking: Vec<_> = others.first()?.iter().filter(sets_apart).map(String::as_str).collect();
+        let present: HashSet<_> = failing.into_iter().flatten().collect();
+        let mut lacking: Vec<_> =
+            others.first()?.iter().filter(|flag| !present.contains(flag)).map(String::as_str).collect();
+        for flags in HashSet::<_>::from_iter(others) {
+            let flags: HashSet<_> = flags.iter().map(String::as_str).collect();
+            lacking.retain(|flag| flags.contains(flag));
+        }
         let is_needed = |flag: &&str| verdict.facts.missing_isa.iter().any(|missing| missing == flag);
         if lacking.iter().any(is_needed) {
             lacking.retain(is_needed);
@@ -212,6 +199,29 @@ impl<'a> Sides<'a> {
             text,
         })
     }
+}
+
+/// The one value of the failing ranks and the values of the others, if none of those is the same.
+fn split(
+    mut failing: impl Iterator<Item = String>,
+    others: impl Iterator<Item = String>,
+) -> Option<(String, Vec<String>)> {
+    let shared = failing.next()?;
+    let others: BTreeSet<_> =
+        others.map(|other| (other != shared).then_some(other)).collect::<Option<_>>()?;
+    (!others.is_empty() && failing.all(|other| other == shared)).then(|| (shared, Vec::from_iter(others)))
+}
+
+/// The starts of the build ids that were loaded under each name.
+type Builds<'a> = HashMap<&'a str, BTreeSet<&'a str>>;
+
+fn builds<'a>(records: &[&'a Record]) -> Builds<'a> {
+    let mut builds = Builds::new();
+    for Module { name, build_id, .. } in records.iter().flat_map(|record| &record.modules) {
+        let start = build_id.as_ref().map(|id| &id[..id.floor_char_boundary(BUILD_ID_DIGITS)]);
+        builds.entry(name).or_default().extend(start);
+    }
+    builds
 }
 
 /// In the unit that `ulimit` takes.

@@ -1,9 +1,13 @@
 //! The compressors that logs and systemd's cores come in.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
 
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+
+/// How much a decoder may hold of what came before. It is what zstd itself allows, and twice xz's largest preset.
+const WINDOW_BYTES: usize = 128 << 20;
+const ZSTD_BLOCK_BYTES: usize = 128 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Compression {
@@ -30,7 +34,10 @@ impl Compression {
         let (name, decoder): (_, Box<dyn Read>) = match self {
             Self::Gzip => ("gzip", Box::new(flate2::bufread::MultiGzDecoder::new(input))),
             Self::Lz4 => ("lz4", Box::new(lz4_flex::frame::FrameDecoder::new(input))),
-            Self::Xz => ("xz", Box::new(lzma_rust2::XzReader::new(input, true))),
+            Self::Xz => (
+                "xz",
+                Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, (WINDOW_BYTES >> 10) as u32)),
+            ),
             Self::Zstd => ("zstd", Box::new(ZstdFrames { input, frame: FrameDecoder::new() })),
         };
         Box::new(Decoder { name, decoder })
@@ -46,9 +53,36 @@ struct Decoder {
 impl Read for Decoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let explain = |error: io::Error| {
-            io::Error::new(error.kind(), format!("its {} compression is cut or damaged ({error})", self.name))
+            let problem = match error.kind() {
+                ErrorKind::OutOfMemory => format!("needs over {} MiB; unpack it first", WINDOW_BYTES >> 20),
+                _ => format!("is cut or damaged ({error})"),
+            };
+            io::Error::new(error.kind(), format!("its {} compression {problem}", self.name))
         };
         self.decoder.read(buffer).map_err(explain)
+    }
+}
+
+/// Ends in an error if there is more than its limit.
+pub struct Bounded<R> {
+    unpacked: io::Take<R>,
+    gibibytes: u64,
+}
+
+impl<R: Read> Bounded<R> {
+    pub fn new(unpacked: R, gibibytes: u64) -> Self {
+        Self { unpacked: unpacked.take(gibibytes << 30), gibibytes }
+    }
+}
+
+impl<R: Read> Read for Bounded<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unpacked.limit() == 0 && self.unpacked.get_mut().read(&mut [0])? > 0 {
+            let problem =
+                format!("only its first {} GiB were unpacked; pipe it in to read all", self.gibibytes);
+            return Err(io::Error::other(problem));
+        }
+        self.unpacked.read(buffer)
     }
 }
 
@@ -60,14 +94,21 @@ struct ZstdFrames<R> {
 
 impl<R: BufRead> Read for ZstdFrames<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        // Nothing comes out until the window is full, and ruzstd sets no limit to a first frame's.
+        let mut held = 0;
         while self.frame.can_collect() == 0 {
-            if !self.frame.is_finished() {
+            if held > WINDOW_BYTES {
+                return Err(ErrorKind::OutOfMemory.into());
+            } else if !self.frame.is_finished() {
+                held += ZSTD_BLOCK_BYTES;
                 self.frame
-                    .decode_blocks(&mut self.input, BlockDecodingStrategy::UptoBlocks(1))
+                    .decode_blocks(&mut self.input, BlockDecodingStrategy::UptoBytes(ZSTD_BLOCK_BYTES))
                     .map_err(io::Error::other)?;
             } else if self.input.fill_buf()?.is_empty() {
                 return Ok(0);
             } else {
+                // A used decoder would set a lower limit of its own.
+                (self.frame, held) = (FrameDecoder::new(), 0);
                 match self.frame.reset(&mut self.input) {
                     Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
                         length,
@@ -80,5 +121,17 @@ impl<R: BufRead> Read for ZstdFrames<R> {
             }
         }
         self.frame.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_goes_past_the_bound_is_an_error() {
+        let read = |bytes| io::copy(&mut Bounded::new(io::repeat(0).take(bytes), 1), &mut io::sink());
+        assert_eq!(read(1 << 30).unwrap(), 1 << 30);
+        assert!(read(u64::MAX).unwrap_err().to_string().starts_with("only its first 1 GiB"));
     }
 }

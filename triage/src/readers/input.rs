@@ -10,10 +10,12 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
 use tempfile::NamedTempFile;
 
-use super::compression::Compression;
+use super::compression::{Bounded, Compression};
 
 /// How much of an input decides its format.
 const HEAD_BYTES: u64 = 4096;
+/// Of a compressed text. A core has a limit of its own.
+const UNPACKED_GIBIBYTES: u64 = 32;
 const BUFFER_BYTES: usize = 64 << 10;
 /// How much of a line is shown as context, or searched for names.
 const LINE_BYTES: u64 = 4096;
@@ -77,10 +79,12 @@ impl Input {
     /// Its content, with any compression undone.
     pub(super) fn open(&self, progress: &ProgressBar) -> io::Result<Content> {
         let content = Content::of(Box::new(progress.wrap_read(self.bytes()?)))?;
-        match Compression::of(&content.head) {
-            Some(compression) => Content::of(compression.undo(content.into_reader())),
-            None => Ok(content),
+        let Some(compression) = Compression::of(&content.head) else { return Ok(content) };
+        let mut content = Content::of(compression.undo(content.into_reader()))?;
+        if content.format() != Format::Core {
+            content.rest = Box::new(Bounded::new(content.rest, UNPACKED_GIBIBYTES));
         }
+        Ok(content)
     }
 }
 

@@ -11,6 +11,12 @@ use crate::evidence::{Evidence, Origin, Quote, Witness};
 
 /// A thousand times a usual record.
 const RECORD_BYTES: u64 = 16 << 20;
+/// A value takes far more memory than text. A record with 8,192 modules has a third of these.
+const RECORD_VALUES: usize = 200_000;
+/// As many as the library writes.
+const FRAMES: usize = 256;
+/// For all records of a job, by the estimates below.
+const MEMORY_BYTES: usize = 512 << 20;
 /// So much is parsed at a time, in parallel.
 const BATCH_BYTES: usize = 1 << 20;
 const DAMAGE_NAMED: usize = 8;
@@ -26,8 +32,12 @@ pub fn read(source: &str, mut input: impl BufRead, evidence: &mut Evidence) -> R
             number += 1;
             let damage = match parsed {
                 None => None,
-                Some(Ok(Salvage { record, damage })) => {
-                    evidence.add_record(record, |record| witness(record, source, number));
+                Some(Ok(Salvage { mut record, mut damage })) => {
+                    for stack in record.stacks_mut().filter(|stack| stack.len() > FRAMES) {
+                        *stack = stack[..FRAMES].to_vec();
+                        damage.get_or_insert(format!("cut after {FRAMES} frames"));
+                    }
+                    keep(record, source, number, evidence).with_context(|| format!("line {number}"))?;
                     damage.map(|damage| format!("the record is {damage}; using the rest of it"))
                 }
                 Some(Err(error @ ReadError::NotARecord)) => Some(error.to_string()),
@@ -47,6 +57,30 @@ pub fn read(source: &str, mut input: impl BufRead, evidence: &mut Evidence) -> R
     }
 }
 
+fn keep(record: Record, source: &str, line: u64, evidence: &mut Evidence) -> Result<()> {
+    const RANK_BYTES: usize = 512;
+    ensure!(
+        evidence.record_bytes < MEMORY_BYTES,
+        "the records so far fill {} MiB, so the rest are not read",
+        MEMORY_BYTES >> 20
+    );
+    let (known, process) = (evidence.witnesses.len(), &record.process);
+    let names = [&process.job, &process.host, &process.executable, &process.launcher];
+    evidence.record_bytes += RANK_BYTES + names.into_iter().flatten().map(String::len).sum::<usize>();
+    evidence.add_record(record, |record| witness(record, source, line));
+    if let Some(Witness { record, .. }) = evidence.witnesses.get(known) {
+        let text = serde_json::to_vec(record)?;
+        let frames: usize = record.stacks().map(|stack| size_of_val(&stack[..])).sum();
+        evidence.record_bytes += text.len() + size_of::<String>() * values_in(&text) + frames;
+    }
+    Ok(())
+}
+
+/// At least as many as it has.
+fn values_in(json: &[u8]) -> usize {
+    memchr::memchr3_iter(b',', b'[', b'{', json).count()
+}
+
 /// The next lines, and whether what follows them can be read.
 fn batch(input: &mut impl BufRead) -> (Vec<Vec<u8>>, Result<()>) {
     let mut lines = Vec::new();
@@ -62,6 +96,10 @@ fn batch(input: &mut impl BufRead) -> (Vec<Vec<u8>>, Result<()>) {
                 (line.len() as u64) < RECORD_BYTES,
                 "a record may have at most {} MiB",
                 RECORD_BYTES >> 20
+            );
+            ensure!(
+                line.len() <= RECORD_VALUES || values_in(&line) <= RECORD_VALUES,
+                "a record may have at most {RECORD_VALUES} values"
             );
             lines.push(line);
         }

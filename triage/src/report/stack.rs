@@ -62,12 +62,17 @@ pub fn lines(rows: &[Row]) -> Vec<String> {
     const NAME_WIDTH: usize = 48;
     let name = |row: &Row| clipped(&row.function, NAME_WIDTH) + if row.inlined { " (inlined)" } else { "" };
     let names = rows.iter().map(|row| name(row).chars().count()).max().unwrap_or_default();
-    let sources = rows.iter().map(|row| row.source.chars().count()).max().unwrap_or_default();
-    let sources = if sources == 0 { 0 } else { sources + 2 };
+    let sources = rows.iter().map(|row| row.source.chars().count().min(NAME_WIDTH)).max().unwrap_or_default();
+    let gap = if sources == 0 { "" } else { "  " };
     let line = |row: &Row| {
         let mark = if row.blamed { '>' } else { ' ' };
-        let line =
-            format!("{mark} {:2}  {:names$}  {:sources$}{}", row.number, name(row), row.source, row.module);
+        let line = format!(
+            "{mark} {:2}  {:names$}  {:sources$}{gap}{}",
+            row.number,
+            name(row),
+            row.source,
+            row.module
+        );
         line.trim_end().to_owned()
     };
     rows.iter().map(line).collect()

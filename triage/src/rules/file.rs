@@ -78,7 +78,8 @@ pub fn read_folder(folder: &Path, first_number: usize) -> Result<Vec<Checked>, R
 }
 
 fn parse(path: &Path, text: &str, first_number: usize) -> Result<Vec<Checked>, RuleError> {
-    let line_at = |offset: usize| 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let line_at = |offset: usize| 1 + line_ends.partition_point(|&end| end < offset);
     let file: RuleFile = toml::from_str(text).map_err(|error| RuleError {
         path: path.to_owned(),
         line: error.span().map(|span| line_at(span.start)),
