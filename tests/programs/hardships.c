@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 
 /* Once armed, any use of the allocator ends the process with this status. */
@@ -91,4 +92,22 @@ SCENARIO(in_200_forks) {
         if (fork() == 0) *nowhere = 1;
         if (wait(&status) < 0 || !WIFSIGNALED(status) || WTERMSIG(status) != SIGSEGV) exit(1);
     }
+}
+
+/* A child of fork inherits whatever the other threads held, and a timer's handler enters hooks from within hooks. */
+static void enter_hooks(int unused) {
+    struct sigaction old;
+    sigaction(SIGBUS, NULL, &old), sigaction(SIGBUS, &old, NULL);
+}
+static void *leave(void *unused) { return unused; }
+static void *keep_in_hooks(void *unused) {
+    for (pthread_t thread;; enter_hooks(0), dlopen("libabsent.so", RTLD_NOW))
+        if (pthread_create(&thread, NULL, leave, NULL) == 0) pthread_join(thread, NULL);
+}
+SCENARIO(in_200_forks_amid_hooks) {
+    pthread_t thread;
+    signal(SIGPROF, enter_hooks);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    pthread_create(&thread, NULL, keep_in_hooks, NULL);
+    in_200_forks();
 }

@@ -3,7 +3,9 @@
 mod formats;
 mod inputs;
 mod install;
+mod limits;
 mod page;
+mod recipes;
 mod run;
 mod stops;
 mod whole_job;

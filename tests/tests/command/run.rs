@@ -130,6 +130,28 @@ fn a_closed_pipe_reaches_the_command_and_is_no_failure() {
 }
 
 #[test]
+fn a_closed_or_full_output_does_not_end_the_job() {
+    let lab = Lab::new();
+    for (redirection, complaints) in [("<&- >&- 2>&-", 0), (">/dev/full", 1)] {
+        let script = format!(r#""$0" run -- sh -c 'seq 100000; seq 2 >&2; touch done' {redirection}"#);
+        let outcome = lab.command("sh").args(["-c", &script]).arg(built("fabtrace")).succeeds();
+        assert_eq!(outcome.stderr.matches("cannot pass on").count(), complaints, "{}", outcome.stderr);
+        fs::remove_file(lab.path("done")).unwrap();
+    }
+}
+
+#[test]
+fn the_command_is_told_when_run_is_killed_outright() {
+    let lab = Lab::new();
+    let job = "trap 'echo told >pipe; exit' TERM; kill -KILL $PPID; while :; do sleep 0.05; done 2>&-";
+    let script = r#"mkfifo pipe; "$0" run -- sh -c "$1"; cat pipe"#;
+    assert_eq!(
+        lab.command("sh").args(["-c", script]).arg(built("fabtrace")).arg(job).succeeds().stdout,
+        "told\n"
+    );
+}
+
+#[test]
 fn no_process_is_left_behind() {
     let lab = Lab::new();
     let script = "setsid sh -c 'trap \"\" TERM; echo $$ > pid; exec sleep 600' & until [ -s pid ]; do sleep 0.02; done";

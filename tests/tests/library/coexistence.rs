@@ -26,6 +26,52 @@ fn a_healthy_job_under_each_mpi() {
     }
 }
 
+/// A line of shell that starts a program of Debian's Open MPI and prints its results, without its timings.
+fn results_of(lab: &Lab, script: &str, input: &str) -> String {
+    let job = || lab.isolated("bash").args(["-o", "pipefail", "-ec", script]).arg(project(input));
+    let one_thread = [("OMP_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")];
+    assert_unchanged(lab, || job().envs(Stack::OpenMpi4.variables()).envs(one_thread))
+}
+
+#[test]
+fn lammps() {
+    let script = r#"sed 's/^run .*/run 50/' "$0" | mpirun.openmpi -n 2 lmp -log none | grep ^energies"#;
+    let energies = results_of(&Lab::new(), script, "bench/transport.d/argon.lammps");
+    assert!(energies.contains("\nenergies:50 "), "{energies}");
+}
+
+#[test]
+fn hpc_challenge() {
+    let script = r#"sed 's/^2\( *rows\)/1\1/' "$0" >hpccinf.txt; rm -f hpccoutf.txt; mpirun.openmpi -n 2 hpcc
+                    grep -E '^(Success|HPL_[AXBR]norm.|MPIFFT_maxErr|PTRANS_residual|MPIRandomAccess_Errors)=' hpccoutf.txt"#;
+    let results = results_of(&Lab::new(), script, "tests/programs/transport/hpccinf.txt");
+    assert!(results.starts_with("Success=1\n") && results.contains("HPL_RnormI="), "{results}");
+}
+
+#[test]
+fn an_mpi4py_script() {
+    const SCRIPT: &str = r#"
+import signal
+import subprocess
+from mpi4py import MPI
+world = MPI.COMM_WORLD
+caught = "nothing"
+try:
+    world.send(None, dest=world.size)
+except MPI.Exception as error:
+    caught = str(error).split(":")[0]
+children = world.gather(subprocess.check_output(["printf", str(world.rank)], text=True))
+total = world.allreduce(world.rank)
+if world.rank == 0:
+    print(f"sum {total}, caught {caught}, children {children}")
+    print([signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGSEGV, signal.SIGFPE)])
+"#;
+    let lab = Lab::new();
+    let output =
+        assert_unchanged(&lab, || lab.mpirun(Stack::OpenMpi4, 2).args(["/usr/bin/python3", "-c", SCRIPT]));
+    assert!(output.starts_with("sum 1, caught MPI_ERR_RANK, children ['0', '1']\n"), "{output}");
+}
+
 #[test]
 fn a_shell_and_a_compiler() {
     let lab = Lab::new();

@@ -73,8 +73,11 @@ fn it_copes_with_a_damaged_or_changed_process() {
 #[test]
 fn two_hundred_crashes_leave_two_hundred_records() {
     let (lab, program) = setup();
-    lab.command(program).arg("in_200_forks").env("FABTRACE_JOB", "one").preloaded().succeeds();
-    assert_eq!((lab.record_files().len(), lab.records().len()), (1, 200));
+    for scenario in ["in_200_forks", "in_200_forks_amid_hooks"] {
+        lab.command(&program).arg(scenario).env("FABTRACE_JOB", "one").preloaded().succeeds();
+        assert_eq!((lab.record_files().len(), lab.records().len()), (1, 200), "{scenario}");
+        lab.forget_records();
+    }
 }
 
 #[test]
