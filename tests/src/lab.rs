@@ -31,6 +31,20 @@ impl Lab {
         self.dir.path().join(name)
     }
 
+    /// Makes a file, and the folders above it.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Runs lines of bash, each of which must succeed.
+    #[track_caller]
+    pub fn shell(&self, script: &str) {
+        self.command("bash").args(["-ec", script]).succeeds();
+    }
+
     /// Builds a C, C++ or Fortran file of the repository, with debug information.
     pub fn compile(&self, source: &str, flags: &[&str]) -> PathBuf {
         self.build(compiler_for(Path::new(source)), source, "", flags.iter().copied())

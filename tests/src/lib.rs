@@ -1,6 +1,8 @@
 //! The harness of the end-to-end tests: real programs, real MPIs, and the built `fabtrace`.
 //!
 //! Nothing here skips. A missing prerequisite fails the test, and `make test` installs them all.
+//!
+//! The Rust API is internal, and may change in any release.
 
 mod job;
 mod lab;

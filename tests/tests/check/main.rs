@@ -6,6 +6,7 @@ mod linking;
 mod node;
 mod toolchain;
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -50,9 +51,7 @@ fn path_with(lab: &Lab, stack: Stack) -> String {
 }
 
 fn write(lab: &Lab, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-    let path = lab.path(name);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(&path, contents).unwrap();
+    let path = lab.write(name, contents);
     fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
     path
 }
@@ -90,7 +89,9 @@ impl Report {
         let verdict = &self.0["verdict"];
         let found = (self.cause(), verdict["culprit"].as_str().unwrap_or_default());
         assert_eq!(found, (cause, culprit), "{verdict:#}\n{}", self.checks("may-fail"));
-        assert!(!verdict["remedies"].as_array().unwrap().is_empty(), "{verdict:#}");
+        let remedies = verdict["remedies"].as_array().unwrap();
+        let distinct: HashSet<_> = remedies.iter().map(|remedy| &remedy["text"]).collect();
+        assert!(!remedies.is_empty() && distinct.len() == remedies.len(), "{verdict:#}");
         verdict
     }
 

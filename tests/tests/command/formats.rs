@@ -3,7 +3,7 @@ use std::fs;
 use fabtrace_tests::{Lab, project};
 use serde_json::{Value, json};
 
-use crate::{LOADER_LOG, READ_NULL, build, triage, whole_job, write};
+use crate::{LOADER_LOG, READ_NULL, build, triage, whole_job};
 
 const FORMATS: [&str; 5] = ["text", "json", "markdown", "junit", "html"];
 const MARKUP: &str =
@@ -27,9 +27,9 @@ fn xpath(lab: &Lab, xml: &str, query: &str) -> String {
 #[test]
 fn text_from_an_input_stays_text_in_every_format() {
     let lab = Lab::new();
-    write(&lab, &format!("in/{MARKUP}"), odd_record(&lab));
-    write(&lab, "in/log", format!("{MARKUP}\n{}", LOADER_LOG.replace("./app", &MARKUP.replace('\n', ""))));
-    write(&lab, &format!("in/empty {MARKUP}"), "");
+    lab.write(&format!("in/{MARKUP}"), odd_record(&lab));
+    lab.write("in/log", format!("{MARKUP}\n{}", LOADER_LOG.replace("./app", &MARKUP.replace('\n', ""))));
+    lab.write(&format!("in/empty {MARKUP}"), "");
     for (format, each) in FORMATS.into_iter().flat_map(|format| [(format, None), (format, Some("--each"))]) {
         // With colours forced, as on a terminal, nothing filters the output afterwards.
         let outcome =
@@ -60,7 +60,7 @@ fn text_from_an_input_stays_text_in_every_format() {
 #[test]
 fn the_text_report_starts_with_the_answer_and_fits_a_screen() {
     let lab = Lab::new();
-    write(&lab, "job.jsonl", whole_job::multiplied(64, |rank, _| rank >= 48));
+    lab.write("job.jsonl", whole_job::multiplied(64, |rank, _| rank >= 48));
     let text = triage(&lab, &["job.jsonl"]).succeeds().stdout;
     assert!(text.starts_with("isa-mismatch (high confidence)\n"), "{text}");
     let parts = [
@@ -85,9 +85,9 @@ fn each_groups_equal_failures() {
             1 => LOADER_LOG.replace("hdf5", "netcdf"),
             _ => LOADER_LOG.replace("app", &format!("app{number}")),
         };
-        write(&lab, &format!("logs/{number:03}.log"), log);
+        lab.write(&format!("logs/{number:03}.log"), log);
     }
-    write(&lab, "logs/empty.log", "");
+    lab.write("logs/empty.log", "");
     let each = |format| triage(&lab, &["--each", "--format", format, "logs"]).succeeds().stdout;
 
     let lines: Vec<Value> = each("json").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -113,7 +113,7 @@ fn redaction_is_consistent_and_keeps_the_verdict() {
     let lab = Lab::new();
     let log =
         format!("hopper@zeus:~$ mpirun ./app\n/data/hopper/on-zeus/{LOADER_LOG}peer 10.9.8.7 on node007\n");
-    write(&lab, "job.jsonl", whole_job::multiplied(160, |rank, _| (112..144).contains(&rank)));
+    lab.write("job.jsonl", whole_job::multiplied(160, |rank, _| (112..144).contains(&rank)));
     for format in FORMATS {
         let report = |input, options: &[&str]| {
             triage(&lab, &["--format", format, input])

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use fabtrace_tests::{Lab, built, library};
 use serde_json::Value;
 
-use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script, triage, write};
+use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script, triage};
 
 fn json(lab: &Lab, arguments: &[&str]) -> Value {
     triage(lab, &["--format", "json"]).args(arguments).succeeds().json()
@@ -27,7 +27,7 @@ fn a_folder_gives_its_newest_job_and_names_the_others() {
     assert_eq!(triage(&lab, &["--each", "--format", "json"]).succeeds().stdout.lines().count(), 2);
 
     // This job leaves a log and no record.
-    write(&lab, "error", LOADER_LOG);
+    lab.write("error", LOADER_LOG);
     run_script(&lab, &[], "cat error; exit 127").fails();
     assert_eq!(lab.triage()["verdict"]["cause"], "missing-library");
 }
@@ -38,8 +38,8 @@ fn records_are_known_by_content_however_they_arrive() {
     build(&lab, "null", READ_NULL);
     lab.command(lab.path("null")).preloaded().fails();
     let record = fs::read_to_string(&lab.record_files()[0]).unwrap();
-    write(&lab, "mail.txt", format!("\u{feff}{}", record.replace('\n', "\r\n")));
-    write(&lab, "packed/x", &record);
+    lab.write("mail.txt", format!("\u{feff}{}", record.replace('\n', "\r\n")));
+    lab.write("packed/x", &record);
     lab.command("gzip").arg("packed/x").succeeds();
     fs::copy(lab.path("null"), lab.path("packed/program")).unwrap();
     let from_pipe = lab
@@ -63,11 +63,11 @@ fn records_are_known_by_content_however_they_arrive() {
 #[test]
 fn a_bad_input_is_named_and_does_not_stop_the_rest() {
     let lab = Lab::new();
-    write(&lab, "good.log", LOADER_LOG);
-    write(&lab, "empty.log", " \n");
-    write(&lab, "newer.jsonl", "{\"fabtrace_record\":999}\n");
-    write(&lab, "broken.gz", b"\x1f\x8bnot gzip at all");
-    let bad = ["absent.log", "empty.log", "newer.jsonl", "broken.gz", "tmp"];
+    lab.write("good.log", LOADER_LOG);
+    lab.write("empty.log", " \n");
+    lab.write("newer.jsonl", "{\"fabtrace_record\":999}\n");
+    lab.write("broken.gz", b"\x1f\x8bnot gzip at all");
+    let bad = ["absent.log", "empty.log", "newer.jsonl", "broken.gz", "tmp", "https://forum.example/t/1"];
     let outcome = triage(&lab, &["--format", "json"]).args(bad).arg("good.log").succeeds();
     assert_eq!(outcome.json()["verdict"]["cause"], "missing-library");
     for name in bad {
@@ -91,11 +91,11 @@ fn fail_tells_a_failed_job_from_one_that_ran() {
 #[test]
 fn a_sites_rules_are_used_and_their_errors_have_a_place() {
     let lab = Lab::new();
-    write(&lab, "job.log", "quota guard: scratch allocation is used up\n");
-    write(&lab, "site/quota.toml", RULE);
+    lab.write("job.log", "quota guard: scratch allocation is used up\n");
+    lab.write("site/quota.toml", RULE);
     assert_eq!(json(&lab, &["job.log"])["verdict"]["cause"], "unknown");
     assert_eq!(json(&lab, &["--rules", "site", "job.log"])["verdict"]["cause"], "resource-limit");
-    write(&lab, "site/quota.toml", RULE.replace("resource-limit", "no-such-cause"));
+    lab.write("site/quota.toml", RULE.replace("resource-limit", "no-such-cause"));
     let outcome = triage(&lab, &["--rules", "site", "job.log"]).run();
     assert_eq!(outcome.status.code(), Some(2));
     assert!(outcome.stderr.contains("site/quota.toml:"), "{}", outcome.stderr);
@@ -115,7 +115,7 @@ examples = ['quota guard: scratch allocation is used up']
 #[test]
 fn a_closed_pipe_ends_quietly() {
     let lab = Lab::new();
-    write(&lab, "job.log", LOADER_LOG);
+    lab.write("job.log", LOADER_LOG);
     for arguments in [&["triage", "job.log"][..], &["explain"], &["lib"]] {
         let (_, writer) = std::io::pipe().unwrap();
         let output = lab

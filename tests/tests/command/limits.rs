@@ -2,7 +2,7 @@
 
 use fabtrace_tests::{Lab, Outcome, built};
 
-use crate::{LOADER_LOG, write};
+use crate::LOADER_LOG;
 
 /// The start of a record, up to a further field.
 const CRASH: &str =
@@ -11,10 +11,6 @@ const CRASH: &str =
 fn capped(lab: &Lab, arguments: &[&str]) -> Outcome {
     let job = lab.command("prlimit").arg(format!("--data={}", 1 << 30)).arg(built("fabtrace"));
     job.arg("triage").args(arguments).run()
-}
-
-fn shell(lab: &Lab, script: &str) {
-    lab.command("bash").args(["-ec", script]).succeeds();
 }
 
 #[track_caller]
@@ -29,17 +25,15 @@ fn assert_diagnosed(outcome: &Outcome, cause: &str, mark: &str) {
 
 fn given(input: String) -> Outcome {
     let lab = Lab::new();
-    write(&lab, "input", input);
+    lab.write("input", input);
     capped(&lab, &["input"])
 }
 
 #[test]
 fn a_line_larger_than_the_memory() {
     let lab = Lab::new();
-    write(&lab, "error", LOADER_LOG);
-    shell(
-        &lab,
-        "(head -c 64M /dev/zero | tr '\\0' . | zstd >part; for _ in {1..17}; do cat part; done; zstd <error) >log",
+    lab.write("error", LOADER_LOG);
+    lab.shell("(head -c 64M /dev/zero | tr '\\0' . | zstd >part; for _ in {1..17}; do cat part; done; zstd <error) >log",
     );
     assert_diagnosed(&capped(&lab, &["log"]), "missing-library", "libhdf5");
     assert_refused(&given(format!(r#"{CRASH}"x":"{}"}}"#, "a".repeat(16 << 20))), "at most 16 MiB");
@@ -55,28 +49,28 @@ fn a_long_quote_or_name() {
 #[test]
 fn compression_with_a_vast_window() {
     let lab = Lab::new();
-    write(&lab, "error", LOADER_LOG);
-    shell(&lab, "head -c 200M /dev/zero | zstd -1 --long=31 >zstd; xz --lzma2=dict=192MiB,mf=hc3 <error >xz");
+    lab.write("error", LOADER_LOG);
+    lab.shell("head -c 200M /dev/zero | zstd -1 --long=31 >zstd; xz --lzma2=dict=192MiB,mf=hc3 <error >xz");
     assert_refused(&capped(&lab, &["zstd"]), "its zstd compression needs over 128 MiB");
     assert_refused(&capped(&lab, &["xz"]), "its xz compression needs over 128 MiB");
     // What counts is the part of the window that is used.
-    shell(&lab, "for _ in 1 2; do cat error | zstd --long=31; done >short");
+    lab.shell("for _ in 1 2; do cat error | zstd --long=31; done >short");
     assert_diagnosed(&capped(&lab, &["short"]), "missing-library", "libhdf5");
 }
 
 #[test]
 fn a_cut_archive_gives_the_messages_before_the_cut() {
     let lab = Lab::new();
-    write(&lab, "error", LOADER_LOG);
-    shell(&lab, "(cat error; seq 50000) | gzip | head -c 50000 >log");
+    lab.write("error", LOADER_LOG);
+    lab.shell("(cat error; seq 50000) | gzip | head -c 50000 >log");
     assert_diagnosed(&capped(&lab, &["log"]), "missing-library", "cut or damaged");
 }
 
 #[test]
 fn records_that_unpack_to_more_than_the_memory() {
     let lab = Lab::new();
-    write(&lab, "one", format!("{CRASH}\"environment\":{{\"A\":\"{}\"}}}}\n", "a".repeat(15 << 20)));
-    shell(&lab, "zstd one; for _ in {1..100}; do cat one.zst; done >all");
+    lab.write("one", format!("{CRASH}\"environment\":{{\"A\":\"{}\"}}}}\n", "a".repeat(15 << 20)));
+    lab.shell("zstd one; for _ in {1..100}; do cat one.zst; done >all");
     assert_diagnosed(&capped(&lab, &["all"]), "memory-fault", "fill 512 MiB");
 }
 
@@ -98,10 +92,13 @@ fn frames_in_a_log() {
 fn threads_and_frames_in_a_core() {
     let lab = Lab::new();
     lab.compile("tests/programs/crowded.c", &["-pthread"]);
-    shell(&lab, "prlimit --core=unlimited ./crowded 1100 300 0 || mv core* dump");
-    let report = capped(&lab, &["--format", "json", "dump"]).json();
-    let threads = report["other_threads"].as_array().unwrap();
-    assert_eq!((threads.len(), threads[0]["frames"].as_array().unwrap().len()), (1023, 256));
+    let report_on = |threads, frames| {
+        lab.shell(&format!("prlimit --core=unlimited ./crowded {threads} {frames} 0 || mv core* dump"));
+        capped(&lab, &["--format", "json", "dump"]).json()
+    };
+    assert_eq!(report_on(1, 300)["other_threads"][0]["frames"].as_array().unwrap().len(), 256);
+    let report = report_on(1100, 0);
+    assert_eq!(report["other_threads"].as_array().unwrap().len(), 1023);
     assert!(report["warnings"][0].as_str().unwrap().contains("threads"), "{}", report["warnings"]);
 }
 
@@ -113,13 +110,13 @@ fn nesting() {
         assert_diagnosed(&given(opening + "\n" + LOADER_LOG), "missing-library", "libhdf5");
     }
     let lab = Lab::new();
-    write(&lab, "log", LOADER_LOG);
+    lab.write("log", LOADER_LOG);
     let pattern = format!("{}out of order{}", "(".repeat(DEPTH), ")".repeat(DEPTH));
     let rule = format!(
         "component = 'a'\n[rule.a]\nrole = 'symptom'\nsays = 'a'\nexamples = ['a']\nmatch = ['{pattern}']"
     );
     for (file, reason) in [(format!("a = {}", "[".repeat(DEPTH)), "recursion"), (rule, "nested")] {
-        write(&lab, "rules/site.toml", file);
+        lab.write("rules/site.toml", file);
         assert_refused(&capped(&lab, &["--rules", "rules", "log"]), reason);
     }
 }

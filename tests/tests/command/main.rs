@@ -10,20 +10,12 @@ mod run;
 mod stops;
 mod whole_job;
 
-use std::fs;
-
 use fabtrace_tests::{Job, Lab};
 
 const LOADER_LOG: &str = "./app: error while loading shared libraries: libhdf5.so.103: cannot open shared object file: No such file or directory\n";
 
 fn triage(lab: &Lab, arguments: &[&str]) -> Job {
     lab.fabtrace().arg("triage").args(arguments)
-}
-
-fn write(lab: &Lab, name: &str, content: impl AsRef<[u8]>) {
-    let path = lab.path(name);
-    fs::create_dir_all(path.parent().unwrap()).unwrap();
-    fs::write(path, content).unwrap();
 }
 
 /// A shell script under `fabtrace run`.
@@ -33,7 +25,7 @@ fn run_script(lab: &Lab, options: &[&str], script: &str) -> Job {
 
 /// Builds `./NAME`, a program without MPI.
 fn build(lab: &Lab, name: &str, main: &str) {
-    write(lab, &format!("{name}.c"), format!("int main(int count, char **words) {{ {main} }}\n"));
+    lab.write(&format!("{name}.c"), format!("int main(int count, char **words) {{ {main} }}\n"));
     lab.command("gcc").args(["-g", "-o", name, &format!("{name}.c")]).succeeds();
 }
 

@@ -1,7 +1,7 @@
 use fabtrace_tests::Lab;
 use serde_json::{Value, json};
 
-use crate::{LOADER_LOG, READ_NULL, build, run_script, triage, whole_job, write};
+use crate::{LOADER_LOG, READ_NULL, build, run_script, triage, whole_job};
 
 /// Replaces the page by what the browser made of it.
 const PROBE: &str = r##"<script>
@@ -26,7 +26,7 @@ document.body.textContent = "FOUND" + JSON.stringify({
 fn in_chromium(lab: &Lab, page: &str, options: &[&str]) -> Value {
     assert!(!page.contains("<script") && !page.contains("url("));
     // The page forbids every script, this one too.
-    write(lab, "page.html", page.replacen("default-src 'none';", "", 1) + PROBE);
+    lab.write("page.html", page.replacen("default-src 'none';", "", 1) + PROBE);
     let chromium =
         lab.isolated("chromium").args(["--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"]);
     let dom =

@@ -4,7 +4,7 @@ use std::fs;
 
 use fabtrace_tests::{Job, Lab, Stack, built, project};
 
-use crate::{READ_NULL, build, write};
+use crate::{READ_NULL, build};
 
 /// The block of code under a heading.
 fn recipe(heading: &str) -> String {
@@ -25,7 +25,7 @@ fn with_module(lab: &Lab, job: Job) -> Job {
 fn slurm() {
     let lab = Lab::new();
     build(&lab, "app", READ_NULL);
-    write(&lab, "job", recipe("Slurm"));
+    lab.write("job", recipe("Slurm"));
     let slurm = lab.isolated(project("tests/programs/tracing/slurm"));
     // `sbatch --wait` asks only every few seconds.
     let script = "sbatch --nodes=1 --output=out job && while [ -n \"$(squeue -h)\" ]; do sleep 0.2; done";
@@ -42,7 +42,7 @@ fn ctest() {
         "cmake_minimum_required(VERSION 3.18)\nproject(ring C)\nenable_testing()\nfind_package(MPI REQUIRED)\n\
          add_executable(ring {source:?})\ntarget_link_libraries(ring MPI::MPI_C)\n"
     );
-    write(&lab, "CMakeLists.txt", start + &recipe("CTest"));
+    lab.write("CMakeLists.txt", start + &recipe("CTest"));
     let script = "module load fabtrace && cmake -B build -DMPI_EXECUTABLE_SUFFIX=.openmpi && make -C build &&
                   cd build && ctest --output-on-failure";
     let shell = lab.isolated("bash").envs(Stack::OpenMpi4.variables());

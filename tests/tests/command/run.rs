@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use fabtrace_tests::{Lab, Stack, built, library};
 
-use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script, write};
+use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script};
 
 fn stored_log(lab: &Lab) -> std::path::PathBuf {
     let mut files = fs::read_dir(lab.path("fabtrace-records")).unwrap().map(|entry| entry.unwrap().path());
@@ -53,11 +53,17 @@ fn the_exit_status_is_the_commands() {
     assert_eq!(run_script(&lab, &[], "kill -KILL $$").run().status.code(), Some(137));
     let bare = run_script(&lab, &[], "false").fails().stderr;
     assert!(bare.contains("fabtrace: unknown") && !bare.contains("again with"), "{bare}");
-    write(&lab, "data", "");
-    for (program, status) in [("./absent", 127), ("./data", 126)] {
+    lab.write("data", "");
+    for (program, status, words) in [
+        ("./absent", 127, "./absent"),
+        ("./data", 126, "./data"),
+        ("data", 127, "the one here is ./data"),
+        ("A=1", 127, "set variables before"),
+        ("mpirun ./app", 127, "without quotes"),
+    ] {
         let outcome = lab.fabtrace().args(["run", program]).run();
         assert_eq!(outcome.status.code(), Some(status));
-        assert!(outcome.stderr.contains(program), "{}", outcome.stderr);
+        assert!(outcome.stderr.contains(words), "{}", outcome.stderr);
     }
 }
 
@@ -90,7 +96,7 @@ fn without_a_writable_folder_the_output_is_enough() {
 #[test]
 fn an_error_amid_a_gigabyte_is_kept_in_little_memory() {
     let lab = Lab::new();
-    write(&lab, "error", LOADER_LOG);
+    lab.write("error", LOADER_LOG);
     let job = "flood() { yes 'step 12 done, residual 0.25, next one please' | head -n $1; }
                flood 300000; cat error; flood 22000000; grep VmHWM /proc/$PPID/status > memory; exit 1";
     let script = r#""$0" run -- sh -c "$1" | wc -c"#;
@@ -116,6 +122,30 @@ fn signals_reach_the_command() {
         assert_eq!(Vec::from_iter(lines), ["got it"]);
         assert_eq!(run.wait().unwrap().code(), Some(0), "{name}");
     }
+}
+
+#[test]
+fn an_interrupted_hang_points_to_its_diagnosis() {
+    let lab = Lab::new();
+    lab.write(
+        "record",
+        r#"{"fabtrace_record":1,"process":{"rank":0},"ending":{"kind":"stopped","signal":"SIGTERM"}}"#,
+    );
+    for (ending, hint) in [("stopped", "`fabtrace triage fabtrace-records`"), ("vanished", "--timeout")] {
+        let script = format!(
+            "mkdir -p $FABTRACE_DIR; sed s/stopped/{ending}/ record >$FABTRACE_DIR/$FABTRACE_JOB.jsonl
+             exec env --default-signal sh -c 'kill -INT $PPID; exec sleep 60'"
+        );
+        let stderr = run_script(&lab, &[], &script).fails().stderr;
+        assert!(stderr.contains(hint) && stderr.lines().count() == 1, "{stderr}");
+    }
+}
+
+#[test]
+fn inside_a_launcher_a_rank_that_is_stopped_gives_no_verdict() {
+    let lab = Lab::new();
+    let stderr = run_script(&lab, &[], "kill $PPID; exec sleep 60").env("PMI_RANK", "1").fails().stderr;
+    assert!(stderr.ends_with("before the launcher\n") && stderr.lines().count() == 1, "{stderr}");
 }
 
 #[test]

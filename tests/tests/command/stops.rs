@@ -5,8 +5,8 @@ use std::fs;
 use fabtrace_tests::{Lab, Stack};
 use serde_json::{Value, json};
 
+use crate::triage;
 use crate::whole_job::{differences, multiplied};
-use crate::{triage, write};
 
 const STOPPED: &str = "tests/programs/command/stopped.c";
 const TIME_LIMIT: &str =
@@ -47,8 +47,8 @@ fn a_time_limit_counts_though_the_ranks_handle_it() {
     lab.fabtrace_run(&[], Stack::Mpich4, 2).arg(program).arg("handled").succeeds();
     assert_eq!(lab.triage()["verdict"]["cause"], "no-failure");
     let records = fs::read(&lab.record_files()[0]).unwrap();
-    write(&lab, "job/records", records);
-    write(&lab, "job/log", TIME_LIMIT);
+    lab.write("job/records", records);
+    lab.write("job/log", TIME_LIMIT);
     assert_eq!(
         triage(&lab, &["--format", "json", "job"]).succeeds().json()["verdict"]["cause"],
         "time-limit"
@@ -74,7 +74,7 @@ fn a_launcher_that_crashes_as_it_clears_up_hides_no_hang() {
     launcher["ended_ns"] = (1_u64 << 62).into();
     let version = launcher.as_object_mut().unwrap().remove("fabtrace_record").unwrap();
     let launcher = format!("{{\"fabtrace_record\":{version},{}\n", &launcher.to_string()[1..]);
-    write(&lab, "job/records", multiplied(4, |_, _| false) + &launcher);
-    write(&lab, "job/log", TIME_LIMIT);
+    lab.write("job/records", multiplied(4, |_, _| false) + &launcher);
+    lab.write("job/log", TIME_LIMIT);
     assert_eq!(triage(&lab, &["--format", "json", "job"]).succeeds().json()["verdict"]["cause"], "deadlock");
 }

@@ -2,7 +2,7 @@
 
 use fabtrace_tests::Lab;
 
-use crate::{DIES, answer, functions, kernel_core, report_on, shell, triage, warnings};
+use crate::{DIES, answer, functions, kernel_core, report_on, triage, warnings};
 
 #[test]
 fn a_program_that_is_gone_is_named_and_exe_brings_it_back() {
@@ -12,15 +12,17 @@ fn a_program_that_is_gone_is_named_and_exe_brings_it_back() {
         let whole = report_on(&lab, &core);
         assert_eq!(whole["verdict"]["facts"]["function"], "fail");
 
-        shell(&lab, "mv dies elsewhere");
+        lab.shell("mv dies elsewhere");
         let without = report_on(&lab, &core);
         let (verdict, warned) = (&without["verdict"], warnings(&without));
         assert_eq!([&verdict["cause"], &verdict["facts"]["fp_exception"]], ["fp-exception", "invalid"]);
         assert!(verdict["facts"]["instruction"].is_null());
         assert!(warned.contains("not found on this machine") && warned.contains("/dies;"), "{warned}");
 
-        let with = triage(&lab).args(["--exe", "elsewhere", "dump"]).succeeds().json();
-        assert_eq!((answer(&with), warnings(&with)), (answer(&whole), String::new()));
+        for arguments in [&["--exe", "elsewhere", "dump"][..], &["elsewhere", "dump"]] {
+            let with = triage(&lab).args(arguments).succeeds().json();
+            assert_eq!((answer(&with), warnings(&with)), (answer(&whole), String::new()));
+        }
     }
 }
 
@@ -45,18 +47,14 @@ fn a_rebuilt_program_is_not_believed_even_as_exe() {
 #[test]
 fn a_sysroot_stands_in_for_the_machine_with_its_links_kept_inside() {
     let lab = Lab::new();
-    shell(
-        &lab,
-        "mkdir lib; cp \"$(gcc -print-file-name=libc.so.6)\" lib/; objcopy -R .note.gnu.build-id lib/libc.so.6",
+    lab.shell("mkdir lib; cp \"$(gcc -print-file-name=libc.so.6)\" lib/; objcopy -R .note.gnu.build-id lib/libc.so.6",
     );
     let program = lab.compile(DIES, &[&format!("-Wl,-rpath,{}", lab.path("lib").display())]);
     let core = kernel_core(&lab, &program, &["assert"]);
     let whole = report_on(&lab, &core);
     assert_eq!(whole["verdict"]["facts"]["function"], "fail");
 
-    shell(
-        &lab,
-        "mkdir -p root/opt \"root$PWD\"; mv lib root/opt/; ln -s /opt/lib \"root$PWD/lib\"; mv dies \"root$PWD\"",
+    lab.shell("mkdir -p root/opt \"root$PWD\"; mv lib root/opt/; ln -s /opt/lib \"root$PWD/lib\"; mv dies \"root$PWD\"",
     );
     assert!(warnings(&report_on(&lab, &core)).contains("lib/libc.so.6"));
     let report = triage(&lab).args(["--sysroot", "root", "dump"]).succeeds().json();
@@ -67,7 +65,7 @@ fn a_sysroot_stands_in_for_the_machine_with_its_links_kept_inside() {
 fn a_pipe_in_the_programs_place_is_not_opened() {
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(DIES, &[]), &["write"]);
-    shell(&lab, "rm dies; mkfifo dies");
+    lab.shell("rm dies; mkfifo dies");
     assert!(warnings(&report_on(&lab, &core)).contains("not found on this machine"));
 }
 

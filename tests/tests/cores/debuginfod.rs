@@ -3,7 +3,7 @@
 use fabtrace_tests::{Lab, built};
 use serde_json::Value;
 
-use crate::{DIES, answer, kernel_core, report_on, shell, warnings};
+use crate::{DIES, answer, kernel_core, report_on, warnings};
 
 /// The server is ready once it has indexed the last of its files.
 const SERVE_AND_TRIAGE: &str = r#"
@@ -26,8 +26,7 @@ fn the_program_and_its_debug_file_come_from_the_users_server_and_stay_in_the_cac
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(DIES, &[]), &["divide"]);
     let expected = report_on(&lab, &core);
-    shell(
-        &lab,
+    lab.shell(
         "mkdir served; objcopy --only-keep-debug dies served/dies.debug; strip -o served/dies dies; rm dies",
     );
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fabtrace_tests::Lab;
 use serde_json::json;
 
-use crate::{DIES, answer, core_of, dumping, functions, kernel_core, report_on, shell, triage, warnings};
+use crate::{DIES, answer, core_of, dumping, functions, kernel_core, report_on, triage, warnings};
 
 fn gdbs_core(lab: &Lab, program: &Path, commands: &[&str]) -> PathBuf {
     let commands = commands.iter().chain(&["gcore dump"]).flat_map(|command| ["-ex", command]);
@@ -106,7 +106,7 @@ fn a_compressed_or_piped_core_reads_as_the_plain_one() {
     let expected = report_on(&lab, &core);
     let in_two_frames = "(head -c 100000 | zstd; tail -c +100001 dump | zstd)";
     for compressor in ["zstd", "lz4", "lz4 -BD -B4", "xz -0", "gzip -1", in_two_frames] {
-        shell(&lab, &format!("{compressor} <dump >packed"));
+        lab.shell(&format!("{compressor} <dump >packed"));
         let report = report_on(&lab, &lab.path("packed"));
         assert_eq!(
             (answer(&report), &report["stack"], warnings(&report)),
@@ -132,7 +132,7 @@ fn a_cut_core_gives_what_it_can_and_says_what_is_lost() {
     );
 
     kernel_core(&lab, &program, &["sse"]);
-    shell(&lab, "gzip <dump | head -c -1000 >packed");
+    lab.shell("gzip <dump | head -c -1000 >packed");
     let report = report_on(&lab, &lab.path("packed"));
     assert!(
         report["verdict"]["cause"] == "fp-exception" && warnings(&report).contains("the core is cut at"),
@@ -140,7 +140,7 @@ fn a_cut_core_gives_what_it_can_and_says_what_is_lost() {
     );
 
     for (length, words) in [(30, "within its headers"), (1500, "is cut")] {
-        shell(&lab, &format!("head -c {length} dump >stump"));
+        lab.shell(&format!("head -c {length} dump >stump"));
         let outcome = triage(&lab).arg("stump").run();
         assert!(outcome.status.code() == Some(2) && outcome.stderr.contains(words), "{outcome:?}");
     }
@@ -161,7 +161,7 @@ fn another_architectures_core_is_refused_by_name() {
     let segment = words(&[5 << 32 | 1, 0, 0x40_0000, 0x40_0000, HEADERS + 4, HEADERS + 4, 0x1_0000]);
     let lab = Lab::new();
     fs::write(lab.path("arm"), [identity, header, segment, vec![0; 4096]].concat()).unwrap();
-    shell(&lab, "chmod +x arm");
+    lab.shell("chmod +x arm");
 
     let core = core_of(&lab, dumping(&lab).args(["qemu-aarch64", "arm"]), "qemu_");
     let outcome = triage(&lab).arg(core).run();

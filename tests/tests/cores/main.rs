@@ -58,8 +58,3 @@ fn functions(stack: &Value) -> Vec<&str> {
 fn warnings(report: &Value) -> String {
     report.get("warnings").map(Value::to_string).unwrap_or_default()
 }
-
-/// Runs a line of shell in the lab.
-fn shell(lab: &Lab, line: &str) {
-    lab.command("bash").args(["-ec", line]).succeeds();
-}

@@ -3,7 +3,7 @@
 use fabtrace_tests::{Lab, project};
 use serde_json::{Value, json};
 
-use crate::{functions, shell, triage, warnings};
+use crate::{functions, triage, warnings};
 
 const CPP: &str = "tests/programs/names.cpp";
 
@@ -74,7 +74,7 @@ fn debug_files_are_found_wherever_packagers_put_them() {
     ] {
         let lab = Lab::new();
         lab.compile(CPP, &["-O1", flag]);
-        shell(&lab, &format!("mkdir root; {}", steps.join("; ")));
+        lab.shell(&format!("mkdir root; {}", steps.join("; ")));
         crash(&lab);
         let report = triage(&lab).args(["--sysroot", "root"]).succeeds().json();
         assert_eq!(places(&report, 3), CPP_PLACES, "{steps:?}");
@@ -92,7 +92,7 @@ fn without_dwarf_the_symbol_tables_give_names() {
     ] {
         let lab = Lab::new();
         lab.compile(CPP, &["-O1"]);
-        shell(&lab, steps);
+        lab.shell(steps);
         crash(&lab);
         let report = lab.triage();
         assert_eq!((places(&report, 1), warnings(&report)), (vec![expected.to_owned()], String::new()));
@@ -105,7 +105,7 @@ fn a_rebuilt_program_lends_no_names_but_its_old_self_does() {
         let lab = Lab::new();
         lab.compile(CPP, &["-O1", flag]);
         crash(&lab);
-        shell(&lab, "mv names old");
+        lab.shell("mv names old");
         lab.compile(CPP, &["-O0", flag]);
         let report = lab.triage();
         assert_eq!(places(&report, 2), ["?:null", "?:null"]);

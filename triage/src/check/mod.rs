@@ -122,7 +122,9 @@ fn conclude(lists: Vec<Checklist>, setup: &Setup, rank: Option<u32>) -> Diagnosi
             known.evidence.append(&mut finding.evidence);
             continue;
         }
-        for remedy in causes::remedies(&finding, setup) {
+        let remedies = causes::remedies(&finding, setup);
+        finding.remedies.clear();
+        for remedy in remedies {
             let is_known = |known: &Remedy| {
                 !remedy.env.is_empty() && known.env == remedy.env
                     || !remedy.unset.is_empty() && known.unset == remedy.unset

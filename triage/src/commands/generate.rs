@@ -36,7 +36,7 @@ impl Generate {
             fs::create_dir_all(&folder).map(|()| folder)
         };
         let pages = folder("man/man1")?;
-        clap_mangen::generate_to(Command::command().after_long_help(None::<&str>), &pages)?;
+        clap_mangen::generate_to(Command::command().after_help(None::<&str>), &pages)?;
         File::options().append(true).open(pages.join("fabtrace.1"))?.write_all(sections().as_bytes())?;
         for (shell, place, name) in COMPLETIONS {
             let mut script = Vec::new();

@@ -5,7 +5,6 @@ mod explain;
 mod generate;
 mod library;
 mod output;
-mod retry;
 mod run;
 mod trace;
 mod triage;
@@ -21,7 +20,7 @@ const FURTHER_HELP: &str = include_str!("help.txt");
 
 /// Names the cause of a failed MPI job.
 #[derive(Parser)]
-#[command(name = "fabtrace", version, after_long_help = FURTHER_HELP)]
+#[command(name = "fabtrace", version, after_help = FURTHER_HELP)]
 pub enum Command {
     Run(run::Run),
     Triage(triage::Triage),

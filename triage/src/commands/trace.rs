@@ -8,14 +8,13 @@ use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use super::output;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Origin};
 use crate::launch::environment::records_folder;
 use crate::launch::vanished;
 use crate::readers::inputs::Survey;
-use crate::readers::text::Reader;
 use crate::readers::{self, Options};
 use crate::report::printable;
-use crate::symbols::{self, Search};
+use crate::symbols;
 
 /// List the recorded MPI, libfabric and verbs calls
 ///
@@ -55,11 +54,7 @@ impl Trace {
         std::mem::take(&mut survey.problems).iter().for_each(output::complain);
         let case = survey.one_job(self.job.as_deref())?;
         case.warnings.iter().for_each(output::complain);
-        let options = Options {
-            search: Search::new(None, None)?,
-            text: Reader::default(),
-            progress: ProgressBar::hidden(),
-        };
+        let options = Options::new(ProgressBar::hidden());
         let mut listed = 0;
         // One file at a time, since a large job has a file for each host.
         for input in &case.inputs {
@@ -75,7 +70,7 @@ impl Trace {
                     .is_none_or(|rank| witness.processes().any(|process| process.rank == Some(rank)));
                 is_chosen
                     && !witness.record.calls.is_empty()
-                    && (case.inputs.len() == 1 || witness.origin == crate::evidence::Origin::Record)
+                    && (case.inputs.len() == 1 || witness.origin == Origin::Record)
             });
             evidence.witnesses.sort_by_key(|witness| witness.record.process.rank);
             symbols::name_callers(&mut evidence, &options.search, |_| true);

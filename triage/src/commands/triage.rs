@@ -70,9 +70,10 @@ impl Triage {
             self.rules.iter().try_fold(RuleSet::built_in(), |rules, folder| rules.with_folder(folder))?;
         let mut survey = Survey::of(&self.paths);
         let problems = std::mem::take(&mut survey.problems);
+        let exe = self.exe.clone().or_else(|| survey.take_program());
         let cases = if self.each { survey.each() } else { vec![survey.one_job(self.job.as_deref())?] };
         let options = Options {
-            search: Search::new(self.exe.clone(), self.sysroot.clone())?,
+            search: Search::new(exe, self.sysroot.clone())?,
             text: Reader::new(rules),
             progress: output::progress(cases.iter().flat_map(|case| &case.inputs)),
         };

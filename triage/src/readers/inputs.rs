@@ -35,6 +35,8 @@ struct Found {
     input: Input,
     /// Whether the user named the file, and not just its folder.
     named: bool,
+    /// Unless it can be read only once, or not at all.
+    format: Option<Format>,
     job: Option<Membership>,
 }
 
@@ -50,14 +52,33 @@ impl Survey {
         let mut survey = Self::default();
         for path in paths {
             if path == Path::new("-") {
-                survey.files.push(Found { input: Input::Stdin, named: true, job: None });
+                survey.files.push(Found { input: Input::Stdin, named: true, format: None, job: None });
             } else if path.is_dir() {
                 survey.add_folder(path);
+            } else if path.to_string_lossy().contains("://") && !path.exists() {
+                survey.problems.push(format!(
+                    "{}: nothing is fetched; save the page, and give the file",
+                    path.display()
+                ));
             } else {
                 survey.files.extend(Found::at(path.clone(), true));
             }
         }
         survey
+    }
+
+    /// Takes out the one program that is named beside a core, as a debugger would be given it.
+    pub fn take_program(&mut self) -> Option<PathBuf> {
+        let named = |format| {
+            let places = self.files.iter().enumerate();
+            Vec::from_iter(
+                places.filter(|(_, file)| file.named && file.format == Some(format)).map(|(at, _)| at),
+            )
+        };
+        let ([program], [_, ..]) = (&named(Format::Program)[..], &named(Format::Core)[..]) else {
+            return None;
+        };
+        self.files.remove(*program).input.path().map(Path::to_owned)
     }
 
     fn add_folder(&mut self, folder: &Path) {
@@ -142,14 +163,15 @@ impl Found {
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
         let input = Input::File(path);
         let Some(content) = metadata.as_ref().and_then(|_| input.open(&ProgressBar::hidden()).ok()) else {
-            return Some(Self { input, named, job: None });
+            return Some(Self { input, named, format: None, job: None });
         };
         let modified =
             metadata.and_then(|metadata| metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok());
         let modified_ns = modified.map_or(0, |since| since.as_nanos() as u64);
         let opening = content.opening();
         let first_line = opening.lines().next().unwrap_or_default();
-        let job = match content.format() {
+        let format = content.format();
+        let job = match format {
             Format::Program if !named => return None,
             Format::Records => fabtrace_record::read(first_line).ok().and_then(|salvage| {
                 let ended_ns = salvage.record.ended_ns.unwrap_or(modified_ns);
@@ -159,6 +181,6 @@ impl Found {
                 .strip_prefix(LOG_HEADER)
                 .map(|job| Membership { job: job.to_owned(), ended_ns: modified_ns }),
         };
-        Some(Self { input, named, job })
+        Some(Self { input, named, format: Some(format), job })
     }
 }

@@ -25,6 +25,13 @@ pub struct Options {
     pub progress: ProgressBar,
 }
 
+impl Options {
+    /// With the built-in rules, and binaries where the inputs say that they are.
+    pub fn new(progress: ProgressBar) -> Self {
+        Self { search: Search::from_environment(), text: text::Reader::default(), progress }
+    }
+}
+
 /// Adds what `input` says to `evidence`. What was read before an error stays there.
 pub fn read(input: &Input, options: &Options, evidence: &mut Evidence) -> Result<()> {
     let content = input.open(&options.progress)?;

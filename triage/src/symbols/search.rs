@@ -81,7 +81,11 @@ impl Search {
         if let Some(sysroot) = &sysroot {
             ensure!(sysroot.is_dir(), "--sysroot {}: not a folder", sysroot.display());
         }
-        Ok(Self { exe, sysroot, debuginfod: Debuginfod::from_environment() })
+        Ok(Self { exe, sysroot, ..Self::from_environment() })
+    }
+
+    pub fn from_environment() -> Self {
+        Self { debuginfod: Debuginfod::from_environment(), ..Self::default() }
     }
 
     /// The file given as `--exe`.

@@ -1,38 +1,31 @@
-use std::env;
+mod diagnosis;
+mod files;
+mod retry;
+
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
+use std::{env, fs};
 
 use anyhow::Result;
-use bstr::ByteSlice;
-use console::Term;
 use fabtrace_record::{Signal, progress};
 
+use self::diagnosis::diagnose;
+use self::files::{files_of, store};
+use self::retry::Cure;
 use super::output;
-use super::retry::{self, Cure};
-use crate::analysis::Analysis;
-use crate::cause::Cause;
 use crate::causes::{RESCUE_VARIABLE, shell_word};
-use crate::finding::Finding;
 use crate::launch::{self, Log, Outcome, Status, environment, library};
 use crate::readers::text::Reader;
-use crate::readers::{Input, Options};
-use crate::report::{self, Format};
-use crate::symbols::Search;
+use crate::report;
 
 /// As timeout(1) and the shell have them.
 const TIMED_OUT: u8 = 124;
 const CANNOT_EXECUTE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 const KILLED: u8 = 128;
-
-/// How the library's lines on stderr start.
-const LIBRARY_LINE: &str = "fabtrace: [";
 
 /// Run a command with the library preloaded on every node, and diagnose it if it fails
 ///
@@ -76,10 +69,11 @@ impl Run {
         let outcome = match self.run_and_rescue(&folder, &library::path()?) {
             Ok(outcome) => outcome,
             Err(error) => {
-                output::complain(format_args!("cannot run {}: {error}", self.command[0].display()));
-                return Ok(
-                    if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_EXECUTE }.into()
-                );
+                let (program, is_absent) =
+                    (self.command[0].to_string_lossy(), error.kind() == ErrorKind::NotFound);
+                let hint = likely_slip(&program).filter(|_| is_absent).unwrap_or_default();
+                output::complain(format_args!("cannot run {program}: {error}{hint}"));
+                return Ok(if is_absent { NOT_FOUND } else { CANNOT_EXECUTE }.into());
             }
         };
         if outcome.abandoned && outcome.status == Status::Killed(Signal::INT) {
@@ -172,6 +166,18 @@ impl Run {
     }
 }
 
+/// What a user who is used to a shell may have meant by a program that is not found.
+fn likely_slip(program: &str) -> Option<String> {
+    if program.contains(' ') {
+        Some("; give the command without quotes around it, or after `sh -c`".to_owned())
+    } else if program.contains('=') {
+        Some("; set variables before `fabtrace run`, or after `env`".to_owned())
+    } else {
+        (!program.contains('/') && Path::new(program).is_file())
+            .then(|| format!("; the one here is ./{program}"))
+    }
+}
+
 /// The user's variables that bear on a diagnosis. A compiler or launcher that fails leaves no record of them.
 fn exports(command: &Command) -> Vec<String> {
     let inherited = env::vars_os().filter(|(name, _)| command.get_envs().all(|(changed, _)| changed != name));
@@ -180,68 +186,4 @@ fn exports(command: &Command) -> Vec<String> {
     let export =
         |(name, value): (String, String)| report::printable(&format!("export {name}={}", shell_word(&value)));
     fabtrace_record::launch::relevant(readable.collect()).into_iter().map(export).collect()
-}
-
-/// Stores the log and prints the diagnosis, unless the job was healthy.
-fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> {
-    let complain = |error: &dyn Display| output::complain(format_args!("{error:#}"));
-    launch::vanished::collect_late(folder);
-    let records: Vec<_> = files_of(job, folder).into_iter().map(Input::File).collect();
-    let failed = outcome.timed_out || outcome.status != Status::Exited(0) && !outcome.abandoned;
-    if !failed && records.is_empty() && !outcome.log.contains_str(LIBRARY_LINE) {
-        return None;
-    }
-    let log_path = folder.join(format!("{job}.log"));
-    let options = Options {
-        search: Search::new(None, None).inspect_err(|error| complain(error)).ok()?,
-        text: Reader::default(),
-        progress: output::progress(&records),
-    };
-    let mut analysis = Analysis::new(&options);
-    records.iter().for_each(|input| analysis.read(input));
-    // Some programs probe the CPU in a fork, and let it die.
-    let witnesses = &analysis.evidence.witnesses;
-    if !failed && !witnesses.is_empty() && witnesses.iter().all(|witness| witness.record.process.forked) {
-        return None;
-    }
-    analysis.read_text(&log_path.display().to_string(), &outcome.log);
-    let report = analysis.report(Vec::new(), None);
-    options.progress.finish_and_clear();
-    let names_a_cause = |report: &report::Report| {
-        report.failed() && !matches!(report.cause(), Cause::Unknown | Cause::TimeLimit | Cause::Deadlock)
-    };
-    if !failed && !report.as_ref().is_some_and(names_a_cause) {
-        return None;
-    }
-    let stored = store(folder, &log_path, &outcome.log);
-    match report.as_ref().map(|report| report.render(Format::Text, output::width(&Term::stderr()))) {
-        Some(Ok(text)) => output::print_on_stderr(&format!("\nfabtrace: {text}")),
-        Some(Err(error)) => complain(&error),
-        None => {}
-    }
-    match stored {
-        Ok(()) => {
-            output::print_on_stderr(&format!("Log: {}\n", report::printable(&log_path.display().to_string())))
-        }
-        Err(error) => complain(&format_args!("cannot store the log as {}: {error}", log_path.display())),
-    }
-    report.map(report::Report::into_verdict)
-}
-
-/// The library starts the name of each file with its job's.
-fn files_of(job: &str, folder: &Path) -> Vec<PathBuf> {
-    let start = format!("{job}.");
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
-        .map(|entry| entry.path())
-        .collect();
-    paths.sort();
-    paths
-}
-
-/// Output may hold secrets, so it is private to its owner, like the records.
-fn store(folder: &Path, path: &Path, log: &[u8]) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(log)
 }
