@@ -5,6 +5,8 @@
 //!
 //! Rust's `thread_local!` and `std::env` must not be used here: the first can call `malloc`, and the
 //! second doesn't work before the C library has started.
+//!
+//! The Rust API is internal, and may change in any release.
 
 mod crash;
 mod environment;

@@ -3,6 +3,8 @@
 //! A process that ends by itself removes the file. One that is killed leaves it, and another process turns it
 //! into a record. Nothing here calls `malloc` other than through Rust's allocator, so that the library can
 //! use it in a signal handler.
+//!
+//! The Rust API is internal, and may change in any release.
 
 mod cgroup;
 mod collect;

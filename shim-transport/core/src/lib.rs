@@ -4,6 +4,8 @@
 //! and rendezvous protocols, and flow control, on one wire. The `inbox` pairs messages from all links with
 //! receives, through [`matching`]. `connect` makes wires, and the endpoint keeps a route to each peer.
 //! Nothing blocks and no thread is started: work happens in [`Endpoint::progress`].
+//!
+//! The Rust API is internal, and may change in any release.
 #![forbid(unsafe_code)]
 
 mod address;

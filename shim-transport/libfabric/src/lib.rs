@@ -2,6 +2,8 @@
 //!
 //! Structs only ever grew at their end, so older ones are prefixes of these. [`Abi`] says how much
 //! of a caller's `fi_info` exists, and an ops table says so in its `size`.
+//!
+//! The Rust API is internal, and may change in any release.
 #![no_std]
 #![allow(non_camel_case_types)]
 

@@ -6,6 +6,8 @@
 //! Every `extern "C"` function here trusts its caller to keep libfabric's rules: handles are open and
 //! of the right class, and pointers are valid for as long as the manual pages say. The `SAFETY`
 //! comments call that "the contract". What needs no pointer is in `state`, which forbids `unsafe`.
+//!
+//! The Rust API is internal, and may change in any release.
 
 #[macro_use]
 mod object;

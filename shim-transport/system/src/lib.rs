@@ -1,4 +1,6 @@
 //! Safe handles on what the transport needs from Linux. No protocol lives here.
+//!
+//! The Rust API is internal, and may change in any release.
 
 mod buffer;
 mod interfaces;
