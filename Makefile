@@ -1,8 +1,9 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build demo test lint bench install dist test-install
+.PHONY: build demo test lint fuzz bench install dist test-install
 
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 # The oldest glibc that the packages run on: RHEL 8's.
 GLIBC = 2.28
 
@@ -23,8 +24,12 @@ test: build
 lint:
 	scripts/install-packages build lint
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --features fabtrace-fuzz/targets --locked -- -D warnings
 	git grep -lE '^#!/bin/(ba)?sh|^# shellcheck shell' ':!*.md' | xargs shellcheck -x
+
+fuzz:
+	scripts/install-packages build fuzz
+	fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build
 	scripts/install-packages demo test bench

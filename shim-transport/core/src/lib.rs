@@ -27,7 +27,7 @@ mod wire;
 pub use address::Address;
 pub use endpoint::Endpoint;
 pub use inbox::Peek;
-pub use link::INJECT_LIMIT;
+pub use link::{INJECT_LIMIT, Rehearsal};
 pub use matching::{Pattern, PeerId};
 pub use operation::{
     Access, Action, Completion, Confirm, Direction, Failure, Label, Receive, Refusal, Send, Token,

@@ -29,6 +29,16 @@ pub struct Accesses {
 }
 
 impl Accesses {
+    /// As they are once these are wholly on the wire.
+    pub(super) fn asked(accesses: Vec<Access>) -> Self {
+        let answer = |access: &Access| match &access.action {
+            Action::Read(target) | Action::Update { results: Some(target), .. } => target.size(),
+            _ => 0,
+        };
+        let (asked, bytes_in_flight) = (accesses.len(), accesses.iter().map(answer).sum());
+        Self { pending: accesses.into(), asked, bytes_in_flight, ..Self::default() }
+    }
+
     pub fn fail(self, failure: Failure) -> impl Iterator<Item = Completion> {
         self.pending.into_iter().map(move |access| access.finish(Some(failure)))
     }

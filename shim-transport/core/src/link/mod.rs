@@ -9,6 +9,7 @@ mod closing;
 mod credit;
 mod incoming;
 mod outgoing;
+mod rehearsal;
 mod single_copy;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -17,6 +18,7 @@ use std::ops::Range;
 use fabtrace_transport_system::Source;
 use incoming::{Arrivals, Transfer};
 pub use outgoing::INJECT_LIMIT;
+pub use rehearsal::Rehearsal;
 
 use crate::frame::{Extent, Frame};
 use crate::inbox::{Inbox, LinkId};
@@ -98,6 +100,21 @@ impl State {
         self.replies.push_back(Reply { frame, payload, finishes });
         self.has_work = true;
     }
+
+    fn fail(self, failure: Failure, done: &mut Vec<Completion>) {
+        let State { replies, backlog, unflushed, unacked, announced, matched, transfers, accesses, .. } =
+            self;
+        done.extend(accesses.fail(failure));
+        let backlog = backlog
+            .into_iter()
+            .filter_map(|queued| if let Queued::Send(send) = queued { Some(send) } else { None });
+        // These have all their bytes, and only waited to say so.
+        done.extend(replies.into_iter().filter_map(|reply| reply.finishes).map(Transfer::finish));
+        let sends = unflushed.into_iter().chain(unacked).chain(announced.into_values()).chain(backlog);
+        done.extend(sends.map(|send| send.finish(Some(failure))));
+        let transfers = transfers.into_values().chain(matched.into_iter().map(|(_, transfer)| transfer));
+        done.extend(transfers.map(|transfer| transfer.fail(failure)));
+    }
 }
 
 pub struct Link {
@@ -153,18 +170,7 @@ impl Link {
 
     /// Ends every operation under way.
     pub fn fail(self, failure: Failure, done: &mut Vec<Completion>) {
-        let State { replies, backlog, unflushed, unacked, announced, matched, transfers, accesses, .. } =
-            self.state;
-        done.extend(accesses.fail(failure));
-        let backlog = backlog
-            .into_iter()
-            .filter_map(|queued| if let Queued::Send(send) = queued { Some(send) } else { None });
-        // These have all their bytes, and only waited to say so.
-        done.extend(replies.into_iter().filter_map(|reply| reply.finishes).map(Transfer::finish));
-        let sends = unflushed.into_iter().chain(unacked).chain(announced.into_values()).chain(backlog);
-        done.extend(sends.map(|send| send.finish(Some(failure))));
-        let transfers = transfers.into_values().chain(matched.into_iter().map(|(_, transfer)| transfer));
-        done.extend(transfers.map(|transfer| transfer.fail(failure)));
+        self.state.fail(failure, done);
     }
 
     fn write_extent(&mut self, frame: Frame, extent: &Extent) -> bool {

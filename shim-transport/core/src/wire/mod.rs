@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use fabtrace_transport_system::{Socket, Source, Span, Target};
 pub use shared::SharedWire;
-pub use stream::{Scratch, StreamWire};
+pub use stream::{Scratch, StreamWire, parse};
 
 use crate::frame::Frame;
 use crate::operation::Failure;

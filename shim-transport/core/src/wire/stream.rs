@@ -168,26 +168,30 @@ impl StreamWire {
             return Ok(count);
         }
         room[..kept].copy_from_slice(&self.unparsed);
-        self.unparsed = self.parse(&room[..kept + count], listener)?.to_vec();
+        self.unparsed = parse(&room[..kept + count], &mut self.chunk_due, listener)?.to_vec();
         Ok(count)
     }
+}
 
-    /// Gives back the bytes of an unfinished frame.
-    fn parse<'a>(&mut self, mut bytes: &'a [u8], listener: &mut impl Listener) -> Result<&'a [u8], Failure> {
-        while let Some(header) = decode(bytes) {
-            let (frame, len) = (Frame::parse(header)?, header.len as usize);
-            let (payload, rest) = bytes[HEADER..].split_at(len.min(bytes.len() - HEADER));
-            if let Frame::Chunk { id, offset } = frame {
-                let end = (offset as usize).checked_add(len).ok_or(Failure::Garbled)?;
-                self.chunk_due = (id, offset as usize + payload.len()..end);
-            } else if len > EAGER_LIMIT {
-                return Err(Failure::Garbled);
-            } else if payload.len() < len {
-                break;
-            }
-            listener.frame(header, payload.into())?;
-            bytes = rest;
+/// Gives back the bytes of an unfinished frame.
+pub fn parse<'a>(
+    mut bytes: &'a [u8],
+    chunk_due: &mut (u64, Range<usize>),
+    listener: &mut impl Listener,
+) -> Result<&'a [u8], Failure> {
+    while let Some(header) = decode(bytes) {
+        let (frame, len) = (Frame::parse(header)?, header.len as usize);
+        let (payload, rest) = bytes[HEADER..].split_at(len.min(bytes.len() - HEADER));
+        if let Frame::Chunk { id, offset } = frame {
+            let end = (offset as usize).checked_add(len).ok_or(Failure::Garbled)?;
+            *chunk_due = (id, offset as usize + payload.len()..end);
+        } else if len > EAGER_LIMIT {
+            return Err(Failure::Garbled);
+        } else if payload.len() < len {
+            break;
         }
-        Ok(bytes)
+        listener.frame(header, payload.into())?;
+        bytes = rest;
     }
+    Ok(bytes)
 }
