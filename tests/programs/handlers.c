@@ -188,3 +188,28 @@ SCENARIO(bypasses_the_hook) {
 SCENARIO(hangs) { handle(SIGSEGV, hang, 0), *nowhere = 1; }
 SCENARIO(returns_into_abort) { handle(SIGABRT, greet, 0), abort(); }
 SCENARIO(has_no_room) { handle(SIGSEGV, reraise, 0), recurse(0); }
+
+/* The kernel can't push the handler's frame, so it sends a SIGSEGV that no instruction will raise again. */
+SCENARIO(no_room_for_another_signal) {
+    char *forbidden = mmap(NULL, 65536, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    long call = SYS_kill;
+    handle(SIGUSR1, greet, 0);
+    __asm__ volatile("xchg %1, %%rsp; syscall; xchg %1, %%rsp"
+                     : "+a"(call) : "b"(forbidden + 65536), "D"(getpid()), "S"(SIGUSR1) : "rcx", "r11", "memory");
+    say("survived\n");
+}
+
+static void *kill_the_process(void *unused) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    usleep(100000);
+    kill(getpid(), SIGABRT);
+    pause();
+}
+
+SCENARIO(kills_itself_on_another_thread) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, kill_the_process, NULL);
+    pthread_join(thread, NULL);
+}

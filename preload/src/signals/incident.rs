@@ -18,6 +18,8 @@ pub struct Incident {
     pub stack_pointer: Address,
     /// Zero if none. A context can't be asked later: the kernel fills it in from the thread's last fault.
     pub page_fault_error: u64,
+    /// The kernel also sends `SI_KERNEL` for no instruction, as when it finds no room for another signal's frame.
+    is_protection_fault: bool,
 }
 
 impl Incident {
@@ -29,6 +31,7 @@ impl Incident {
         pc: Address(0),
         stack_pointer: Address(0),
         page_fault_error: 0,
+        is_protection_fault: false,
     };
 
     pub fn new(signal: c_int, info: &siginfo_t, context: Context) -> Self {
@@ -42,6 +45,7 @@ impl Incident {
             pc: context.pc(),
             stack_pointer: context.stack_pointer(),
             page_fault_error: context.page_fault_error(),
+            is_protection_fault: context.is_protection_fault(),
         }
     }
 
@@ -52,7 +56,8 @@ impl Incident {
     /// Whether the instruction will raise the signal again when the handler returns.
     pub fn recurs(self) -> bool {
         self.code > 0
-            && self.signal != libc::SIGTRAP
+            && ![libc::SIGTRAP, libc::SIGTERM].contains(&self.signal)
+            && (self.code != libc::SI_KERNEL || self.is_protection_fault)
             && (self.signal, self.code) != (libc::SIGBUS, libc::BUS_MCEERR_AO)
     }
 

@@ -41,6 +41,11 @@ impl Context {
         if self.register(libc::REG_TRAPNO) == PAGE_FAULT { self.register(libc::REG_ERR).0 } else { 0 }
     }
 
+    /// Whether the thread's last fault was one of the segment, the stack or general protection.
+    pub fn is_protection_fault(self) -> bool {
+        (11..=13).contains(&self.register(libc::REG_TRAPNO).0)
+    }
+
     pub fn set_pc(self, pc: Address) {
         // SAFETY: the context is live, by `new`.
         unsafe { (*self.0).uc_mcontext.gregs[libc::REG_RIP as usize] = pc.0.cast_signed() }

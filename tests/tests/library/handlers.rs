@@ -142,3 +142,12 @@ fn a_job_that_handles_sigterm_or_probes_in_a_fork_has_not_failed() {
     let outcome = lab.fabtrace_run(&[], Stack::Mpich4, 1).arg(&program).arg("probe").succeeds();
     assert!(!outcome.stderr.contains("What to do"), "{}", outcome.stderr);
 }
+
+#[test]
+fn a_signal_that_the_kernel_could_not_deliver_still_ends_the_process() {
+    let (lab, program) = setup();
+    assert_eq!(
+        compare(&lab, &program, "no_room_for_another_signal", "5").status.signal(),
+        Some(libc::SIGSEGV)
+    );
+}
