@@ -41,6 +41,39 @@ fn a_snapshot_shows_the_fault_of_a_stuck_handler_and_none_in_a_healthy_process()
 }
 
 #[test]
+fn an_older_gdbs_snapshot_is_known_without_its_note() {
+    const NOTE: &[u8] = b"\0\0\0\xffGDB\0";
+    let lab = Lab::new();
+    let core = gdbs_core(&lab, &lab.compile(DIES, &[]), &["break fail", "run write"]);
+    let mut bytes = fs::read(&core).unwrap();
+    let at = bytes.windows(NOTE.len()).position(|window| window == NOTE).unwrap();
+    bytes[at..][..NOTE.len()].fill(0);
+    fs::write(&core, bytes).unwrap();
+    let verdict = &report_on(&lab, &core)["verdict"];
+    assert!(verdict["cause"] == "unknown" && verdict["facts"]["signal"].is_null(), "{verdict}");
+}
+
+#[test]
+fn qemus_own_core_does_not_hide_its_guests() {
+    let lab = Lab::new();
+    qemus_core(&lab, "SandyBridge", &lab.compile(DIES, &[]), &["avx2"]);
+    shell(&lab, "mv core* own");
+    let report = triage(&lab).args(["own", "dump"]).succeeds().json();
+    assert_eq!(report["verdict"]["cause"], "isa-mismatch");
+    assert!(warnings(&report).contains("own: left out, since it is qemu's own core"), "{report}");
+    assert_eq!(report_on(&lab, &lab.path("own"))["verdict"]["cause"], "unknown");
+}
+
+#[test]
+fn a_signal_that_a_process_sends_itself_is_its_own_on_any_thread() {
+    let lab = Lab::new();
+    let program = lab.compile("tests/programs/handlers.c", &["-pthread", "-w"]);
+    let report = report_on(&lab, &kernel_core(&lab, &program, &["kills_itself_on_another_thread"]));
+    lab.command(&program).arg("kills_itself_on_another_thread").preloaded().fails();
+    assert_eq!(report["verdict"]["cause"], lab.triage()["verdict"]["cause"], "{report}");
+}
+
+#[test]
 fn the_cpu_is_the_one_that_crashed_not_the_readers() {
     let lab = Lab::new();
     // Without separate code, qemu leaves even the program's header out of the core.

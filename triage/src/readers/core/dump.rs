@@ -44,6 +44,7 @@ impl<'a> Dump<'a> {
         segments.sort_by_key(|segment| segment.range.start);
 
         let mut notes = Notes::default();
+        notes.is_snapshot = has_sections(bytes);
         let lists = of_type(elf::PT_NOTE)
             .flat_map(|header| NoteIterator::<FileHeader64<LE>>::new(LE, 4, contents(header)));
         for note in lists.flat_map(|list| list.map_while(Result::ok)) {
@@ -98,6 +99,11 @@ pub(super) fn gather<'a>(
 pub(super) fn whole_size(bytes: &[u8]) -> Option<u64> {
     let with_contents = program_headers(bytes)?.iter().filter(|header| header.p_filesz(LE) > 0);
     with_contents.map(|header| header.p_offset(LE).saturating_add(header.p_filesz(LE))).max()
+}
+
+/// gdb describes each segment in a section too. Linux writes at most one, to count very many segments, and qemu none.
+fn has_sections(bytes: &[u8]) -> bool {
+    FileHeader64::<LE>::parse(bytes).is_ok_and(|header| header.e_shoff(LE) != 0 && header.e_shnum(LE) != 1)
 }
 
 fn program_headers(bytes: &[u8]) -> Option<&[ProgramHeader64<LE>]> {

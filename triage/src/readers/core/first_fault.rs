@@ -69,7 +69,8 @@ fn last_signal(clues: &Clues<impl Memory>, thread: &Thread, signal: Signal) -> F
             let first = spent.and_then(|frame| frame.moment(clues, Some(signal), true));
             was_handled = first.is_some() || info.is_some() && !moment.is_in_system_call(clues.memory);
             moment = first.filter(|first| FATAL.contains(&first.signal)).unwrap_or(moment);
-            if moment.code.is_none() && moment.guess_code(clues) == Some(libc::SI_TKILL) {
+            // `kill` may give the signal to any thread, and not only to the one that called it.
+            if moment.code.is_none() && moment.is_in_system_call(clues.memory) {
                 moment.code = info.map(|info| info.code);
             }
         }

@@ -9,8 +9,6 @@ use object::elf;
 
 use super::x86_64;
 
-const NT_GDB_TDESC: u32 = 0xff00_0000;
-
 #[derive(Default)]
 pub(super) struct Notes<'a> {
     /// The one that took the signal comes first.
@@ -82,7 +80,6 @@ impl<'a> Notes<'a> {
             (b"CORE", elf::NT_SIGINFO, Some(thread)) => thread.info = SignalInfo::read(&fields, Address(0)),
             (b"CORE", elf::NT_PRFPREG, Some(thread)) => thread.fxsave = Some(bytes),
             (b"LINUX", elf::NT_X86_XSTATE, Some(thread)) => thread.xsave = Some(bytes),
-            (b"GDB", NT_GDB_TDESC, _) => self.is_snapshot = true,
             _ => {}
         }
     }

@@ -6,6 +6,7 @@ use super::dump::Dump;
 use super::environment;
 use super::first_fault::{self, FirstFault};
 use super::modules::Modules;
+use super::notes::SignalInfo;
 use super::x86_64::{self, Clues};
 use crate::evidence::{Evidence, Origin, Quote, Witness};
 use crate::symbols::Search;
@@ -23,6 +24,11 @@ pub(super) fn add(
 ) {
     let variables = environment::variables(dump);
     let mut modules = Modules::load(dump, &variables, search, dumped_ns);
+    if is_emulators_echo(dump, &modules) {
+        return evidence.warnings.push(format!(
+            "{source}: left out, since it is qemu's own core; that of the program in it is named qemu_*.core"
+        ));
+    }
     let threads = &dump.notes.threads[..dump.notes.threads.len().min(THREAD_LIMIT)];
     let mut stacks: Vec<_> = threads.iter().map(|thread| modules.walk(&thread.registers)).collect();
     let (mappings, pid) = (modules.space.mappings(), dump.notes.pid);
@@ -74,6 +80,13 @@ pub(super) fn add(
     evidence.warn_once(modules.warnings(&stacks));
     evidence.compared.extend(modules.comparisons());
     evidence.witnesses.push(Witness { record, origin: Origin::Core, quotes, twins: Vec::new() });
+}
+
+/// qemu-user ends by sending itself the signal that its guest died of, and may then be dumped too.
+fn is_emulators_echo(dump: &Dump, modules: &Modules) -> bool {
+    let is_echo = |info: SignalInfo| info.code == libc::SI_USER && Some(info.sender) == dump.notes.pid;
+    modules.executable().is_some_and(|module| module.name.starts_with("qemu-"))
+        && dump.notes.threads[0].info.is_some_and(is_echo)
 }
 
 /// A CPU without XSAVE leaves the older note alone. qemu leaves neither.
