@@ -12,23 +12,25 @@ struct Launcher {
     sign: &'static str,
     rank: &'static str,
     size: &'static str,
+    /// Gives the number of ranks on this host.
+    neighbours: &'static str,
 }
 
 /// An MPI's own launcher comes before the scheduler, whose variables then describe only its daemons.
 #[rustfmt::skip]
 const LAUNCHERS: &[Launcher] = &[
-    Launcher { name: "jsrun", sign: "JSM_NAMESPACE_RANK", rank: "JSM_NAMESPACE_RANK", size: "JSM_NAMESPACE_SIZE" },
-    Launcher { name: "open-mpi", sign: "OMPI_COMM_WORLD_RANK", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE" },
-    Launcher { name: "mpirun_rsh", sign: "MPIRUN_RSH_LAUNCH", rank: "MV2_COMM_WORLD_RANK", size: "MV2_COMM_WORLD_SIZE" },
-    Launcher { name: "hydra", sign: "MPI_LOCALRANKID", rank: "PMI_RANK", size: "PMI_SIZE" },
-    Launcher { name: "hydra", sign: "PMI_PORT", rank: "PMI_ID", size: "PMI_SIZE" },
-    Launcher { name: "flux", sign: "FLUX_TASK_RANK", rank: "FLUX_TASK_RANK", size: "FLUX_JOB_SIZE" },
-    Launcher { name: "pals", sign: "PALS_RANKID", rank: "PALS_RANKID", size: "PMI_SIZE" },
-    Launcher { name: "alps", sign: "ALPS_APP_PE", rank: "ALPS_APP_PE", size: "PMI_SIZE" },
+    Launcher { name: "jsrun", sign: "JSM_NAMESPACE_RANK", rank: "JSM_NAMESPACE_RANK", size: "JSM_NAMESPACE_SIZE", neighbours: "JSM_NAMESPACE_LOCAL_SIZE" },
+    Launcher { name: "open-mpi", sign: "OMPI_COMM_WORLD_RANK", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", neighbours: "OMPI_COMM_WORLD_LOCAL_SIZE" },
+    Launcher { name: "mpirun_rsh", sign: "MPIRUN_RSH_LAUNCH", rank: "MV2_COMM_WORLD_RANK", size: "MV2_COMM_WORLD_SIZE", neighbours: "MV2_COMM_WORLD_LOCAL_SIZE" },
+    Launcher { name: "hydra", sign: "MPI_LOCALRANKID", rank: "PMI_RANK", size: "PMI_SIZE", neighbours: "MPI_LOCALNRANKS" },
+    Launcher { name: "hydra", sign: "PMI_PORT", rank: "PMI_ID", size: "PMI_SIZE", neighbours: "MPI_LOCALNRANKS" },
+    Launcher { name: "flux", sign: "FLUX_TASK_RANK", rank: "FLUX_TASK_RANK", size: "FLUX_JOB_SIZE", neighbours: "" },
+    Launcher { name: "pals", sign: "PALS_RANKID", rank: "PALS_RANKID", size: "PMI_SIZE", neighbours: "PALS_LOCAL_SIZE" },
+    Launcher { name: "alps", sign: "ALPS_APP_PE", rank: "ALPS_APP_PE", size: "PMI_SIZE", neighbours: "" },
     // A batch script has SLURM_PROCID too, but is no step.
-    Launcher { name: "slurm", sign: "SLURM_STEP_NUM_TASKS", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS" },
-    Launcher { name: "pmix", sign: "PMIX_RANK", rank: "PMIX_RANK", size: "PMI_SIZE" },
-    Launcher { name: "pmi", sign: "PMI_RANK", rank: "PMI_RANK", size: "PMI_SIZE" },
+    Launcher { name: "slurm", sign: "SLURM_STEP_NUM_TASKS", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", neighbours: "" },
+    Launcher { name: "pmix", sign: "PMIX_RANK", rank: "PMIX_RANK", size: "PMI_SIZE", neighbours: "" },
+    Launcher { name: "pmi", sign: "PMI_RANK", rank: "PMI_RANK", size: "PMI_SIZE", neighbours: "" },
 ];
 
 /// Fills in the rank, size and launcher, and the job where the variables name it. MPICH's Hydra doesn't.
@@ -41,9 +43,21 @@ pub fn identify(environment: &Environment) -> Process {
         job: given.or_else(|| job(environment, launcher?.name)),
         rank: launcher.and_then(|launcher| number(launcher.rank)),
         size: launcher.and_then(|launcher| number(launcher.size)),
+        hosts: launcher.and_then(|launcher| hosts(launcher, number)),
         launcher: launcher.map(|launcher| launcher.name.to_owned()),
         ..Process::default()
     }
+}
+
+/// Where the variables don't tell, each rank is taken to have a host of its own.
+fn hosts(launcher: &Launcher, number: impl Fn(&str) -> Option<u32>) -> Option<u32> {
+    let given = match launcher.name {
+        "slurm" => number("SLURM_STEP_NUM_NODES"),
+        "flux" => number("FLUX_JOB_NNODES"),
+        _ => None,
+    };
+    let size = number(launcher.size).or_else(|| number(launcher.rank)?.checked_add(1));
+    given.or(size.map(|size| size.div_ceil(number(launcher.neighbours).unwrap_or(1).max(1))))
 }
 
 /// What launchers start on each node, to start the ranks there.
@@ -74,13 +88,15 @@ fn job(environment: &Environment, launcher: &str) -> Option<String> {
     Some(format!("{launcher}-{id}"))
 }
 
-/// A short name for a launcher's own id, which may be long or hold an address. It is FNV-1a, since every
-/// build must agree on it.
+/// A short name for a launcher's own id, which may be long or hold an address.
 pub fn digest(text: &str) -> String {
-    let hash = text
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{:012x}", hash >> 16)
+    format!("{:012x}", hash(text) >> 16)
+}
+
+/// It is FNV-1a, since every build must agree on it.
+pub fn hash(text: &str) -> u64 {
+    text.bytes()
+        .fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
 }
 
 #[rustfmt::skip]
@@ -138,6 +154,18 @@ mod tests {
     fn a_step_is_a_job_and_a_batch_script_is_no_rank() {
         assert_eq!(identify(&environment(SLURM_STEP)).job.as_deref(), Some("slurm-7.0"));
         assert_eq!(identify(&environment("SLURM_JOB_ID=7 SLURM_PROCID=0")), Process::default());
+    }
+
+    #[test]
+    fn hosts_are_counted_or_else_not_underrated() {
+        for (variables, hosts) in [
+            ("MPI_LOCALRANKID=0 MPI_LOCALNRANKS=48 PMI_RANK=3 PMI_SIZE=1000", 21),
+            ("SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=1000 SLURM_STEP_NUM_NODES=8", 8),
+            ("PMI_RANK=3 PMI_SIZE=1000", 1000),
+            ("ALPS_APP_PE=700", 701),
+        ] {
+            assert_eq!(identify(&environment(variables)).hosts, Some(hosts), "{variables}");
+        }
     }
 
     #[test]

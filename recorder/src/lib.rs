@@ -16,4 +16,4 @@ mod store;
 pub use collect::{Abandoned, abandoned};
 pub use recorder::Recorder;
 pub use ring::Ring;
-pub use store::{EXTENSION, append, line_of, store};
+pub use store::{EXTENSION, FILE_LIMIT, append, line_of, store};

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::fs;
+use std::time::UNIX_EPOCH;
 
 use fabtrace_record::Process;
 use fabtrace_record::launch::{self, Environment};
@@ -11,6 +12,7 @@ use crate::{process, thread};
 
 /// How many wrapper scripts may stand between a launcher and its rank.
 const ANCESTOR_LIMIT: usize = 16;
+const START_TIME: usize = 22;
 
 pub fn of_this_process(environment: &Environment) -> Process {
     let launched = launch::identify(environment);
@@ -18,7 +20,11 @@ pub fn of_this_process(environment: &Environment) -> Process {
     let host = host();
     let pid = std::process::id();
     Process {
-        job: launched.job.or_else(hydra_job).or_else(|| job_of_its_own(host.as_deref()?)),
+        job: launched
+            .job
+            .or_else(hydra_job)
+            .or_else(|| job_of_the_minute(launched.size?))
+            .or_else(|| job_of_its_own(host.as_deref()?)),
         rank: launched.rank.filter(|_| is_rank),
         size: launched.size.filter(|_| is_rank),
         host,
@@ -62,8 +68,17 @@ fn hydra_job() -> Option<String> {
     )
 }
 
+/// For a large job that nothing names, as under Hydra from inside a container. A job for each rank would be a file
+/// for each rank, so those that started in the same minute count as one.
+fn job_of_the_minute(size: u32) -> Option<String> {
+    const TICKS_PER_SECOND: u64 = 100;
+    (size > fabtrace_recorder::FILE_LIMIT).then_some(())?;
+    let uptime: u64 = proc_file(".", "uptime")?.split_once('.')?.0.parse().ok()?;
+    let age = uptime.saturating_sub(stat_field("self", START_TIME)?.parse::<u64>().ok()? / TICKS_PER_SECOND);
+    Some(format!("ranks-{size}-{}", UNIX_EPOCH.elapsed().ok()?.as_secs().saturating_sub(age) / 60))
+}
+
 fn job_of_its_own(host: &str) -> Option<String> {
-    const START_TIME: usize = 22;
     let started = stat_field("self", START_TIME).unwrap_or_default();
     Some(format!("process-{}", launch::digest(&format!("{host} {} {started}", std::process::id()))))
 }

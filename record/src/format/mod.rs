@@ -107,6 +107,9 @@ pub struct Process {
     /// How many ranks the launcher started.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub size: Option<u32>,
+    /// How many hosts the job has, if the others hold as many ranks as this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hosts: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -6,7 +6,7 @@ use fabtrace_tests::{Job, Lab, Outcome, Stack, built, library, project};
 
 use crate::{ranks, verdict};
 
-fn on_hosts(lab: &Lab, stack: Stack, before: &[&OsStr]) -> Job {
+pub fn on_hosts(lab: &Lab, stack: Stack, before: &[&OsStr]) -> Job {
     let job = lab
         .isolated(project("tests/programs/tracing/hosts"))
         .envs(stack.variables())

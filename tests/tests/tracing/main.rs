@@ -1,6 +1,7 @@
 //! The flight recorder, the causes that rest on it, and jobs that span hosts.
 
 mod fabric;
+mod files;
 mod hosts;
 mod mpi;
 mod verbs;
