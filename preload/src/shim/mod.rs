@@ -1,7 +1,7 @@
 //! Puts our transport in libfabric's place.
 //!
-//! Once engaged, `fi_getinfo` and `fi_fabric` are answered here. Those are the calls that make libfabric
-//! initialise its providers, so none of them runs. The rest, such as `fi_dupinfo`, stay libfabric's.
+//! Once engaged, `fi_getinfo`, `fi_fabric` and `fi_getparams` are answered here. Those are the calls that make
+//! libfabric initialise its providers, so none of them runs. The rest, such as `fi_dupinfo`, stay libfabric's.
 
 mod mpi;
 mod steering;
@@ -39,6 +39,8 @@ pub fn stand_in(symbol: &Symbol) -> Option<NonNull<c_void>> {
         (b"fi_getinfo", false) => standalone::getinfo::<1> as *mut c_void,
         (b"fi_fabric", true) => standalone::fabric::<0> as *mut c_void,
         (b"fi_fabric", false) => standalone::fabric::<1> as *mut c_void,
+        (b"fi_fabric2", _) => standalone::fabric2 as *mut c_void,
+        (b"fi_getparams", _) => standalone::getparams as *mut c_void,
         (b"fi_open", _) => standalone::open as *mut c_void,
         _ => return None,
     };

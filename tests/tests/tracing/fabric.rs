@@ -105,9 +105,54 @@ fn inline_calls_and_error_completions_are_listed() {
         assert_eq!(first(&calls, name)["result"], 0);
     }
     assert_eq!(first(&calls, "fi_getinfo")["details"]["providers"], "tcp;ofi_rxm");
+    assert_eq!(first(&calls, "fi_getinfo")["arguments"]["flags"], "FI_SOURCE");
     assert_eq!(first(&calls, "fi_mr_reg")["arguments"]["access"], "FI_RECV|FI_SEND");
     assert!(calls.iter().any(|call| call["call"] == "fi_cq_readerr" && call["errno"] == "FI_ETRUNC"));
     assert!(lab.fabtrace().arg("trace").succeeds().stdout.contains("type=FI_EP_RDM) = 0"));
+}
+
+#[test]
+fn a_peek_in_vain_is_no_failure_and_a_refused_address_is_one() {
+    let lab = Lab::new();
+    let job = lab.isolated(program(&lab, &[])).arg("peeks").env("FABTRACE_TRANSPORT", "shim").preloaded();
+    assert_eq!(job.fails().stdout, "peeked\n");
+    let calls = trace(&lab, RECORDS);
+    let failed: Vec<_> =
+        calls.iter().filter(|call| call["failed"] == true).map(|call| &call["call"]).collect();
+    assert_eq!(failed, ["fi_av_insert"]);
+}
+
+#[test]
+fn the_second_way_to_open_a_fabric_is_traced_and_starts_no_provider_under_the_shim() {
+    let lab = Lab::new();
+    let newest = Stack::Mpich5.prefix().join("lib/libfabric.so.1");
+    let run_path = format!("-Wl,-rpath,{}", newest.parent().unwrap().display());
+    let program = lab
+        .compile("tests/programs/tracing/fabric.c", &["-DSECOND_FORM", newest.to_str().unwrap(), &run_path]);
+    lab.isolated(&program).arg("truncates").preloaded().fails();
+    let calls = trace(&lab, RECORDS);
+    assert_eq!(first(&calls, "fi_fabric2")["arguments"]["provider"], "tcp;ofi_rxm");
+    assert_eq!(first(&calls, "fi_enable")["result"], 0);
+
+    let trap = lab.compile("tests/programs/transport/trap_provider.c", &["-shared", "-fPIC"]);
+    std::fs::rename(trap, lab.path("libtrap-fi.so")).unwrap();
+    let job = lab.isolated(&program).arg("peeks").env("FI_PROVIDER_PATH", lab.path("")).preloaded();
+    assert_eq!(job.env("FABTRACE_TRANSPORT", "shim").fails().stdout, "peeked\n");
+}
+
+#[test]
+fn versions_newer_than_the_labs_are_traced_on_a_stand_in() {
+    let lab = Lab::new();
+    std::fs::write(lab.path("map"), "FABRIC_1.10 { fi_getinfo; }; IBVERBS_1.15 { ibv_reg_mr_ex; };").unwrap();
+    let source = "tests/programs/tracing/newest.c";
+    let stand_in = lab.compile(source, &["-DLIBRARY", "-shared", "-fPIC", "-Wl,--version-script=map"]);
+    std::fs::rename(stand_in, lab.path("libfabric.so.1")).unwrap();
+    lab.command(lab.compile(source, &[lab.path("libfabric.so.1").to_str().unwrap()])).preloaded().fails();
+    let calls = trace(&lab, RECORDS);
+    assert_eq!(first(&calls, "fi_getinfo")["arguments"]["symbol_version"], "FABRIC_1.10");
+    assert_eq!(first(&calls, "fi_getinfo")["details"]["unmet"], "caps=FI_HMEM");
+    let region = serde_json::json!({"address": "0x5000", "length": 4096, "access": "IBV_ACCESS_LOCAL_WRITE"});
+    assert_eq!(first(&calls, "ibv_reg_mr")["arguments"], region);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_libfabric::{
-    FI_ENODATA, FI_ENOSYS, FI_SOURCE, GETINFO_FLAGS, fi_fabric_attr, fi_info, fid_fabric,
+    FI_ENODATA, FI_ENOSYS, FI_SOURCE, GETINFO_FLAGS, Opaque, fi_fabric_attr, fi_info, fid_fabric,
 };
 use fabtrace_record::{Phase, telling};
 
@@ -24,13 +24,15 @@ use crate::{environment, modules, next, process, rescue, shim, signals, thread};
 
 versioned_exports! {
     fi_getinfo => getinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
-        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9", v10 = "FABRIC_1.10";
     fi_dupinfo => dupinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
-        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9", v10 = "FABRIC_1.10";
     fi_freeinfo => freeinfo at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1", v2 = "FABRIC_1.2", v3 = "FABRIC_1.3",
-        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9";
+        v7 = "FABRIC_1.7", v8 = "FABRIC_1.8", v9 = "FABRIC_1.9", v10 = "FABRIC_1.10";
     fi_fabric => fabric at v0 = "FABRIC_1.0", v1 = "FABRIC_1.1";
+    fi_fabric2 => fabric2 at v8 = "FABRIC_1.8";
     fi_open => open at v5 = "FABRIC_1.5";
+    fi_getparams => getparams at v0 = "FABRIC_1.0";
 }
 
 /// The function that answers a call to one of libfabric's exports. This is the one place that chooses it.
@@ -145,67 +147,77 @@ fn negated(result: c_int) -> Outcome {
     Outcome::new(result, (result < 0).then(|| result.wrapping_neg()))
 }
 
-unsafe extern "C-unwind" fn dupinfo(info: *const fi_info) -> *mut fi_info {
-    type DupInfo = unsafe extern "C-unwind" fn(*const fi_info) -> *mut fi_info;
-    // SAFETY: this is a link's hook, that is the function's type, and the caller's argument is passed on.
-    unsafe { answerer::<DupInfo>(Arrival::take()).map_or(null_mut(), |real| real(info)) }
+/// Defines hooks that record nothing. They are there for the transport to answer, or to keep a caller's version.
+macro_rules! passed_on {
+    ($(fn $hook:ident($($argument:ident: $type:ty),*) -> $returns:ty, or $absent:expr;)*) => {$(
+        unsafe extern "C-unwind" fn $hook($($argument: $type),*) -> $returns {
+            type Real = unsafe extern "C-unwind" fn($($type),*) -> $returns;
+            // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
+            unsafe { answerer::<Real>(Arrival::take()).map_or($absent, |real| real($($argument),*)) }
+        }
+    )*};
 }
 
-unsafe extern "C-unwind" fn freeinfo(info: *mut fi_info) {
-    // SAFETY: as in `dupinfo`.
-    unsafe { answerer::<unsafe extern "C-unwind" fn(*mut fi_info)>(Arrival::take()).map(|real| real(info)) };
+passed_on! {
+    fn dupinfo(info: *const fi_info) -> *mut fi_info, or null_mut();
+    fn freeinfo(info: *mut fi_info) -> (), or ();
+    fn getparams(list: Opaque, count: Opaque) -> c_int, or -FI_ENOSYS;
+    fn open(version: u32, name: Opaque, wanted: Opaque, size: usize, flags: u64, new: Opaque, context: Opaque) -> c_int,
+    or -FI_ENOSYS;
 }
 
 unsafe extern "C-unwind" fn fabric(
-    attributes: *mut fi_fabric_attr,
-    opened: *mut *mut fid_fabric,
-    context: *mut c_void,
+    wanted: *mut fi_fabric_attr,
+    new: *mut *mut fid_fabric,
+    context: Opaque,
 ) -> c_int {
-    type Fabric =
-        unsafe extern "C-unwind" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
+    type Fabric = unsafe extern "C-unwind" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, Opaque) -> c_int;
     // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
-    // Zero says that the fabric has been opened.
     unsafe {
         let arrival = Arrival::take();
         let Some(real) = answerer::<Fabric>(arrival) else { return -FI_ENOSYS };
-        let call = tracing::begin("fi_fabric", arrival.caller, Keep::All, |notes| {
-            if !attributes.is_null() {
-                notes
-                    .note("provider", text((*attributes).prov_name))
-                    .note("fabric", text((*attributes).name));
-            }
-        });
-        let result = real(attributes, opened, context);
-        call.end(negated(result), |_| {
-            if result == 0 {
-                objects::watch_fabric(*opened);
-            }
-        });
-        result
+        open_fabric("fi_fabric", arrival.caller, wanted, new, || real(wanted, new, context))
     }
 }
 
-unsafe extern "C-unwind" fn open(
-    version: u32,
-    name: *const c_char,
-    attributes: *mut c_void,
-    size: usize,
+unsafe extern "C-unwind" fn fabric2(
+    info: *mut fi_info,
+    new: *mut *mut fid_fabric,
     flags: u64,
-    opened: *mut c_void,
-    context: *mut c_void,
+    context: Opaque,
 ) -> c_int {
-    type Open = unsafe extern "C-unwind" fn(
-        u32,
-        *const c_char,
-        *mut c_void,
-        usize,
-        u64,
-        *mut c_void,
-        *mut c_void,
-    ) -> c_int;
-    // SAFETY: this is a link's hook, that is the function's type, and the caller's arguments are passed on.
+    type Fabric2 = unsafe extern "C-unwind" fn(*mut fi_info, *mut *mut fid_fabric, u64, Opaque) -> c_int;
+    // SAFETY: as in `fabric`.
     unsafe {
-        answerer::<Open>(Arrival::take())
-            .map_or(-FI_ENOSYS, |real| real(version, name, attributes, size, flags, opened, context))
+        let arrival = Arrival::take();
+        let Some(real) = answerer::<Fabric2>(arrival) else { return -FI_ENOSYS };
+        let wanted = if info.is_null() { null_mut() } else { (*info).fabric_attr };
+        open_fabric("fi_fabric2", arrival.caller, wanted, new, || real(info, new, flags, context))
+    }
+}
+
+/// # Safety
+/// `wanted` must be null or valid, and `open` must put a fabric into `new` when it returns zero.
+unsafe fn open_fabric(
+    name: &'static str,
+    caller: *const c_void,
+    wanted: *const fi_fabric_attr,
+    new: *mut *mut fid_fabric,
+    open: impl FnOnce() -> c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let call = tracing::begin(name, caller, Keep::All, |notes| {
+            if !wanted.is_null() {
+                notes.note("provider", text((*wanted).prov_name)).note("fabric", text((*wanted).name));
+            }
+        });
+        let result = open();
+        call.end(negated(result), |_| {
+            if result == 0 {
+                objects::watch_fabric(*new);
+            }
+        });
+        result
     }
 }

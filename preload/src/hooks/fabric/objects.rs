@@ -75,6 +75,11 @@ unsafe fn note_region(notes: &mut Notes, parts: *const iovec, count: usize, acce
         .note("access", flags(access, CAPS));
 }
 
+/// `fi_av_insert` returns how many addresses it took, and has no error number for those that it refused.
+fn inserted(result: c_int, count: usize) -> Outcome {
+    Outcome { failed: result < 0 || (result as usize) < count, ..negated(result) }
+}
+
 traced! {
     fn domain(fabric: *mut fid_fabric, info: *mut fi_info, new: *mut *mut fid_domain, context: Opaque) -> c_int
     as "fi_domain", All, negated, -FI_ENOSYS;
@@ -140,7 +145,7 @@ traced! {
     }
 
     fn av_insert(vector: *mut fid_av, addresses: *const c_void, count: usize, handles: *mut fi_addr_t, options: u64, context: Opaque) -> c_int
-    as "fi_av_insert", Sample, negated, -FI_ENOSYS;
+    as "fi_av_insert", Sample, |result| inserted(result, count), -FI_ENOSYS;
     arguments(notes) { notes.note("count", count); }
 
     fn mr_reg(domain: *mut fid, start: Opaque, length: usize, access: u64, offset: u64, key: u64, options: u64, new: *mut *mut fid_mr, context: Opaque) -> c_int
@@ -177,7 +182,10 @@ unsafe extern "C-unwind" fn control(object: *mut fid, command: c_int, argument: 
     }
 }
 
-/// Defines a hook that records the error which an entry reports. A program cancels receives as it pleases.
+/// How a queue reports a receive that was cancelled, and a peek that found nothing, as most of `MPI_Iprobe`'s do.
+const ANSWERS: [c_int; 2] = [FI_ECANCELED, FI_ENOMSG];
+
+/// Defines a hook that records the error which an entry reports.
 macro_rules! error_reader {
     ($hook:ident as $name:literal, $entry:ident: $type:ty, $notes:ident $details:block) => {
         unsafe extern "C-unwind" fn $hook(queue: Opaque, $entry: *mut $type, options: u64) -> isize {
@@ -189,8 +197,9 @@ macro_rules! error_reader {
                 let Some(real) = arrival.function::<ReadError>() else { return -FI_ENOSYS as isize };
                 let call = tracing::begin($name, arrival.caller, Keep::Failures, |_| {});
                 let result = real(queue, $entry, options);
-                let errno =
-                    (result > 0).then(|| (*$entry).err.wrapping_abs()).filter(|&errno| errno != FI_ECANCELED);
+                let errno = (result > 0)
+                    .then(|| (*$entry).err.wrapping_abs())
+                    .filter(|errno| !ANSWERS.contains(errno));
                 call.end(Outcome::new(result as i64, errno), |$notes| {
                     $notes.note("provider_errno", (*$entry).prov_errno);
                     $details

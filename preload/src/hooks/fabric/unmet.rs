@@ -109,23 +109,25 @@ fn answer_in_child(question: &Question, mut to_parent: File) -> Option<()> {
 
 /// The providers that meet the hints, with every mode allowed that the hints don't settle.
 fn offered(getinfo: GetInfo, version: u32, hints: &[Hint]) -> Option<String> {
-    let (mut tx, mut rx, mut endpoint, mut fabric) =
-        (fi_tx_attr::ZERO, fi_rx_attr::ZERO, fi_ep_attr::ZERO, fi_fabric_attr::ZERO);
-    let mut domain = fi_domain_attr { mr_mode: !(FI_MR_BASIC | FI_MR_SCALABLE), ..fi_domain_attr::ZERO };
-    let mut info = fi_info {
-        mode: u64::MAX,
-        tx_attr: &raw mut tx,
-        rx_attr: &raw mut rx,
-        ep_attr: &raw mut endpoint,
-        domain_attr: &raw mut domain,
-        fabric_attr: &raw mut fabric,
-        ..fi_info::ZERO
-    };
+    // The structs grow at their end, and the library may be newer than our declarations.
+    let mut room = [[0_u64; 64]; 6];
+    let [info, tx, rx, endpoint, domain, fabric] = room.each_mut().map(|words| words.as_mut_ptr());
+    let info = info.cast::<fi_info>();
     let mut offers = null_mut();
-    // SAFETY: the newest structs serve every version, and they outlive the call. The list dies with the child.
+    // SAFETY: all zeros is a valid start for each struct, and they outlive the call. The list dies with the child.
     unsafe {
-        hints.iter().for_each(|hint| hint.write(&raw mut info));
-        let info = if hints.is_empty() { null() } else { &raw const info };
+        info.write(fi_info {
+            mode: u64::MAX,
+            tx_attr: tx.cast(),
+            rx_attr: rx.cast(),
+            ep_attr: endpoint.cast(),
+            domain_attr: domain.cast(),
+            fabric_attr: fabric.cast(),
+            ..fi_info::ZERO
+        });
+        (*(*info).domain_attr).mr_mode = !(FI_MR_BASIC | FI_MR_SCALABLE);
+        hints.iter().for_each(|hint| hint.write(info));
+        let info = if hints.is_empty() { null() } else { info.cast_const() };
         (getinfo(version, null(), null(), 0, info, &raw mut offers) == 0).then(|| hints::providers(offers))
     }
 }

@@ -66,6 +66,14 @@ pub struct PortAttributes {
 }
 
 #[repr(C)]
+pub struct RegionRequest {
+    pub length: usize,
+    pub access: u32,
+    _mask_and_iova: [u64; 2],
+    pub addr: Opaque,
+}
+
+#[repr(C)]
 pub struct QpRequest {
     _context_and_queues: [usize; 4],
     pub max_send_wr: u32,
@@ -141,7 +149,6 @@ macro_rules! counted {
 counted!(PORT_STATES = "IBV_PORT_" from 0: NOP DOWN INIT ARMED ACTIVE ACTIVE_DEFER);
 counted!(LINK_LAYERS = "IBV_LINK_LAYER_" from 0: UNSPECIFIED INFINIBAND ETHERNET);
 counted!(QP_STATES = "IBV_QPS_" from 0: RESET INIT RTR RTS SQD SQE ERR);
-counted!(QP_TYPES = "IBV_QPT_" from 2: RC UC UD);
 counted!(STATUSES = "IBV_WC_" from 0:
     SUCCESS LOC_LEN_ERR LOC_QP_OP_ERR LOC_EEC_OP_ERR LOC_PROT_ERR WR_FLUSH_ERR MW_BIND_ERR BAD_RESP_ERR
     LOC_ACCESS_ERR REM_INV_REQ_ERR REM_ACCESS_ERR REM_OP_ERR RETRY_EXC_ERR RNR_RETRY_EXC_ERR LOC_RDD_VIOL_ERR
@@ -150,7 +157,17 @@ counted!(STATUSES = "IBV_WC_" from 0:
 counted!(EVENTS = "IBV_EVENT_" from 0:
     CQ_ERR QP_FATAL QP_REQ_ERR QP_ACCESS_ERR COMM_EST SQ_DRAINED PATH_MIG PATH_MIG_ERR DEVICE_FATAL PORT_ACTIVE
     PORT_ERR LID_CHANGE PKEY_CHANGE SM_CHANGE SRQ_ERR SRQ_LIMIT_REACHED QP_LAST_WQE_REACHED CLIENT_REREGISTER
-    GID_CHANGE WQ_FATAL);
+    GID_CHANGE WQ_FATAL DEVICE_SPEED_CHANGE);
+
+pub const QP_TYPES: &[(&str, u32)] = &[
+    ("IBV_QPT_RC", 2),
+    ("IBV_QPT_UC", 3),
+    ("IBV_QPT_UD", 4),
+    ("IBV_QPT_RAW_PACKET", 8),
+    ("IBV_QPT_XRC_SEND", 9),
+    ("IBV_QPT_XRC_RECV", 10),
+    ("IBV_QPT_DRIVER", 0xff),
+];
 
 pub const WC_WR_FLUSH_ERR: u32 = 5;
 /// In the mask of `ibv_modify_qp`.

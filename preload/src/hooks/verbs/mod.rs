@@ -29,6 +29,7 @@ versioned_exports! {
     ibv_reg_mr => reg_mr at v1 = "IBVERBS_1.1";
     ibv_reg_mr_iova => reg_mr_iova at v7 = "IBVERBS_1.7";
     ibv_reg_mr_iova2 => reg_mr_iova at v8 = "IBVERBS_1.8";
+    ibv_reg_mr_ex => reg_mr_ex at v15 = "IBVERBS_1.15";
     ibv_reg_dmabuf_mr => reg_dmabuf_mr at v12 = "IBVERBS_1.12";
     ibv_create_comp_channel => create_comp_channel at v0 = "IBVERBS_1.0";
     ibv_create_cq => create_cq at v1 = "IBVERBS_1.1";
@@ -213,6 +214,9 @@ traced! {
     fn reg_mr_iova(domain: Opaque, start: Opaque, length: usize, iova: u64, access: u32) -> Opaque
     as "ibv_reg_mr", Sample, Outcome::of_pointer, no_library();
     arguments(notes) { note_region(notes, start, length, access) }
+
+    fn reg_mr_ex(domain: Opaque, wanted: *mut RegionRequest) -> Opaque as "ibv_reg_mr", Sample, Outcome::of_pointer, no_library();
+    arguments(notes) { wanted.as_ref().inspect(|wanted| note_region(notes, wanted.addr, wanted.length, wanted.access)); }
 
     fn reg_dmabuf_mr(domain: Opaque, offset: u64, length: usize, iova: Opaque, descriptor: c_int, access: u32) -> Opaque
     as "ibv_reg_dmabuf_mr", Sample, Outcome::of_pointer, no_library();
