@@ -94,6 +94,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_id_that_is_announced_twice_loses_no_receive() {
+        let announcement = &seeds()[2][..48];
+        let mut again = announcement.to_vec();
+        // As a tagged message, so that another receive takes it.
+        again[1] = 1;
+        check(&[announcement, &again].concat());
+    }
+
+    #[test]
     fn the_seeds_keep_to_the_protocol() {
         for seed in seeds() {
             let targets = std::iter::repeat_with(|| {

@@ -170,6 +170,11 @@ impl Arrivals<'_> {
             }
             Frame::Announce { label } => {
                 let extent = Extent::parse(payload)?;
+                // A second transfer of one id would push out the first, which would then never complete.
+                if extent.id != state.announcements_heard {
+                    return Err(Failure::Garbled);
+                }
+                state.announcements_heard += 1;
                 match commons.inbox.receive_for(self.peer, label, extent.range.end) {
                     Some(receive) => state.accept(extent, label, receive),
                     None if state.unmatched == MAX_PENDING => return Err(Failure::Garbled),
@@ -258,10 +263,12 @@ mod tests {
     fn a_peer_may_not_announce_more_than_a_sender_can() {
         let (state, commons) = (&mut State::default(), &mut Commons::default());
         let mut arrivals = Arrivals { link: 0, peer: PeerId(0), state, commons };
-        let extent = Extent { id: 0, range: 0..1, regions: Vec::new() }.to_bytes();
-        let header = Frame::Announce { label: Label { tag: None, data: None } }.header(extent.len());
-        let mut announce = || arrivals.frame(header, extent[..].into());
-        assert!((0..MAX_PENDING).all(|_| announce().is_ok()));
-        assert_eq!(announce(), Err(Failure::Garbled));
+        let mut announce = |id: usize| {
+            let extent = Extent { id: id as u64, range: 0..1, regions: Vec::new() }.to_bytes();
+            let header = Frame::Announce { label: Label { tag: None, data: None } }.header(extent.len());
+            arrivals.frame(header, extent[..].into())
+        };
+        assert!((0..MAX_PENDING).all(|id| announce(id).is_ok()));
+        assert_eq!(announce(MAX_PENDING), Err(Failure::Garbled));
     }
 }

@@ -69,6 +69,7 @@ struct State {
     /// The bytes of announced injects. One that has a completion is in `announced` too.
     copies: BTreeMap<u64, Vec<u8>>,
     announcements: u64,
+    announcements_heard: u64,
     /// The peer's announcements that wait in the inbox.
     unmatched: usize,
     /// Ranges of announced sends that go as chunks.
