@@ -13,7 +13,8 @@ const MOST_ALTERNATIVES: usize = 64;
 /// Words that fill the output of healthy jobs.
 const COMMON: &str = " number of the total iteration residual processes processors function energy value \
     solution solving memory bytes seconds elapsed execution time step calculation information initial final \
-    maximum average error messages program application using reading writing output between with from for ";
+    maximum average error messages program application using reading writing output between with from for \
+    parameter available condition initialization variable continue wall clock 00000 ";
 
 /// Holds no pointer, so the built-in table needs no relocation at start-up.
 #[derive(Clone, Copy, Debug)]
