@@ -13,39 +13,32 @@ pub fn remember(arguments: *const *const c_char) {
     ARRAY.store(arguments.cast_mut(), Relaxed);
 }
 
-/// The places in `argv` that hold the launcher's options. The program's own arguments are not among them.
-pub struct Arguments(Vec<*mut *const c_char>);
-
-impl Arguments {
-    pub fn of_this_process() -> Self {
-        let array = ARRAY.load(Relaxed);
-        // SAFETY: the array ends with a null pointer, where this stops.
-        let places = (0..)
-            .map(|index| array.wrapping_add(index))
-            .take_while(|place| !array.is_null() && unsafe { !(**place).is_null() });
-        let mut is_programs = false;
-        let is_launchers = |place: &*mut *const c_char| {
-            // A colon begins the options for another program.
-            is_programs = text(*place) != ":" && (is_programs || is_program(text(*place)));
-            !is_programs
-        };
-        Self(places.skip(1).filter(is_launchers).collect())
-    }
-
-    /// Replaces each argument for which `change` gives another. It also gets the two arguments before.
-    pub fn rewrite(&self, change: impl Fn([&str; 2], &str) -> Option<String>) {
-        let mut before = ["", ""];
-        for &place in &self.0 {
-            let argument = text(place);
-            if let Some(new) = change(before, argument)
-                .filter(|_| !argument.is_empty())
-                .and_then(|new| CString::new(new).ok())
-            {
-                // SAFETY: `argv` is writable, and the string is never freed.
-                unsafe { *place = new.into_raw() };
-            }
-            before = [before[1], argument];
+/// Replaces each of the launcher's options for which `change` gives another. It also gets the two arguments before.
+/// The program's own arguments stay.
+pub fn rewrite(change: impl Fn([&str; 2], &str) -> Option<String>) {
+    let array = ARRAY.load(Relaxed);
+    // SAFETY: the array ends with a null pointer, where this stops.
+    let places = (0..)
+        .map(|index| array.wrapping_add(index))
+        .take_while(|place| !array.is_null() && unsafe { !(**place).is_null() });
+    let (mut before, mut since_colon) = (["", ""], Vec::new());
+    for place in places.skip(1) {
+        let argument = text(place);
+        // A colon begins the options for another program.
+        if argument == ":" {
+            since_colon.clear();
         }
+        since_colon.push(argument);
+        // Looking for the program searches the PATH, which is slow. So that comes last.
+        if let Some(new) = change(before, argument)
+            && !argument.is_empty()
+            && !since_colon.iter().any(|word| is_program(word))
+            && let Ok(new) = CString::new(new)
+        {
+            // SAFETY: `argv` is writable, and the string is never freed.
+            unsafe { *place = new.into_raw() };
+        }
+        before = [before[1], argument];
     }
 }
 

@@ -10,7 +10,6 @@ use std::fs;
 
 use fabtrace_record::{file_name, launch};
 
-use self::arguments::Arguments;
 pub use self::arguments::remember;
 pub use self::daemons::{EXECVE, EXECVP};
 use crate::environment::{self, set};
@@ -29,7 +28,7 @@ pub fn arrange() {
             let mut names: Vec<_> =
                 environment::all().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
             names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
-            let (arguments, program) = (Arguments::of_this_process(), fs::read_link("/proc/self/exe").ok()?);
+            let program = fs::read_link("/proc/self/exe").ok()?;
             daemons::give(names.iter().filter_map(|name| {
                 let value = variable(name)?;
                 // A daemon starts in another directory, and with other library paths.
@@ -41,12 +40,12 @@ pub fn arrange() {
             match program.file_name()?.to_str()? {
                 "orterun" => {}
                 "prte" | "prterun" => open_mpi_5(&names),
-                "srun" => slurm(&arguments, &names, &library),
-                name if name.starts_with("mpiexec") => hydra(&arguments, &names, &library),
+                "srun" => slurm(&names, &library),
+                name if name.starts_with("mpiexec") => hydra(&names, &library),
                 _ => return None,
             }
             // A value that the user sets for the ranks replaces the one that we pass on.
-            arguments.rewrite(|before, argument| {
+            arguments::rewrite(|before, argument| {
                 let is_option = ["-x", "--x", "-genv", "-env"].contains(&before[1]);
                 (is_option && argument.starts_with("LD_PRELOAD=")).then(|| with_library(argument, &library))
             });
@@ -82,9 +81,9 @@ fn open_mpi_5(names: &[String]) {
     );
 }
 
-fn hydra(arguments: &Arguments, names: &[String], library: &str) {
+fn hydra(names: &[String], library: &str) {
     let names = names.join(",");
-    arguments.rewrite(|before, argument| match (before, argument) {
+    arguments::rewrite(|before, argument| match (before, argument) {
         ([_, "-genvlist" | "-envlist"], _) => Some(format!("{argument},{names}")),
         (["-genv" | "-env", PRELOAD], _) => Some(with_library(argument, library)),
         (_, "-genvnone" | "-envnone") => Some(format!("{}list={names}", argument.trim_end_matches("none"))),
@@ -93,7 +92,7 @@ fn hydra(arguments: &Arguments, names: &[String], library: &str) {
 }
 
 /// `--export` takes `ALL`, `NONE`, or a list of names and of `NAME=value`.
-fn slurm(arguments: &Arguments, names: &[String], library: &str) {
+fn slurm(names: &[String], library: &str) {
     const DEFAULT: &str = "SLURM_EXPORT_ENV";
     let widened = |list: &str| {
         let preloads = |item: &str| {
@@ -108,7 +107,7 @@ fn slurm(arguments: &Arguments, names: &[String], library: &str) {
         items.join(",")
     };
     variable(DEFAULT).inspect(|list| set(DEFAULT, &widened(list)));
-    arguments.rewrite(|before, argument| match argument.strip_prefix("--export=") {
+    arguments::rewrite(|before, argument| match argument.strip_prefix("--export=") {
         Some(list) => Some(format!("--export={}", widened(list))),
         None => (before[1] == "--export").then(|| widened(argument)),
     });
