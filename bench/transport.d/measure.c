@@ -1,20 +1,29 @@
-/* Times messages between two ranks. Prints "NAME MICROSECONDS" for each argument:
+/* usage: measure JOB
+ *
+ * Times messages between two ranks. Each rank reads the names of measures from the pipe JOB.RANK, and sleeps between
+ * them, so that two jobs can take short turns:
  *   a number   half of a round trip of that many bytes
  *   rate       one 8-byte message in a stream of windows of 64
  *   match      one message among 10,000 posted receives, matched from the oldest on
  *   unmatch    the same, matched from the newest on
+ * For each, the pipe JOB.times gets the microseconds, and the nanoseconds that a cache line took between the ranks.
  * Each figure is the median of batches, so that a stolen time slice doesn't count. */
+#include <fcntl.h>
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
-enum { WINDOW = 64, POSTED = 10000, MAX_BATCHES = 1000 };
-static const double SECONDS = 0.15;
+enum { WINDOW = 64, POSTED = 10000, MAX_BATCHES = 1000, MAX_BYTES = 4 << 20 };
+static const double SECONDS = 0.01;
 
 static int rank;
 static char *out, *in;
+static atomic_long *line;
 static MPI_Request requests[POSTED];
 
 static double round_trips(int bytes) {
@@ -57,15 +66,26 @@ static double matches(int backwards) {
     return (MPI_Wtime() - start) / POSTED;
 }
 
+/* Passes a cache line to and fro, with no MPI. */
+static double passes(int count) {
+    static long turn;
+    double start = MPI_Wtime();
+    for (int i = 0; i < count; i++, turn += 2) {
+        while (*line != turn + rank) continue;
+        atomic_store_explicit(line, turn + rank + 1, memory_order_release);
+    }
+    return (MPI_Wtime() - start) / count / 2;
+}
+
 static int ascending(const void *a, const void *b) {
     return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
 }
 
-static double median(double (*batch)(int), int argument) {
+static double median(double (*batch)(int), int argument, double seconds) {
     static double times[MAX_BATCHES];
     int count = 0;
     batch(argument);
-    double end = MPI_Wtime() + SECONDS;
+    double end = MPI_Wtime() + seconds;
     for (int more = 1; more; MPI_Bcast(&more, 1, MPI_INT, 0, WORLD)) {
         times[count++] = batch(argument);
         more = count < 3 || (count < MAX_BATCHES && MPI_Wtime() < end);
@@ -74,18 +94,31 @@ static double median(double (*batch)(int), int argument) {
     return times[count / 2];
 }
 
+static FILE *open_pipe(const char *job, const char *end, const char *mode) {
+    char name[256];
+    snprintf(name, sizeof name, "%s.%s", job, end);
+    FILE *pipe = fopen(name, mode);
+    if (!pipe) perror(name), MPI_Abort(WORLD, 1);
+    return pipe;
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
-    for (int i = 1; i < argc; i++) {
-        int bytes = atoi(argv[i]), room = bytes + 8 * POSTED;
-        out = memset(malloc(room), 1, room), in = memset(malloc(room), 2, room);
-        double time = !strcmp(argv[i], "rate") ? median(windows, 10)
-                    : !strcmp(argv[i], "match") ? median(matches, 0)
-                    : !strcmp(argv[i], "unmatch") ? median(matches, 1)
-                    : median(round_trips, bytes);
-        if (rank == 0) printf("%s %.4f\n", argv[i], time * 1e6);
-        free(out), free(in);
+    FILE *measures = open_pipe(argv[1], rank ? "1" : "0", "r"), *times = open_pipe(argv[1], "times", "w");
+    int shared = shm_open(argv[1], O_RDWR | O_CREAT, 0600);
+    if (ftruncate(shared, sizeof *line)) perror(argv[1]), MPI_Abort(WORLD, 1);
+    line = mmap(NULL, sizeof *line, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0);
+    MPI_Barrier(WORLD);
+    shm_unlink(argv[1]);
+    out = memset(malloc(MAX_BYTES), 1, MAX_BYTES), in = memset(malloc(MAX_BYTES), 2, MAX_BYTES);
+    for (char name[16]; fscanf(measures, "%15s", name) == 1 && strcmp(name, "end");) {
+        double time = !strcmp(name, "rate") ? median(windows, 10, SECONDS)
+                    : !strcmp(name, "match") ? median(matches, 0, SECONDS)
+                    : !strcmp(name, "unmatch") ? median(matches, 1, SECONDS)
+                    : median(round_trips, atoi(name), SECONDS);
+        double pass = median(passes, 100, SECONDS / 20);
+        if (rank == 0) fprintf(times, "%.4f %.0f\n", time * 1e6, pass * 1e9), fflush(times);
     }
     MPI_Finalize();
 }
