@@ -9,6 +9,7 @@ mod signals;
 mod system;
 mod threads;
 mod verbs;
+mod yielding;
 
 use crate::forwarding::{EXECVE, EXECVP};
 use crate::next::DLERROR;
@@ -20,6 +21,7 @@ pub fn resolve_early() {
         &EXECVE,
         &EXECVP,
         &mpi::WRITE,
+        &yielding::SCHED_YIELD,
     ]) {
         next.address();
     }

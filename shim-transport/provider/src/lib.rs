@@ -30,6 +30,8 @@ use std::ffi::{CStr, c_char, c_int};
 
 use fabtrace_libfabric::{Abi, fi_context, fi_info, fi_provider, version};
 
+pub use self::queue::take_news;
+
 pub const NAME: &CStr = c"fabtrace";
 const VERSION: u32 = version(1, 0);
 

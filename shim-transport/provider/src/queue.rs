@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::offset_of;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_libfabric::*;
 use fabtrace_transport_core::{Completion, Direction, Failure};
@@ -11,6 +12,17 @@ use crate::object::{closable, copy_text};
 use crate::state::{Queue, State, error_number};
 
 type Handle = Member<fid_cq>;
+
+static HAS_NEWS: AtomicBool = AtomicBool::new(false);
+
+/// Whether any queue has given out a completion since the last call. It is a hint: threads may race.
+pub fn take_news() -> bool {
+    let has_news = HAS_NEWS.load(Relaxed);
+    if has_news {
+        HAS_NEWS.store(false, Relaxed);
+    }
+    has_news
+}
 
 static HANDLE: fi_ops = closable(close);
 /// The formats are prefixes of each other, so each is known by its size.
@@ -118,26 +130,32 @@ unsafe fn take<const SIZE: usize>(queue: &mut Queue, out: Opaque, room: usize) -
 unsafe extern "C" fn read<const SIZE: usize>(handle: *mut fid_cq, out: Opaque, room: usize) -> isize {
     // SAFETY: the contract.
     let (domain, index) = unsafe { Handle::of(handle) };
-    domain.poll(|state| {
-        // Fresh completions skip the queue while there is room.
-        let mut count = 0;
-        let moved = state.progress(|queue, done| {
-            let fits = queue == index && count < room && done.failure.is_none();
-            if fits {
+    domain.poll(
+        #[inline(always)]
+        |state| {
+            // Fresh completions skip the queue while there is room.
+            let mut count = 0;
+            let moved = state.progress(|queue, done| {
+                let fits = queue == index && count < room && done.failure.is_none();
+                if fits {
+                    // SAFETY: the contract.
+                    unsafe { put::<SIZE>(done, out, count) };
+                    count += 1;
+                }
+                fits
+            });
+            let result = if count > 0 {
+                Some(count as isize)
+            } else {
                 // SAFETY: the contract.
-                unsafe { put::<SIZE>(done, out, count) };
-                count += 1;
+                unsafe { take::<SIZE>(&mut state.queues[index], out, room) }
+            };
+            if result.is_some() && !HAS_NEWS.load(Relaxed) {
+                HAS_NEWS.store(true, Relaxed);
             }
-            fits
-        });
-        let result = if count > 0 {
-            Some(count as isize)
-        } else {
-            // SAFETY: the contract.
-            unsafe { take::<SIZE>(&mut state.queues[index], out, room) }
-        };
-        (moved || result.is_some(), result.unwrap_or(-FI_EAGAIN as isize))
-    })
+            (moved || result.is_some(), result.unwrap_or(-FI_EAGAIN as isize))
+        },
+    )
 }
 
 unsafe extern "C" fn wait<const SIZE: usize>(

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use fabtrace_tests::{Lab, Stack, on_cpu};
+use fabtrace_tests::{Lab, Stack, library, on_cpu};
 
 use crate::{EXERCISE, STACKS, assert_used_shared_memory, segments, shimmed, shimmed_mpirun};
 
@@ -23,6 +23,17 @@ fn each_mpi_is_steered_and_no_other_provider_starts() {
         assert_used_shared_memory(&job().succeeds());
         assert_used_shared_memory(&job().args(["threads", "segments"]).succeeds());
     }
+}
+
+#[test]
+fn mpich_yields_no_more_after_a_poll_that_brought_its_message() {
+    const SOURCE: &str = "tests/programs/transport/yields.c";
+    let (lab, stack) = (Lab::new(), Stack::Mpich5);
+    let counter = lab.path("counter.so");
+    fs::rename(lab.compile(SOURCE, &["-shared", "-fPIC", "-DLIBRARY"]), &counter).unwrap();
+    let both = format!("LD_PRELOAD={}:{}", library().display(), counter.display());
+    let job = shimmed_mpirun(&lab, stack, 1).args(["env", &both]);
+    assert_eq!(job.arg(lab.compile_mpi(stack, SOURCE, &["-D_GNU_SOURCE"])).succeeds().stdout, "0 1000\n");
 }
 
 #[test]
