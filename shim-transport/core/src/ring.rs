@@ -14,6 +14,8 @@ const HEADER: usize = 24;
 pub const INLINE: usize = LINE - HEADER;
 /// The reader's two counts, on a pair of lines of their own, since CPUs fetch lines in pairs.
 const COUNTS: usize = 2 * LINE;
+/// How far a writer claims ahead. With more, the reader takes the lines back before they are used.
+const CLAIMED_CELLS: usize = 16;
 
 /// Shared memory as atomic words at byte offsets, all zero at first.
 pub trait Words {
@@ -71,6 +73,13 @@ impl Geometry {
         self.start + COUNTS + (at.cells & (self.cells - 1)) * CELL
     }
 
+    #[inline(always)]
+    fn released(&self, memory: &impl Words) -> Position {
+        // Acquire, each for its own area: the reader's copies end before we overwrite their source.
+        let count = |offset| memory.load(offset, Acquire) as usize;
+        Position { cells: count(self.start), bytes: count(self.start + 8) }
+    }
+
     /// Differs from lap to lap, and on the first lap from fresh memory.
     #[inline(always)]
     fn stamp(&self, at: Position) -> u64 {
@@ -99,7 +108,7 @@ struct Position {
     bytes: usize,
 }
 
-/// One record's place, from `reserve` to `publish`, or from `peek` to `release`.
+/// One record's place, from `reserve` to `publish`, or from `peek` to `pass`.
 pub struct Slot {
     pub payload: usize,
     next: Position,
@@ -110,11 +119,13 @@ pub struct Writer {
     written: Position,
     /// What the reader had released when we last looked, which we do only when we seem full.
     released: Position,
+    /// Where the last line that was claimed begins, in cells.
+    claimed: usize,
 }
 
 impl Writer {
     pub fn new(geometry: Geometry) -> Self {
-        Self { geometry, written: Position::default(), released: Position::default() }
+        Self { geometry, written: Position::default(), released: Position::default(), claimed: 0 }
     }
 
     pub fn max_payload(&self) -> usize {
@@ -123,7 +134,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn reserve(&mut self, memory: &impl Words, len: usize) -> Option<Slot> {
-        let Geometry { start, cells, bytes } = self.geometry;
+        let Geometry { cells, bytes, .. } = self.geometry;
         let slot = self.geometry.place(self.written, len);
         // The writer takes a line only when all of it is free.
         let fits = |released: Position| {
@@ -131,11 +142,38 @@ impl Writer {
                 && slot.next.bytes.wrapping_sub(released.bytes) <= bytes
         };
         if !fits(self.released) {
-            // Acquire, each for its own area: the reader's copies end before we overwrite their source.
-            let count = |offset| memory.load(offset, Acquire) as usize;
-            self.released = Position { cells: count(start), bytes: count(start + 8) };
+            self.released = self.geometry.released(memory);
         }
         fits(self.released).then_some(slot)
+    }
+
+    /// Stores into the next few lines, unless that was done already.
+    ///
+    /// The reader's cache holds them, from the last lap or because it reads ahead. Stores in quick succession win
+    /// them back together, while each record's own store would wait for its line alone. It is for streams only:
+    /// the reader must then fetch a line just to find it empty, which would delay an answer.
+    #[inline(always)]
+    pub fn claim_ahead(&mut self, memory: &impl Words) {
+        if self.written.cells >= self.claimed {
+            self.claim(memory);
+        }
+    }
+
+    #[inline(never)]
+    fn claim(&mut self, memory: &impl Words) {
+        let next_line = self.written.cells.next_multiple_of(2);
+        self.claimed = next_line + CLAIMED_CELLS;
+        let is_free =
+            |released: Position| (self.claimed + 2).wrapping_sub(released.cells) <= self.geometry.cells;
+        if !is_free(self.released) {
+            self.released = self.geometry.released(memory);
+        }
+        if is_free(self.released) {
+            // The reader polls the very next line, and would only take it again.
+            for cells in (next_line + 2..=self.claimed).step_by(2) {
+                memory.store(self.geometry.cell(Position { cells, bytes: 0 }) + 8, 0, Relaxed);
+            }
+        }
     }
 
     #[inline(always)]
@@ -167,14 +205,23 @@ impl Reader {
         Self { geometry, read: Position::default() }
     }
 
+    /// The first word of the next record, once that is there.
+    #[inline(always)]
+    fn first_word(&self, memory: &impl Words) -> Option<u64> {
+        // Acquire: pairs with `publish`.
+        let first = memory.load(self.geometry.cell(self.read), Acquire);
+        (first & 0xffff_0000 == self.geometry.stamp(self.read)).then_some(first)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self, memory: &impl Words) -> bool {
+        self.first_word(memory).is_none()
+    }
+
     #[inline(always)]
     pub fn peek(&self, memory: &impl Words) -> Result<Option<(Header, Slot)>, Corrupt> {
         let cell = self.geometry.cell(self.read);
-        // Acquire: pairs with `publish`.
-        let first = memory.load(cell, Acquire);
-        if first & 0xffff_0000 != self.geometry.stamp(self.read) {
-            return Ok(None);
-        }
+        let Some(first) = self.first_word(memory) else { return Ok(None) };
         let header = Header::unpack([first, memory.load(cell + 8, Relaxed), memory.load(cell + 16, Relaxed)]);
         if header.len as usize > self.geometry.max_payload() {
             return Err(Corrupt);
@@ -183,8 +230,13 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub fn release(&mut self, memory: &impl Words, slot: Slot) {
+    pub fn pass(&mut self, slot: Slot) {
         self.read = slot.next;
+    }
+
+    /// Gives the writer the room of the records that were passed.
+    #[inline(always)]
+    pub fn release(&self, memory: &impl Words) {
         // Release: pairs with `reserve`.
         memory.store(self.geometry.start + 8, self.read.bytes as u64, Release);
         memory.store(self.geometry.start, self.read.cells as u64, Release);
@@ -222,8 +274,36 @@ mod tests {
             writer.publish(&memory, slot, header);
             let (got, slot) = reader.peek(&memory).unwrap().unwrap();
             assert_eq!(got, header);
-            reader.release(&memory, slot);
+            reader.pass(slot);
+            reader.release(&memory);
             assert!(reader.peek(&memory).unwrap().is_none());
         }
+    }
+
+    #[test]
+    fn claiming_spares_every_unread_record() {
+        let ring = Geometry { start: 0, cells: 64, bytes: 256 };
+        let (memory, mut writer, mut reader) =
+            (vec![Cell::new(0); ring.end() / 8], Writer::new(ring), Reader::new(ring));
+        let (mut written, mut read) = (1.., 1..);
+        // The ring is filled and drained by amounts that fall on every place in it.
+        for round in 0..500 {
+            for len in [8, 8, INLINE, 0, 8].into_iter().cycle().take(round % 71) {
+                let Some(slot) = writer.reserve(&memory, len) else { break };
+                writer.publish(
+                    &memory,
+                    slot,
+                    Header { kind: 1, len: len as u32, words: [written.next().unwrap(); 2] },
+                );
+                writer.claim_ahead(&memory);
+            }
+            for _ in 0..round % 67 {
+                let Some((header, slot)) = reader.peek(&memory).unwrap() else { break };
+                assert_eq!(header.words, [read.next().unwrap(); 2]);
+                reader.pass(slot);
+            }
+            reader.release(&memory);
+        }
+        assert!(read.start > 5000 && writer.claimed > 5000);
     }
 }

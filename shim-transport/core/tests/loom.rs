@@ -76,7 +76,8 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
                 let payload = part.with(|at| unsafe { *at });
                 assert_eq!(payload, number);
             }
-            reader.release(&*memory, slot);
+            reader.pass(slot);
+            reader.release(&*memory);
         }
         sender.join().unwrap();
         assert!(reader.peek(&*memory).unwrap().is_none());

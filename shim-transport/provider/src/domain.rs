@@ -38,11 +38,20 @@ impl Domain {
         work(unsafe { &mut *self.state.get() })
     }
 
+    /// As [`Self::with`], for what follows a failed short cut. Out of line, it leaves the short cut its registers.
+    #[inline(never)]
+    pub fn with_detour<R>(&self, work: impl FnOnce(&mut State) -> R) -> R {
+        self.with(work)
+    }
+
     /// `work` says whether anything came of it. If not, the pacer says what follows.
     #[inline(always)]
     pub fn poll<R>(&self, mut work: impl FnMut(&mut State) -> (bool, R)) -> R {
         loop {
-            let (fruitful, result) = self.with(&mut work);
+            let (fruitful, result) = self.with(
+                #[inline(always)]
+                |state| work(state),
+            );
             if fruitful {
                 self.pacer.busy();
             }

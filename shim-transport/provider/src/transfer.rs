@@ -120,7 +120,8 @@ unsafe fn receive(ep: Ep, pieces: &[iovec], wanted: Wanted, flags: Flags) -> Out
         domain.pacer.posted_receive();
         return Ok(());
     }
-    domain.with(|state| state.receive(index, target(), wanted, flags))
+    let target = target();
+    domain.with_detour(move |state| state.receive(index, target, wanted, flags))
 }
 
 /// Without flags, this is an inject.
@@ -136,9 +137,10 @@ unsafe fn post(ep: Ep, pieces: &[iovec], to: fi_addr_t, label: Label, flags: Opt
         #[inline(always)]
         |state| state.send_now(index, &source(), to, label, flags),
     ) {
-        domain.with(|state| match flags {
-            Some(flags) => state.send(index, source(), to, label, flags),
-            None => state.inject(index, &source(), to, label),
+        let source = source();
+        domain.with_detour(move |state| match flags {
+            Some(flags) => state.send(index, source, to, label, flags),
+            None => state.inject(index, &source, to, label),
         })?;
     }
     domain.pacer.sent();

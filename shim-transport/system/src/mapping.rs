@@ -11,6 +11,7 @@ use crate::{Source, Span};
 pub struct Mapping {
     start: *mut u8,
     len: usize,
+    words: usize,
 }
 
 // SAFETY: a mapping belongs to the process, not to a thread.
@@ -34,7 +35,7 @@ impl Mapping {
         if start == libc::MAP_FAILED {
             Err(io::Error::last_os_error())
         } else {
-            Ok(Self { start: start.cast(), len })
+            Ok(Self { start: start.cast(), len, words: len / 8 })
         }
     }
 
@@ -48,12 +49,14 @@ impl Mapping {
         self.start.wrapping_add(offset)
     }
 
+    /// The word that holds the byte at `offset`.
     #[inline(always)]
     pub fn word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(8));
+        let index = offset / 8;
+        assert!(index < self.words);
         // SAFETY: the word is aligned, and mapped while `self` lives. The mapping isn't `Sync`, so no
         // thread of this process races with it.
-        unsafe { AtomicU64::from_ptr(self.at(offset, 8).cast()) }
+        unsafe { AtomicU64::from_ptr(self.start.cast::<u64>().add(index)) }
     }
 
     #[inline(always)]

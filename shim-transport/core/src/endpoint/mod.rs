@@ -26,6 +26,8 @@ use crate::wire::Scratch;
 
 /// Sends that may wait for one connection to be made.
 const MAX_WAITING: usize = 4096;
+/// A burst of this many sends is a stream.
+const STREAM: u64 = 4;
 
 pub struct Endpoint {
     settings: Settings,
@@ -41,6 +43,8 @@ pub struct Endpoint {
     commons: Commons,
     scratch: Scratch,
     schedule: Schedule,
+    /// The link of the last short send, and how many went there in a row with no poll between them.
+    burst: (LinkId, u64),
 }
 
 impl Endpoint {
@@ -64,6 +68,7 @@ impl Endpoint {
             streams: Vec::new(),
             scratch: Scratch::default(),
             schedule: Schedule::default(),
+            burst: (0, 0),
         })
     }
 
@@ -98,7 +103,9 @@ impl Endpoint {
     #[inline(always)]
     pub fn send_now(&mut self, to: PeerId, label: Label, source: &Source, token: Option<Token>) -> bool {
         let Route::Link(id) = self.peers[to.0 as usize].route else { return false };
-        let sent = self.links[id].as_mut().is_some_and(|link| link.send_now(label, source));
+        self.burst = (id, if self.burst.0 == id { self.burst.1 + 1 } else { 1 });
+        let sent =
+            self.links[id].as_mut().is_some_and(|link| link.send_now(label, source, self.burst.1 >= STREAM));
         if sent && let Some(token) = token {
             self.commons.done.push(Completion::sent(token, label, None));
         }

@@ -36,6 +36,7 @@ impl Endpoint {
     pub fn progress(&mut self) -> bool {
         let mut moved = false;
         let mut index = 0;
+        self.burst.1 = 0;
         while let Some(&id) = self.rings.get(index) {
             let quiet = self.links[id].as_ref().is_none_or(|link| !link.has_work() && link.wire.is_quiet());
             moved |= !quiet && self.serve(id);

@@ -38,13 +38,16 @@ impl Link {
 
     /// A short cut for the usual case: the message goes straight into a ring, and that completes it.
     #[inline(always)]
-    pub fn send_now(&mut self, label: Label, source: &Source) -> bool {
+    pub fn send_now(&mut self, label: Label, source: &Source, is_stream: bool) -> bool {
         let (state, len) = (&mut self.state, source.size());
         let Wire::Shared(wire) = &mut self.wire else { return false };
         let sent = len <= INJECT_LIMIT
             && state.backlog.is_empty()
             && state.credit >= cost(len) + INJECT_RESERVE
             && wire.write(Frame::Eager { label, wants_ack: false }, source, 0..len);
+        if is_stream {
+            wire.claim_ahead();
+        }
         state.credit -= if sent { cost(len) } else { 0 };
         sent
     }

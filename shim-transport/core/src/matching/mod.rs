@@ -3,6 +3,7 @@
 //! A queue is a plain list for as long as matches are found near its front, as nearly all are. Once a
 //! search would go further, the list's tail moves to ordered maps, which cost a logarithm and no scan.
 
+mod list;
 mod posted;
 mod unexpected;
 
@@ -63,10 +64,4 @@ impl Pattern {
     fn key(&self) -> Key {
         (self.tag & !self.ignore, self.source)
     }
-}
-
-/// `remove`, with a short cut for the usual case.
-#[inline(always)]
-fn remove<T>(list: &mut std::collections::VecDeque<T>, index: usize) -> Option<T> {
-    if index == 0 { list.pop_front() } else { list.remove(index) }
 }

@@ -1,13 +1,14 @@
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
-use super::{Envelope, KEPT, Key, Pattern, PeerId, SEARCHED, Shape, remove};
+use super::list::List;
+use super::{Envelope, KEPT, Key, Pattern, PeerId, SEARCHED, Shape};
 
 type ByKeyAndAge<T> = BTreeMap<(Key, u64), T>;
 
 /// Receives that wait for messages.
 pub struct Posted<T> {
     /// Older than everything in `rest`.
-    oldest: VecDeque<(Pattern, T)>,
+    oldest: List<(Pattern, T)>,
     /// No map is empty.
     rest: Vec<(Shape, ByKeyAndAge<T>)>,
     count: u64,
@@ -15,7 +16,7 @@ pub struct Posted<T> {
 
 impl<T> Default for Posted<T> {
     fn default() -> Self {
-        Self { oldest: VecDeque::new(), rest: Vec::new(), count: 0 }
+        Self { oldest: List::default(), rest: Vec::new(), count: 0 }
     }
 }
 
@@ -23,20 +24,20 @@ impl<T> Posted<T> {
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: T) {
         if self.rest.is_empty() {
-            self.oldest.push_back((pattern, receive));
+            self.oldest.push((pattern, receive));
         } else {
             self.push_indexed(pattern, receive);
         }
     }
 
-    /// As `push`, unless that would need the maps.
+    /// As `push`, unless that would need the maps or more memory.
     #[inline(always)]
     pub fn push_listed(&mut self, pattern: Pattern, receive: impl FnOnce() -> T) -> bool {
-        if self.rest.is_empty() {
-            // Unlike `push_back`, this builds the entry in place.
-            self.oldest.extend(std::iter::once_with(|| (pattern, receive())));
-        }
         self.rest.is_empty()
+            && self.oldest.push_in_place(
+                #[inline(always)]
+                || (pattern, receive()),
+            )
     }
 
     #[inline(never)]
@@ -52,17 +53,17 @@ impl<T> Posted<T> {
     /// Takes the oldest receive of all, if it accepts `envelope` and is `wanted`.
     #[inline(always)]
     pub fn take_first(&mut self, envelope: Envelope, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
-        let (pattern, receive) = self.oldest.front()?;
-        if pattern.accepts(envelope) && wanted(receive) { Some(self.oldest.pop_front()?.1) } else { None }
+        Some(self.oldest.pop_front_if(|(pattern, receive)| pattern.accepts(envelope) && wanted(receive))?.1)
     }
 
     /// Takes the oldest receive that accepts `envelope`. If `carve` gives a part of it instead,
     /// the receive keeps its place.
     #[inline(always)]
     pub fn take(&mut self, envelope: Envelope, carve: impl FnOnce(&mut T) -> Option<T>) -> Option<T> {
-        match self.oldest.iter().take(SEARCHED).position(|(pattern, _)| pattern.accepts(envelope)) {
+        let found = self.oldest.iter_mut().take(SEARCHED).position(|(pattern, _)| pattern.accepts(envelope));
+        match found {
             Some(index) => {
-                carve(&mut self.oldest[index].1).or_else(|| Some(remove(&mut self.oldest, index)?.1))
+                carve(&mut self.oldest.get_mut(index)?.1).or_else(|| Some(self.oldest.remove(index)?.1))
             }
             None => self.take_indexed(envelope, carve),
         }
@@ -71,10 +72,7 @@ impl<T> Posted<T> {
     #[inline(never)]
     fn take_indexed(&mut self, envelope: Envelope, carve: impl FnOnce(&mut T) -> Option<T>) -> Option<T> {
         if self.oldest.len() > SEARCHED {
-            self.oldest
-                .split_off(KEPT)
-                .into_iter()
-                .for_each(|(pattern, receive)| self.push_indexed(pattern, receive));
+            self.oldest.split_off(KEPT).for_each(|(pattern, receive)| self.push_indexed(pattern, receive));
         }
         let first_of_each = self.rest.iter_mut().enumerate().filter_map(|(index, (shape, map))| {
             let wanted = shape.key(envelope);
@@ -95,9 +93,9 @@ impl<T> Posted<T> {
 
     /// Takes one receive that `wanted` picks, given the source that it is directed at.
     pub fn withdraw(&mut self, wanted: impl Fn(Option<PeerId>, &T) -> bool) -> Option<T> {
-        if let Some(index) = self.oldest.iter().position(|(pattern, receive)| wanted(pattern.source, receive))
-        {
-            return Some(remove(&mut self.oldest, index)?.1);
+        let listed = self.oldest.iter_mut().position(|(pattern, receive)| wanted(pattern.source, receive));
+        if let Some(index) = listed {
+            return Some(self.oldest.remove(index)?.1);
         }
         let (index, key) = self.rest.iter().enumerate().find_map(|(index, (_, map))| {
             map.iter()

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::{Envelope, KEPT, Key, Pattern, SEARCHED, Shape, remove};
+use super::list::List;
+use super::{Envelope, KEPT, Key, Pattern, SEARCHED, Shape};
 
 /// Bounds the work that each arrival costs, however many shapes are asked for.
 const MAX_INDEXES: usize = 8;
@@ -8,7 +9,7 @@ const MAX_INDEXES: usize = 8;
 /// Messages that wait for receives.
 pub struct Unexpected<T> {
     /// Older than everything in `rest`.
-    oldest: VecDeque<(Envelope, T)>,
+    oldest: List<(Envelope, T)>,
     /// By age.
     rest: BTreeMap<u64, (Envelope, T)>,
     /// `rest` as seen through each shape that was asked for lately.
@@ -23,14 +24,14 @@ enum Place {
 
 impl<T> Default for Unexpected<T> {
     fn default() -> Self {
-        Self { oldest: VecDeque::new(), rest: BTreeMap::new(), indexes: VecDeque::new(), count: 0 }
+        Self { oldest: List::default(), rest: BTreeMap::new(), indexes: VecDeque::new(), count: 0 }
     }
 }
 
 impl<T> Unexpected<T> {
     pub fn push(&mut self, envelope: Envelope, message: T) {
         if self.rest.is_empty() {
-            self.oldest.push_back((envelope, message))
+            self.oldest.push((envelope, message))
         } else {
             self.push_mapped(envelope, message)
         }
@@ -52,7 +53,7 @@ impl<T> Unexpected<T> {
     /// The oldest message that `pattern` accepts.
     pub fn peek(&mut self, pattern: Pattern) -> Option<&T> {
         match self.find(pattern)? {
-            Place::Listed(index) => self.oldest.get(index),
+            Place::Listed(index) => self.oldest.get_mut(index).map(|entry| &*entry),
             Place::Mapped(age) => self.rest.get(&age),
         }
         .map(|(_, message)| message)
@@ -60,7 +61,7 @@ impl<T> Unexpected<T> {
 
     pub fn take(&mut self, pattern: Pattern) -> Option<T> {
         match self.find(pattern)? {
-            Place::Listed(index) => Some(remove(&mut self.oldest, index)?.1),
+            Place::Listed(index) => Some(self.oldest.remove(index)?.1),
             Place::Mapped(age) => {
                 let (envelope, message) = self.rest.remove(&age)?;
                 for (shape, index) in &mut self.indexes {
@@ -76,15 +77,12 @@ impl<T> Unexpected<T> {
 
     fn find(&mut self, pattern: Pattern) -> Option<Place> {
         if let Some(index) =
-            self.oldest.iter().take(SEARCHED).position(|(envelope, _)| pattern.accepts(*envelope))
+            self.oldest.iter_mut().take(SEARCHED).position(|(envelope, _)| pattern.accepts(*envelope))
         {
             return Some(Place::Listed(index));
         }
         if self.oldest.len() > SEARCHED {
-            self.oldest
-                .split_off(KEPT)
-                .into_iter()
-                .for_each(|(envelope, message)| self.push_mapped(envelope, message));
+            self.oldest.split_off(KEPT).for_each(|(envelope, message)| self.push_mapped(envelope, message));
         }
         // Messages that are received in the order of their arrival never need an index.
         let (&age, (envelope, _)) = self.rest.first_key_value()?;

@@ -10,7 +10,7 @@ use fabtrace_transport_system::{Mapping, Process, Socket, Source};
 use super::Listener;
 use crate::frame::Frame;
 use crate::operation::Failure;
-use crate::ring::{Geometry, Reader, Words, Writer};
+use crate::ring::{Geometry, INLINE, Reader, Words, Writer};
 
 /// The bytes of a ring's circle: for an endpoint's first peers, and for those of a crowded node.
 const CIRCLES: [usize; 2] = [256 << 10, 32 << 10];
@@ -96,6 +96,11 @@ impl SharedWire {
         true
     }
 
+    #[inline(always)]
+    pub fn claim_ahead(&mut self) {
+        self.writer.claim_ahead(&self.memory);
+    }
+
     /// Chunks are a small part of the ring, so that both sides copy at once.
     pub(super) fn write_chunk(&mut self, id: u64, source: &Source, range: Range<usize>) -> usize {
         let len = range.len().min(self.writer.max_payload() / 4);
@@ -105,19 +110,25 @@ impl SharedWire {
 
     #[inline(always)]
     pub fn is_quiet(&self) -> bool {
-        matches!(self.reader.peek(&self.memory), Ok(None))
+        self.reader.is_empty(&self.memory)
     }
 
     #[inline(always)]
     pub(super) fn read(&mut self, listener: &mut impl Listener) -> Result<bool, Failure> {
-        for count in 0..FRAMES_PER_READ {
-            let Some((header, slot)) = self.reader.peek(&self.memory).map_err(|_| Failure::Garbled)? else {
-                return Ok(count > 0);
-            };
+        let mut count = 0;
+        while count < FRAMES_PER_READ
+            && let Some((header, slot)) = self.reader.peek(&self.memory).map_err(|_| Failure::Garbled)?
+        {
             listener.frame(header, self.memory.span(slot.payload, header.len as usize))?;
-            self.reader.release(&self.memory, slot);
+            self.reader.pass(slot);
+            // The writer may be waiting for the room of a long one.
+            if header.len as usize > INLINE {
+                self.reader.release(&self.memory);
+            }
+            count += 1;
         }
-        Ok(true)
+        self.reader.release(&self.memory);
+        Ok(count > 0)
     }
 
     pub fn peer_is_alive(&self) -> bool {

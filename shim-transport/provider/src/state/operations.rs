@@ -92,6 +92,7 @@ impl State {
             && flags & !FI_COMPLETION == 0
             && port.endpoint.receive_later(
                 Pattern { source, tag, ignore },
+                #[inline(always)]
                 || Receive::new(token, tagged, target()),
                 tagged,
             )
