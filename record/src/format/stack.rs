@@ -24,6 +24,13 @@ pub struct Frame {
     pub found_by: Option<FoundBy>,
 }
 
+impl Frame {
+    /// Whether it is in the preloaded library.
+    pub fn is_hook(&self) -> bool {
+        self.module.as_deref().is_some_and(|module| super::file_name(module).starts_with("libfabtrace."))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Thread {

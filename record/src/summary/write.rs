@@ -122,9 +122,7 @@ fn stack(frames: &[Frame]) -> String {
     let callers = &frames[..frames.iter().position(is_start_up).unwrap_or(frames.len())];
     let outermost = callers.iter().rposition(|frame| Owner::of(frame) != Some(Owner::Runtime));
     let kept = (0..=outermost.unwrap_or(frames.len() - 1)).filter(|&index| {
-        let is_hook =
-            frames[index].module.as_deref().is_some_and(|module| module.starts_with("libfabtrace."));
-        !is_hook
+        !frames[index].is_hook()
             && (index == 0
                 || index == blamed
                 || is_entry(index)

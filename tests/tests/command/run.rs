@@ -144,7 +144,9 @@ fn an_interrupted_hang_points_to_its_diagnosis() {
 #[test]
 fn inside_a_launcher_a_rank_that_is_stopped_gives_no_verdict() {
     let lab = Lab::new();
-    let stderr = run_script(&lab, &[], "kill $PPID; exec sleep 60").env("PMI_RANK", "1").fails().stderr;
+    let rank =
+        run_script(&lab, &[], "kill $PPID; exec sleep 60").envs([("PMI_RANK", "1"), ("PMI_SIZE", "2")]);
+    let stderr = rank.fails().stderr;
     assert!(stderr.ends_with("before the launcher\n") && stderr.lines().count() == 1, "{stderr}");
 }
 

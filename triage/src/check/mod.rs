@@ -13,6 +13,7 @@ mod loader;
 mod mpi;
 mod node;
 mod releases;
+mod selection;
 mod traps;
 mod x86_64;
 
@@ -56,7 +57,7 @@ pub fn check(request: &Request, progress: &ProgressBar) -> Result<Diagnosis> {
     let linked = program.as_ref().filter(|_| !request.no_deps);
     let runnable = linked.filter(|program| program.main().elf.is_program());
     let mpis = linked.map(mpi::implementations).unwrap_or_default();
-    let place = launch::identify(&environment::all());
+    let place = launch::identify(&crate::launch::environment::all());
     let setup = Setup {
         mpi: mpis.first().and_then(|mpi| mpi.kind),
         launcher: place.launcher.as_deref().and_then(Launcher::from_name),

@@ -3,8 +3,9 @@
 use super::checklist::{Checklist, Particulars};
 use super::environment::{says_yes, switch, variable};
 use super::loader::Process;
-use super::mpi::{Implementation, OpenMpiSettings, is_selected};
+use super::mpi::Implementation;
 use super::releases;
+use super::selection::{OpenMpiSettings, is_selected};
 use super::x86_64::calls_first;
 use crate::cause::Cause;
 use crate::evidence::Mpi;

@@ -8,11 +8,19 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use bstr::ByteSlice;
+use fabtrace_record::launch::Environment;
 
 pub const JOB_VARIABLE: &str = "FABTRACE_JOB";
 pub const DIR_VARIABLE: &str = "FABTRACE_DIR";
 
 pub type Variables = BTreeMap<String, OsString>;
+
+/// This process's own.
+pub fn all() -> Environment {
+    env::vars_os()
+        .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        .collect()
+}
 
 /// Where records are, unless a flag says otherwise.
 pub fn records_folder() -> PathBuf {

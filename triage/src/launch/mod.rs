@@ -18,7 +18,6 @@ use fabtrace_record::Signal;
 
 pub use self::log::Log;
 use self::processes::Family;
-pub use self::processes::is_inside_launcher;
 use self::relay::Relay;
 use self::signals::{Event, Signals};
 

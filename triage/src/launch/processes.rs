@@ -23,11 +23,6 @@ const RANK_VARIABLES: &[&str] =
 /// Slurm sets this in ranks, but also in the daemons that another launcher starts through it.
 const TASK_VARIABLES: &[&str] = &["SLURM_TASK_PID"];
 
-/// Whether this process is itself a rank, as in `mpirun fabtrace run ./app`.
-pub fn is_inside_launcher() -> bool {
-    RANK_VARIABLES.iter().any(|name| env::var_os(name).is_some())
-}
-
 pub struct Family {
     command: pid_t,
     status: Option<Status>,

@@ -31,7 +31,7 @@ pub fn rows(stack: &[Frame], limit: usize) -> Vec<Row> {
         let frame = &stack[index];
         let is_entry = stack.get(index + 1).is_none_or(|caller| caller.module != frame.module);
         let is_vital = index == 0 || [blamed, application].contains(&Some(index));
-        (!is_vital, is_hook(frame), frame.function.is_none(), !is_entry, index)
+        (!is_vital, frame.is_hook(), frame.function.is_none(), !is_entry, index)
     };
     let mut kept: Vec<_> = (0..stack.len()).collect();
     kept.sort_by_cached_key(|&index| worth(index));
@@ -51,10 +51,6 @@ pub fn rows(stack: &[Frame], limit: usize) -> Vec<Row> {
         }
     };
     kept.into_iter().map(row).collect()
-}
-
-fn is_hook(frame: &Frame) -> bool {
-    frame.module.as_deref().is_some_and(|module| file_name(module).starts_with("libfabtrace."))
 }
 
 /// The rows as aligned lines. Their numbers show where frames are left out.

@@ -9,6 +9,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub use self::plug_ins::INTEL_BANNER;
 use self::search::Search;
 use super::elf::{Elf, Unusable};
 use super::environment::variable;

@@ -7,8 +7,9 @@ use super::Process;
 use super::search::folders;
 use crate::check::elf::Elf;
 use crate::check::environment::variable;
-use crate::check::mpi::{INTEL_BANNER, OpenMpiSettings};
+use crate::check::selection::OpenMpiSettings;
 
+pub const INTEL_BANNER: &str = "Intel(R) MPI Library";
 /// Where Intel MPI keeps its libfabric, seen from `libmpi.so`, in the layouts that it has had.
 const INTEL_LIBFABRIC: &[&str] =
     &["libfabric", "../libfabric/lib", "../../libfabric/lib", "../opt/mpi/libfabric/lib"];

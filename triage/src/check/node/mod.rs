@@ -16,7 +16,7 @@ use super::child;
 use super::elf::Elf;
 use super::environment::variable;
 use super::loader::Process;
-use super::mpi::is_selected;
+use super::selection::is_selected;
 use super::x86_64::{Cpu, largest_frame};
 use crate::cause::Cause;
 use crate::evidence::Mpi;

@@ -14,6 +14,7 @@ mod needs;
 mod order;
 mod reach;
 mod set;
+mod spread;
 mod sweep;
 mod taint;
 mod variants;

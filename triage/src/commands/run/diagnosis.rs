@@ -12,8 +12,9 @@ use crate::analysis::Analysis;
 use crate::cause::Cause;
 use crate::causes::shell_word;
 use crate::commands::output;
+use crate::evidence::Witness;
 use crate::finding::Finding;
-use crate::launch::{self, Outcome, Status};
+use crate::launch::{self, Outcome, Status, environment};
 use crate::readers::{Input, Options};
 use crate::report::{self, Format, Report};
 
@@ -25,13 +26,6 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
     let complain = |error: &dyn Display| output::complain(format_args!("{error:#}"));
     launch::vanished::collect_late(folder);
     let records: Vec<_> = files_of(job, folder).into_iter().map(Input::File).collect();
-    // The rank that failed first has a `run` of its own.
-    if outcome.signalled && launch::is_inside_launcher() {
-        complain(
-            &"this rank was told to stop; for a report on all ranks, put `fabtrace run` before the launcher",
-        );
-        return None;
-    }
     let failed = outcome.timed_out || outcome.status != Status::Exited(0) && !outcome.abandoned;
     if !failed && records.is_empty() && !outcome.log.contains_str(LIBRARY_LINE) {
         return None;
@@ -43,6 +37,13 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
     // Some programs probe the CPU in a fork, and let it die.
     let witnesses = &analysis.evidence.witnesses;
     if !failed && !witnesses.is_empty() && witnesses.iter().all(|witness| witness.record.process.forked) {
+        return None;
+    }
+    // The rank that failed first has a `run` of its own.
+    if failed && outcome.signalled && is_one_rank_of_many(witnesses) {
+        complain(
+            &"this rank was told to stop; for a report on all ranks, put `fabtrace run` before the launcher",
+        );
         return None;
     }
     let has_stopped_rank =
@@ -81,4 +82,10 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
         Err(error) => complain(&format_args!("cannot store the log as {}: {error}", log_path.display())),
     }
     report.map(Report::into_verdict)
+}
+
+/// As in `mpirun fabtrace run ./app`. An interactive shell can be a rank too, but its jobs have other ranks.
+fn is_one_rank_of_many(witnesses: &[Witness]) -> bool {
+    let own = fabtrace_record::launch::identify(&environment::all());
+    own.size > Some(1) && witnesses.iter().all(|witness| witness.record.process.rank == own.rank)
 }
