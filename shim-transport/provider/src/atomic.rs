@@ -95,8 +95,8 @@ pub unsafe extern "C" fn query(
     flags: u64,
 ) -> c_int {
     status(match flags {
-        // SAFETY: the contract.
         0 | FI_FETCH_ATOMIC | FI_COMPARE_ATOMIC => {
+            // SAFETY: the contract.
             attributes(flags, datatype, op).map(|found| unsafe { out.write(found) })
         }
         _ => Err(FI_EOPNOTSUPP),

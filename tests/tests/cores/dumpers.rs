@@ -57,7 +57,7 @@ fn an_older_gdbs_snapshot_is_known_without_its_note() {
 fn qemus_own_core_does_not_hide_its_guests() {
     let lab = Lab::new();
     qemus_core(&lab, "SandyBridge", &lab.compile(DIES, &[]), &["avx2"]);
-    shell(&lab, "mv core* own");
+    lab.shell("mv core* own");
     let report = triage(&lab).args(["own", "dump"]).succeeds().json();
     assert_eq!(report["verdict"]["cause"], "isa-mismatch");
     assert!(warnings(&report).contains("own: left out, since it is qemu's own core"), "{report}");
