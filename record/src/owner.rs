@@ -132,7 +132,7 @@ const COMMUNICATION_FUNCTIONS: &[&str] = &[
     "MPI_", "PMPI_", "MPIR_", "MPID", "MPII_", "MPIC_", "MPL_", "ompi_", "opal_", "orte_", "mca_", "pmix_",
     "PMIx_", "hwloc_", "ucp_", "uct_", "ucs_", "ucm_", "ofi_", "psm2_", "psm3_", "psmi_", "psmx", "ibv_",
     "PAMI", "_ZN4PAMI", "pmpi_", "prte_", "fi_", "rxm_", "vrb_", "smr_", "efa_", "cxip_", "ips_", "hfi_",
-    "mlx4_", "mlx5_", "mxm_", "hcoll_", "hmca_", "I_MPI_", "NBC_", "ADIO",
+    "mlx4_", "mlx5_", "mxm_", "hcoll_", "hmca_", "I_MPI_", "NBC_", "ADIO", "nccl", "ucc_", "HYD",
 ];
 /// Folders in the sources of communication libraries.
 const COMMUNICATION_SOURCES: &[&str] =
@@ -215,7 +215,7 @@ impl Owner {
     pub fn of(frame: &Frame) -> Option<Self> {
         let by_module = frame.module.as_deref().map(Self::of_module);
         match (by_module, frame.function.as_deref()) {
-            (Some(Self::Application), Some(function)) if is_linked_in_runtime(function) => {
+            (None | Some(Self::Application), Some(function)) if is_linked_in_runtime(function) => {
                 Some(Self::Runtime)
             }
             (None | Some(Self::Application), Some(function)) if is_users_fortran(function) => {
@@ -265,7 +265,9 @@ fn is_linked_in_runtime(function: &str) -> bool {
     ];
     const PREFIXES: [&str; 6] = ["__", "_int_", "_IO_", "_gfortran_", "_intel_fast_", "for__"];
     NAMES.contains(&function)
-        || !is_users_fortran(function) && PREFIXES.iter().any(|prefix| function.starts_with(prefix))
+        || !is_users_fortran(function)
+            && !function.starts_with("__pyx")
+            && PREFIXES.iter().any(|prefix| function.starts_with(prefix))
 }
 
 /// A module's procedure, or a plain one such as `fi_`, whose name can start like a library's.
@@ -276,9 +278,25 @@ fn is_users_fortran(function: &str) -> bool {
 /// Whether a frame works for the MPI as it starts, as libxml2 does for hwloc. None of the application's code
 /// runs then.
 pub fn serves_start_up(record: &Record, index: usize) -> bool {
-    let mut callers = record.stack.iter().skip(index + 1).filter_map(|frame| frame.module.as_deref());
-    record.active_calls.iter().any(|call| call.starts_with("MPI_Init"))
-        && callers.any(|module| Owner::of_module(module) == Owner::Communication)
+    const START_UP: [&str; 7] = [
+        "MPI_Init",
+        "MPI_Init_thread",
+        "MPI_Session_init",
+        "ompi_mpi_init",
+        "ompi_mpi_instance_init",
+        "MPIR_Init_thread",
+        "MPII_Init_thread",
+    ];
+    // Fortran spells them in lower case, with an underscore at the end.
+    let is_start_up = |name: &str| {
+        let name = name.trim_start_matches(['P', 'p']).trim_end_matches('_');
+        START_UP.iter().any(|known| known.eq_ignore_ascii_case(name))
+    };
+    let callers = || record.stack.iter().skip(index + 1);
+    let is_communication = |module| Owner::of_module(module) == Owner::Communication;
+    callers().filter_map(|frame| frame.function.as_deref()).any(is_start_up)
+        || record.active_calls.iter().any(|call| is_start_up(call))
+            && callers().filter_map(|frame| frame.module.as_deref()).any(is_communication)
 }
 
 /// The frame that answers for a fault: the innermost that is not a runtime's, with its index.

@@ -5,8 +5,9 @@ use fabtrace_record::{Ending, FaultKind};
 
 use super::{APPLICATION, Case, Crash, Reasoning, locate_caller};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Setup};
+use crate::evidence::{Origin, Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct ApplicationAbort;
 
@@ -44,15 +45,26 @@ impl Reasoning for ApplicationAbort {
         if finding.cause == Cause::CmaDenied && finding.confidence < Confidence::High {
             return self.job(case).filter(|abort| abort.facts.call.as_deref() == Some("MPI_Abort"));
         }
+        // Fortran's `stop` ends a rank without MPI_Finalize.
+        let is_early_exit = finding.cause == Cause::MpiUsageError
+            && finding.confidence < Confidence::High
+            && case.messages(Role::Symptom).any(|message| finding.evidence.first() == message.quotes.first());
+        if is_early_exit {
+            let summary = "the program printed an error and stopped without MPI_Finalize";
+            let revised = finding.clone().recast(Cause::ApplicationAbort, Confidence::Medium, summary);
+            let reason = complaint_before(case, finding.evidence.first()?)?;
+            return Some(Finding { culprit: Some(APPLICATION.to_owned()), ..revised }.citing(reason));
+        }
         // An assertion whose file is known, and is no communication library's.
         let is_placed = finding.cause == Cause::ApplicationAbort
             && finding.confidence == Confidence::Low
             && finding.facts.line.is_some();
-        is_placed.then(|| Finding {
-            confidence: Confidence::Medium,
-            culprit: Some(APPLICATION.to_owned()),
-            ..finding.clone()
-        })
+        if is_placed {
+            let culprit = Some(APPLICATION.to_owned());
+            return Some(Finding { confidence: Confidence::Medium, culprit, ..finding.clone() });
+        }
+        let stop = finding.evidence.first().filter(|_| finding.cause == Cause::ApplicationAbort)?;
+        Some(finding.clone().citing(complaint_before(case, stop)?))
     }
 
     fn job(&self, case: &Case) -> Option<Finding> {
@@ -79,7 +91,7 @@ fn recorded(case: &Case) -> Option<Finding> {
         .iter()
         .filter(|process| {
             matches!(process.record.ending, Some(Ending::Aborted { .. } | Ending::Exited { status: 1.. }))
-                && (case.origin(process) == crate::evidence::Origin::Log
+                && (case.origin(process) == Origin::Log
                     || super::traced::is_applications_end(&process.record))
         })
         .collect();
@@ -103,7 +115,7 @@ fn recorded(case: &Case) -> Option<Finding> {
         _ => return None,
     };
     finding.evidence = case.quotes(first).to_vec();
-    locate_caller(&mut finding.facts, &first.record.stack);
+    locate_caller(&mut finding.facts, &first.record);
     let alike = ended.iter().filter(|process| process.record.ending == first.record.ending);
     alike.for_each(|process| case.include(&mut finding, process));
     Some(finding)
@@ -111,20 +123,19 @@ fn recorded(case: &Case) -> Option<Finding> {
 
 /// An error in the program's own words, then a plain exit, and no word from MPI.
 fn complained(case: &Case) -> Option<Finding> {
-    const NEAR: u64 = 20;
     let messages = &case.evidence.messages;
     let exit =
         messages.iter().find(|message| message.status().is_some_and(|status| (1..126).contains(&status)))?;
-    let is_just_before = |quote| case.place(&exit.quotes[0]).follows(case.place(quote), NEAR);
-    let complaint = case
-        .evidence
-        .clues
-        .iter()
-        .find(|clue| clue.fact == Fact::Complaint && is_just_before(&clue.quote))?;
+    let complaint = complaint_before(case, &exit.quotes[0])?;
     let is_mpis = messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some();
     let finding =
         Finding::new(Cause::ApplicationAbort, Confidence::Low, "the program printed an error and exited");
-    (!is_mpis).then(|| {
-        Finding { ranks: exit.ranks.clone(), ..finding }.citing(&exit.quotes[0]).citing(&complaint.quote)
-    })
+    (!is_mpis)
+        .then(|| Finding { ranks: exit.ranks.clone(), ..finding }.citing(&exit.quotes[0]).citing(complaint))
+}
+
+/// The first of the errors that no rule knows, and that the program printed just before it stopped.
+fn complaint_before<'a>(case: &Case<'a>, stop: &Quote) -> Option<&'a Quote> {
+    const NEAR: u64 = 20;
+    case.complaints().find(|quote| case.place(stop).follows(case.place(quote), NEAR))
 }

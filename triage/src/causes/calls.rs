@@ -1,7 +1,7 @@
 //! What the name of a function tells.
 
-use fabtrace_record::owner::Owner;
-use fabtrace_record::{Frame, file_name};
+use fabtrace_record::owner::{Owner, serves_start_up};
+use fabtrace_record::{Frame, Record, file_name};
 
 /// The name that the standard or the manual gives a function of MPI, libfabric or verbs.
 pub fn public(function: &str) -> Option<String> {
@@ -24,13 +24,14 @@ fn mpi(function: &str) -> Option<String> {
 }
 
 /// The call by which the application entered MPI, if the innermost frames are inside one.
-pub fn outermost_mpi(stack: &[Frame]) -> Option<String> {
-    inside_libraries(stack).iter().rev().find_map(|frame| mpi(frame.function.as_deref()?))
+pub fn outermost_mpi(record: &Record) -> Option<String> {
+    inside_libraries(record).iter().rev().find_map(|frame| mpi(frame.function.as_deref()?))
 }
 
 /// The frames above the application's innermost.
-pub fn inside_libraries<'a>(stack: &'a [Frame]) -> &'a [Frame] {
+pub fn inside_libraries<'a>(record: &'a Record) -> &'a [Frame] {
     const DEPTH: usize = 4;
+    let stack = &record.stack;
     // Without a module, the high bits of an address still tell a program from its libraries.
     let file = |frame: &'a Frame| frame.module.as_deref().ok_or(frame.address.map(|address| address.0 >> 40));
     let is_applications = |index: &usize| {
@@ -38,22 +39,15 @@ pub fn inside_libraries<'a>(stack: &'a [Frame]) -> &'a [Frame] {
         let in_same_file =
             stack[*index..].iter().take(DEPTH).take_while(|frame| file(frame) == file(&stack[*index]));
         Owner::of(&stack[*index]) == Some(Owner::Application)
+            && !serves_start_up(record, *index)
             && in_same_file.into_iter().all(|frame| Owner::of(frame) != Some(Owner::Communication))
     };
-    &stack[..(working_for_mpi(stack)..stack.len()).find(is_applications).unwrap_or(stack.len())]
+    &stack[..(above_lowest_library(stack)..stack.len()).find(is_applications).unwrap_or(stack.len())]
 }
 
-/// How many of the innermost frames work for MPI, whoever wrote them, as libxml2 does for hwloc.
-///
-/// MPI calls the application back only once it has started, and its lowest libraries never do.
-fn working_for_mpi(stack: &[Frame]) -> usize {
-    const START_UP: [&str; 4] =
-        ["ompi_mpi_init", "ompi_mpi_instance_init", "MPIR_Init_thread", "MPII_Init_thread"];
+/// How many frames lie above one of MPI's lowest libraries. Those never call the application back.
+fn above_lowest_library(stack: &[Frame]) -> usize {
     const LOWEST: [&str; 6] = ["libhwloc", "libpmi", "libibverbs", "librdmacm", "libpsm", "libuct"];
-    let is_start_up = |frame: &Frame| {
-        let function = frame.function.as_deref().unwrap_or_default();
-        START_UP.contains(&function) || mpi(function).is_some_and(|call| starts_mpi(&call))
-    };
     let is_lowest = |frame: &Frame| {
         frame
             .module
@@ -61,13 +55,12 @@ fn working_for_mpi(stack: &[Frame]) -> usize {
             .is_some_and(|module| LOWEST.iter().any(|name| file_name(module).starts_with(name)))
     };
     let in_libraries = |frame: &&Frame| frame.module.as_deref().is_some_and(|module| module.contains(".so"));
-    let start_up = stack.iter().position(is_start_up);
-    start_up.or_else(|| stack.iter().take_while(in_libraries).position(is_lowest)).unwrap_or(0)
+    stack.iter().take_while(in_libraries).position(is_lowest).unwrap_or(0)
 }
 
 /// The application's innermost frame.
-pub fn caller(stack: &[Frame]) -> Option<&Frame> {
-    stack.get(inside_libraries(stack).len())
+pub fn caller(record: &Record) -> Option<&Frame> {
+    record.stack.get(inside_libraries(record).len())
 }
 
 pub fn starts_or_ends_mpi(call: &str) -> bool {

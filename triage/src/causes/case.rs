@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use fabtrace_record::Limit;
 
 use super::Crash;
-use crate::evidence::{Clue, Evidence, Fact, Origin, Process, Quote, Remark, Setup, processes};
+use crate::cause::Cause;
+use crate::evidence::{Clue, Evidence, Fact, Message, Origin, Process, Quote, Remark, Setup, processes};
 use crate::finding::Finding;
+use crate::rules::Role;
 use crate::versions::Release;
 
 /// The ranks of a job run on one stack, so a few of them tell it.
@@ -72,6 +74,35 @@ impl<'a> Case<'a> {
         Place { episode: breaks.partition_point(|start| *start <= line), text: *text, line }
     }
 
+    /// How many lines of ordinary output follow a message's last repeat, up to `end` if that is in its text.
+    pub fn output_after(&self, message: &Message, end: Place) -> usize {
+        let quote = &message.quotes[0];
+        let lines = self.evidence.output.get(&quote.source).map_or(&[][..], Vec::as_slice);
+        let end = if self.place(quote).text == end.text { end.line } else { u64::MAX };
+        let up_to = |last| lines.partition_point(|line| *line <= last);
+        up_to(end).saturating_sub(up_to(message.last_line))
+    }
+
+    pub fn messages(&self, role: Role) -> impl DoubleEndedIterator<Item = &'a Message> + use<'a> {
+        self.evidence.messages.iter().filter(move |message| message.role == role)
+    }
+
+    /// The causes that any message leaves open.
+    pub fn suspects(&self) -> impl Iterator<Item = Cause> + use<'a> {
+        let of_failures = self.messages(Role::Symptom).flat_map(|message| &message.suspects);
+        of_failures.copied().chain(self.evidence.messages.iter().filter_map(|message| message.cause))
+    }
+
+    /// The lines that sound like an error, but that no rule knows.
+    pub fn complaints(&self) -> impl DoubleEndedIterator<Item = &'a Quote> + use<'a> {
+        self.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
+    }
+
+    /// The first message that names an MPI call as failed, and that call.
+    pub fn failed_call(&self) -> Option<(&'a Message, &'a str)> {
+        self.messages(Role::Symptom).find_map(|message| Some((message, message.fact("call")?)))
+    }
+
     /// Where the first text that speaks of the process does so.
     pub fn place_of(&self, process: &Process) -> Place {
         let firsts =
@@ -116,6 +147,10 @@ impl<'a> Case<'a> {
 
     pub fn remark(&self, remark: Remark) -> Option<&'a Quote> {
         Some(&self.clue(|fact| *fact == Fact::Remark(remark))?.quote)
+    }
+
+    pub fn has_remark(&self, any_of: &[Remark]) -> bool {
+        any_of.iter().any(|remark| self.remark(*remark).is_some())
     }
 
     /// A compiler's option that starts with one of `starts`.

@@ -20,7 +20,7 @@ pub struct Crash<'a> {
 
 impl<'a> Crash<'a> {
     pub fn new(record: &'a Record, is_decoded: bool) -> Option<Self> {
-        Some(Self { record, fault: record.fault.as_ref()?, blamed: blame_in(&record.stack), is_decoded })
+        Some(Self { record, fault: record.fault.as_ref()?, blamed: blame_in(record), is_decoded })
     }
 
     pub fn is(&self, kind: FaultKind) -> bool {
@@ -70,9 +70,14 @@ impl<'a> Crash<'a> {
             .any(|frame| Owner::of(frame) == Some(Owner::Communication))
     }
 
+    /// Whether the stack ends before it reaches the program, so that the first caller is unknown.
+    pub fn is_cut_within_libraries(&self) -> bool {
+        self.record.stack.iter().all(|frame| frame.module.as_deref().is_some_and(|name| name.contains(".so")))
+    }
+
     /// The frames from the fault down to the application's innermost.
     pub fn library_frames(&self) -> impl Iterator<Item = &'a Frame> + use<'a> {
-        calls::inside_libraries(&self.record.stack).iter()
+        calls::inside_libraries(self.record).iter()
     }
 
     /// The innermost MPI, libfabric or verbs call that was running.
@@ -85,7 +90,7 @@ impl<'a> Crash<'a> {
     /// The MPI call that the application made.
     pub fn mpi_call(&self) -> Option<String> {
         let hooked = self.record.active_calls.iter().find(|call| call.starts_with("MPI_")).cloned();
-        hooked.or_else(|| calls::outermost_mpi(&self.record.stack))
+        hooked.or_else(|| calls::outermost_mpi(self.record))
     }
 
     pub fn is_in_allocator(&self) -> bool {
@@ -160,20 +165,20 @@ impl<'a> Crash<'a> {
     pub fn callers_finding(&self, cause: Cause, confidence: Confidence, summary: String) -> Finding {
         let mut finding = self.finding(cause, confidence, summary);
         finding.culprit = Some(APPLICATION.to_owned());
-        locate_caller(&mut finding.facts, &self.record.stack);
+        locate_caller(&mut finding.facts, self.record);
         finding
     }
 }
 
-fn blame_in(stack: &[Frame]) -> Option<(usize, Owner)> {
-    let (index, owner) = blame(stack)?;
-    let is_mpis = owner == Owner::Application && index < calls::inside_libraries(stack).len();
+fn blame_in(record: &Record) -> Option<(usize, Owner)> {
+    let (index, owner) = blame(&record.stack)?;
+    let is_mpis = owner == Owner::Application && index < calls::inside_libraries(record).len();
     Some((index, if is_mpis { Owner::Communication } else { owner }))
 }
 
 /// Takes the function, file and line of the application's innermost frame.
-pub fn locate_caller(facts: &mut Facts, stack: &[Frame]) {
-    locate(facts, calls::caller(stack));
+pub fn locate_caller(facts: &mut Facts, record: &Record) {
+    locate(facts, calls::caller(record));
 }
 
 pub(super) fn locate(facts: &mut Facts, frame: Option<&Frame>) {

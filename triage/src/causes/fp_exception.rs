@@ -20,8 +20,9 @@ impl Reasoning for FpException {
             .frame()
             .and_then(|frame| frame.function.as_deref())
             .is_some_and(|name| name.contains("Foam::"));
-        let may_be_helper =
-            !crash.is_decoded && crash.owner() == Some(Owner::Application) && crash.is_called_by_library();
+        let may_be_helper = !crash.is_decoded
+            && crash.owner() == Some(Owner::Application)
+            && (crash.is_called_by_library() || crash.is_cut_within_libraries());
         let is_sure = crash.fault.kind.is_some() && crash.owner().is_some() && !may_be_helper || is_in_solver;
         let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
         if crash.fault.kind.is_none() && crash.owner().is_none() {

@@ -7,7 +7,7 @@ use super::advice::{blames, on_program, plain_transport};
 use super::crash::{APPLICATION, library};
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Mpi, Quote, Setup};
+use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct IsaMismatch;
@@ -47,7 +47,7 @@ impl Reasoning for IsaMismatch {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.flag(&["-march=native", "-x", "-mavx"]).cloned()
+        case.flag(&["-march=native", "-x", "-mavx"]).or_else(|| case.remark(Remark::DependsOnCpu)).cloned()
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -11,19 +11,30 @@ use crate::rules::Role;
 
 type Ground<'a> = (Cause, &'a Quote, &'static str);
 
+const OF_ANY_FAILURE: &[(Remark, Cause)] =
+    &[(Remark::HasForeignLauncher, Cause::LauncherMismatch), (Remark::IsStaleBuild, Cause::AbiMismatch)];
+const WITHOUT_FAULT: &[(Remark, Cause)] = &[
+    (Remark::DependsOnFirewall, Cause::NetworkUnreachable),
+    (Remark::DependsOnLibrary, Cause::LibraryBug),
+    (Remark::WasInterrupted, Cause::Deadlock),
+];
+
 pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
-    let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
-    if has_faulted || case.evidence.witnesses.iter().any(Witness::is_decoded) {
+    if case.evidence.witnesses.iter().any(Witness::is_decoded) {
         return None;
     }
+    let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
     let (cause, quote, why) = match finding.cause {
+        Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE)?,
         Cause::Unknown => worded(case)
+            .or_else(|| told(case, OF_ANY_FAILURE))
             .or_else(|| warned(case))
             .or_else(|| on_gpu_buffer(case))
-            .or_else(|| last_words(case))?,
-        // The error that the program exited over may not be its own.
-        Cause::ApplicationAbort if finding.confidence == Confidence::Low => {
-            worded(case).filter(|(_, quote, _)| finding.evidence.contains(quote))?
+            .or_else(|| last_words(case))
+            .or_else(|| told(case, WITHOUT_FAULT))?,
+        // The error that the program stopped over may not be its own.
+        Cause::ApplicationAbort if finding.confidence < Confidence::High => {
+            topics(case).find(|(_, quote, _)| finding.evidence.contains(quote))?
         }
         _ => return None,
     };
@@ -32,33 +43,37 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
 }
 
 fn worded<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
-    case.evidence.clues.iter().find_map(|clue| match clue.fact {
+    topics(case).next()
+}
+
+fn topics<'a>(case: &Case<'a>) -> impl Iterator<Item = Ground<'a>> {
+    case.evidence.clues.iter().filter_map(|clue| match clue.fact {
         Fact::Topic(cause) => Some((cause, &clue.quote, "the wording of an error")),
         _ => None,
     })
 }
 
-fn failed_call<'a>(case: &Case<'a>) -> Option<&'a str> {
-    let mut symptoms = case.evidence.messages.iter().filter(|message| message.role == Role::Symptom);
-    symptoms.find_map(|message| message.fact("call"))
+fn told<'a>(case: &Case<'a>, meanings: &[(Remark, Cause)]) -> Option<Ground<'a>> {
+    meanings.iter().find_map(|(remark, cause)| Some((*cause, case.remark(*remark)?, "the report")))
 }
 
 /// A warning that is mostly harmless is not so when MPI then fails to start, or it is all that a failure shows.
 fn warned<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     let is_all = case.remark(Remark::Fails).is_some() && is_mpi_silent(case);
-    if !is_all && !failed_call(case).is_some_and(calls::starts_mpi) {
+    if !is_all && !case.failed_call().is_some_and(|(_, call)| calls::starts_mpi(call)) {
         return None;
     }
-    let mut warnings = case.evidence.messages.iter().filter(|message| message.role == Role::Warning);
-    warnings.find_map(|warning| Some((warning.cause?, &warning.quotes[0], "a warning")))
+    case.messages(Role::Warning).find_map(|warning| Some((warning.cause?, &warning.quotes[0], "a warning")))
 }
 
 fn on_gpu_buffer<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     const MOVERS: [&str; 10] =
         ["send", "recv", "reduce", "bcast", "gather", "scatter", "alltoall", "wait", "put", "accum"];
-    let call = failed_call(case)?.to_ascii_lowercase();
-    let quote =
-        case.remark(Remark::SendsGpuBuffers).filter(|_| MOVERS.iter().any(|name| call.contains(name)))?;
+    let may_be_transfer = match case.failed_call() {
+        Some((_, call)) => MOVERS.iter().any(|name| call.to_ascii_lowercase().contains(name)),
+        None => case.remark(Remark::Fails).is_some(),
+    };
+    let quote = case.remark(Remark::SendsGpuBuffers).filter(|_| may_be_transfer)?;
     Some((Cause::GpuBufferUnsupported, quote, "the use of GPU buffers"))
 }
 
@@ -67,7 +82,7 @@ fn last_words<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     const NEAR: u64 = 5;
     const STACK: [&str; 7] = ["mpi", "ucx", "ofi", "pmi", "nccl", "slurm", "srun"];
     let clues = &case.evidence.clues;
-    let quote = &clues.iter().rfind(|clue| clue.fact == Fact::Complaint)?.quote;
+    let quote = case.complaints().next_back()?;
     let place = case.place(quote);
     let is_last = clues.iter().filter(|clue| matches!(clue.fact, Fact::Output { .. })).all(|clue| {
         let end = case.place(&clue.quote);

@@ -4,7 +4,7 @@ use fabtrace_record::file_name;
 
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Launcher, Mpi, Quote, Setup};
+use crate::evidence::{Fact, Launcher, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct LauncherMismatch;
@@ -36,6 +36,9 @@ impl Reasoning for LauncherMismatch {
 
     /// A launcher whose path names one family of MPI, and a program linked to the other.
     fn support(&self, case: &Case) -> Option<Quote> {
+        if let Some(quote) = case.remark(Remark::HasForeignLauncher) {
+            return Some(quote.clone());
+        }
         let is_open = |mpi| matches!(mpi, Mpi::OpenMpi | Mpi::Spectrum);
         let used = is_open(case.setup.mpi?);
         let is_foreign = |fact: &Fact| matches!(fact, Fact::Launch { launcher, .. } if Mpi::from_path(launcher).is_some_and(|mpi| is_open(mpi) != used));

@@ -98,13 +98,16 @@ impl Reasoning for LibraryBug {
     }
 }
 
-/// What looks like the caller's mistake hardly is, in a standard benchmark or a program cut down to one call.
+/// What looks like the caller's mistake hardly is, in a standard benchmark, a program cut down to one call,
+/// or one that works on another library.
 fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
     let crash = case.crash_of(finding).filter(|crash| crash.owner() == Some(Owner::Communication));
     let standard = case.remark(Remark::IsStandardProgram);
     let quote = match finding.cause {
         _ if case.evidence.witnesses.iter().any(|witness| witness.is_decoded()) => None,
-        Cause::MemoryFault if crash.is_some() => standard.or(case.remark(Remark::IsMinimal)),
+        Cause::MemoryFault if crash.is_some() => {
+            standard.or(case.remark(Remark::IsMinimal)).or(case.remark(Remark::DependsOnLibrary))
+        }
         Cause::MpiUsageError => standard,
         _ => None,
     }?;

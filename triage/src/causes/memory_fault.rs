@@ -5,7 +5,7 @@ use fabtrace_record::{Access, Fault, FaultKind, Frame, Signal};
 
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct MemoryFault;
@@ -44,8 +44,9 @@ impl Reasoning for MemoryFault {
         let is_applications =
             crash.owner() == Some(Owner::Application) || crash.owner().is_none() && crash.is_decoded;
         // An interpreter's frames say nothing about whose code it had called.
-        let is_script =
-            crash.frame().and_then(|frame| frame.file.as_deref()).is_some_and(|file| file.ends_with(".py"));
+        let is_python =
+            |file: &str| file.ends_with(".py") || file.starts_with("<frozen ") || file == "<string>";
+        let is_script = crash.frame().and_then(|frame| frame.file.as_deref()).is_some_and(is_python);
         if !is_applications || is_script {
             return None;
         }
@@ -66,6 +67,12 @@ impl Reasoning for MemoryFault {
             () => Confidence::Medium,
         };
         Some(crash.finding(Cause::MemoryFault, confidence, access + &place))
+    }
+
+    /// A full stack, a failed allocation and wrong code all end in a bad access too.
+    fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
+        let rivals = [Remark::DependsOnSize, Remark::DependsOnCompiler, Remark::DependsOnLibrary];
+        finding.facts.signal == Some(Signal::SEGV) && case.has_remark(&rivals)
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

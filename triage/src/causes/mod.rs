@@ -42,7 +42,7 @@ pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, describe, locate_caller};
 pub use self::rescue::RESCUE_VARIABLE;
 use crate::cause::Cause;
-use crate::evidence::{Quote, Setup};
+use crate::evidence::{Quote, Setup, Witness};
 use crate::finding::{Confidence, Finding, Remedy};
 
 /// How one cause is recognised, beyond the known messages that name it, and what cures it.
@@ -70,6 +70,11 @@ trait Reasoning: Sync {
     /// Whether that context leaves no doubt about a finding that was likely.
     fn is_settled(&self, _finding: &Finding, _case: &Case) -> bool {
         true
+    }
+
+    /// Whether the context makes another cause too likely for `high`.
+    fn is_in_doubt(&self, _finding: &Finding, _case: &Case) -> bool {
+        false
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy>;
@@ -144,6 +149,16 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
     } else if let Some(guess) = last_resort::guess(&finding, case) {
         finding = guess;
     }
+    note_known_defect(&mut finding, case);
+    let is_from_text = !case.evidence.witnesses.iter().any(Witness::is_decoded);
+    if is_from_text && reasoning(finding.cause).any(|reasoning| reasoning.is_in_doubt(&finding, case)) {
+        finding.confidence = finding.confidence.min(Confidence::Medium);
+    }
+    finding
+}
+
+/// A release that the text names may be known to fail in just this way.
+fn note_known_defect(finding: &mut Finding, case: &Case) {
     let is_set = |setting: &Option<String>| {
         let wanted = setting.as_deref().and_then(|setting| setting.split_once('='));
         wanted.is_none_or(|(name, value)| case.variable(name).is_some_and(|(set, _)| set == value))
@@ -151,7 +166,7 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
     for (release, quote) in case.releases() {
         let name = release.product.to_string().to_ascii_lowercase();
         let is_involved =
-            finding.cause == Cause::CompilerBug || advice::blames(&finding, &[name.trim_end_matches('x')]);
+            finding.cause == Cause::CompilerBug || advice::blames(finding, &[name.trim_end_matches('x')]);
         if let Some(defect) = release
             .defects()
             .find(|defect| is_involved && defect.cause == finding.cause && is_set(&defect.needs_setting))
@@ -164,7 +179,6 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
             break;
         }
     }
-    finding
 }
 
 /// The finding's own remedies, then the general ones for its cause, fitted to the job's MPI and launcher.

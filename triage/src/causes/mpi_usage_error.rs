@@ -2,9 +2,10 @@
 
 use fabtrace_record::{Ending, Phase};
 
-use super::{APPLICATION, Case, Reasoning};
+use super::unknown::NO_REASON;
+use super::{APPLICATION, Case, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Setup};
+use crate::evidence::{Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct MpiUsageError;
@@ -25,6 +26,19 @@ impl Reasoning for MpiUsageError {
             }
         }
         (!finding.witnesses.is_empty()).then_some(finding)
+    }
+
+    /// MPI_Init has no argument to get wrong. MPICH gives some of its failures a class at random.
+    fn revise(&self, finding: &Finding, _: &Case) -> Option<Finding> {
+        let is_misnamed = finding.cause == Cause::MpiUsageError && finding.confidence < Confidence::High;
+        let call = finding.facts.call.as_deref().filter(|call| is_misnamed && calls::starts_mpi(call))?;
+        let suspects = vec![Cause::ProviderUnavailable, Cause::NetworkUnreachable, Cause::AbiMismatch];
+        let summary = format!("{call} failed{NO_REASON}");
+        Some(Finding { suspects, ..finding.clone().recast(Cause::Unknown, Confidence::Low, summary) })
+    }
+
+    fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
+        case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler])
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

@@ -9,7 +9,7 @@ pub struct NetworkUnreachable;
 
 impl Reasoning for NetworkUnreachable {
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.remark(Remark::DependsOnNodes).cloned()
+        case.remark(Remark::DependsOnFirewall).or_else(|| case.remark(Remark::DependsOnNodes)).cloned()
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {

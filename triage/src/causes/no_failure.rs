@@ -27,7 +27,7 @@ pub fn finding(case: &Case) -> Option<Finding> {
         ending => ending.is_none(),
     };
     let story = Story { case };
-    let has_failed = story.with_role(Role::Symptom).next().is_some()
+    let has_failed = case.messages(Role::Symptom).next().is_some()
         || case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::Remark(Remark::Hangs))).is_some()
         || !case.processes.iter().all(|process| is_healthy(&process.record))
         // Ranks that handle the signal end well, but before their time.
@@ -39,9 +39,10 @@ pub fn finding(case: &Case) -> Option<Finding> {
         .recorded()
         .or_else(|| story.finished())
         .or_else(|| story.reported())
-        .or_else(|| story.uneventful())?;
+        .or_else(|| story.uneventful())
+        .or_else(|| story.only_notices())?;
     let mut finding = Finding::new(Cause::NoFailure, confidence, summary);
-    if let Some(warning) = story.with_role(Role::Warning).chain(story.with_role(Role::Cause)).next() {
+    if let Some(warning) = case.messages(Role::Warning).chain(case.messages(Role::Cause)).next() {
         finding.summary = format!("{summary}. It warned: {}", warning.summary);
         finding.evidence.extend(warning.quotes.first().cloned());
         finding.remedies.clone_from(&warning.remedies);
@@ -87,7 +88,7 @@ impl<'a> Story<'a> {
         }
         let is_clean = self.errors().next().is_none()
             && fails.is_none()
-            && self.complaints().all(|quote| self.precedes(quote, end));
+            && self.case.complaints().all(|quote| self.precedes(quote, end));
         let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
         Some(Proof { confidence, summary: "the job ran to its end", quote: message.quotes.first() })
     }
@@ -96,12 +97,12 @@ impl<'a> Story<'a> {
         let has_errors = self.errors().next().is_some();
         let fails = self.case.remark(Remark::Fails).is_some();
         let (confidence, quote) = match (self.case.remark(Remark::WentOn), self.case.remark(Remark::Works)) {
-            _ if self.with_role(Role::Aftermath).next().is_some() || has_errors && fails => return None,
+            _ if self.case.messages(Role::Aftermath).next().is_some() || has_errors && fails => return None,
             (Some(quote), _) => {
                 (if has_errors || fails { Confidence::Medium } else { Confidence::High }, quote)
             }
             // What works may be the case that the reporter compares with.
-            (None, Some(quote)) if !has_errors && !fails && self.complaints().next().is_none() => {
+            (None, Some(quote)) if !has_errors && !fails && self.case.complaints().next().is_none() => {
                 (Confidence::Medium, quote)
             }
             _ => return None,
@@ -117,10 +118,11 @@ impl<'a> Story<'a> {
         }
         let outlasts = |end: Place, strength: Strength, gap: u64| {
             let mut warnings = self
-                .with_role(Role::Warning)
+                .case
+                .messages(Role::Warning)
                 .filter(|warning| warning.cause.is_some() && warning.strength >= strength);
             self.outlasts_errors(end)
-                && self.complaints().all(|quote| self.precedes(quote, end))
+                && self.case.complaints().all(|quote| self.precedes(quote, end))
                 && warnings.all(|warning| warning.quotes[0].line.is_some_and(|line| line + gap <= end.line))
         };
         if let Some((message, _)) =
@@ -129,7 +131,7 @@ impl<'a> Story<'a> {
             let summary = "the job got to work, and nothing shows a failure";
             return Some(Proof { confidence: Confidence::Medium, summary, quote: message.quotes.first() });
         }
-        let has_warned = self.with_role(Role::Warning).next().is_some();
+        let has_warned = self.case.messages(Role::Warning).next().is_some();
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
         let last_warning = self
@@ -137,30 +139,38 @@ impl<'a> Story<'a> {
             .filter(|(warning, _)| warning.strength == Strength::Strong && warning.cause.is_some());
         let end = self.case.place(quote);
         let goes_on = outlasts(end, Strength::Weak, 1)
-            && last_warning.is_none_or(|(_, place)| place.line + ENOUGH <= end.line);
+            && last_warning.is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }
 
-    fn with_role(&self, role: Role) -> impl Iterator<Item = &'a Message> + use<'a> {
-        self.case.evidence.messages.iter().filter(move |message| message.role == role)
+    /// The input has nothing but warnings that jobs usually survive.
+    fn only_notices(&self) -> Option<Proof<'a>> {
+        let is_notice = |warning: &Message| {
+            let text = &warning.quotes[0].text;
+            let is_error = text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error");
+            (warning.cause.is_none() || warning.strength == Strength::Weak) && !is_error
+        };
+        let is_quiet = self.errors().next().is_none()
+            && self.case.complaints().next().is_none()
+            && self.case.remark(Remark::Fails).is_none();
+        let summary = "nothing shows a failure";
+        (is_quiet && self.last(Role::Warning).is_some() && self.case.messages(Role::Warning).all(is_notice))
+            .then_some(Proof { confidence: Confidence::Low, summary, quote: None })
     }
 
     /// The message whose last repeat comes last, and where that is.
     fn last(&self, role: Role) -> Option<(&'a Message, Place)> {
         let end =
             |message: &Message| Place { line: message.last_line, ..self.case.place(&message.quotes[0]) };
-        self.with_role(role)
+        self.case
+            .messages(role)
             .map(|message| (message, end(message)))
             .max_by_key(|(_, end)| (end.text, end.line))
     }
 
     fn errors(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
-        self.with_role(Role::Cause).chain(self.with_role(Role::Aftermath))
-    }
-
-    fn complaints(&self) -> impl Iterator<Item = &'a Quote> + use<'a> {
-        self.case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
+        self.case.messages(Role::Cause).chain(self.case.messages(Role::Aftermath))
     }
 
     /// For each episode, how many lines of ordinary output it has, and the last.

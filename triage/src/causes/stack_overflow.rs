@@ -31,6 +31,13 @@ impl Reasoning for StackOverflow {
         ))
     }
 
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_open = matches!(finding.cause, Cause::MemoryFault | Cause::LibraryBug | Cause::Unknown);
+        let cure = case.remark(Remark::DependsOnStack).filter(|_| is_open)?;
+        let summary = "the report says that a larger stack cures it";
+        Some(finding.clone().recast(Cause::StackOverflow, Confidence::Medium, summary).citing(cure))
+    }
+
     fn support(&self, case: &Case) -> Option<Quote> {
         // A record shows the limit of every process, and would have shown the overflow too.
         case.limit_within("stack", SMALL_STACK)

@@ -99,7 +99,7 @@ impl<'a> Standstill<'a> {
         let (Some((Activity::Waiting(Some(call)), group)), None) = (groups.next(), groups.next()) else {
             return false;
         };
-        let place = |process: &&Process| calls::caller(&process.record.stack).map(|frame| frame.offset);
+        let place = |process: &&Process| calls::caller(&process.record).map(|frame| frame.offset);
         COLLECTIVES.iter().any(|word| call.to_ascii_lowercase().contains(word))
             && group.processes.iter().map(place).collect::<HashSet<_>>().len() == 1
     }
@@ -135,7 +135,7 @@ impl<'a> Standstill<'a> {
             let first = group.processes[0];
             let quotes = case.quotes(first);
             if self.is_recorded {
-                let caller = calls::caller(&first.record.stack).and_then(super::crash::describe);
+                let caller = calls::caller(&first.record).and_then(super::crash::describe);
                 let text = sentence(activity, group)
                     + &caller.map(|frame| format!(", at {frame}")).unwrap_or_default();
                 finding.evidence.extend(quotes.first().map(|quote| Quote { text, ..quote.clone() }));
@@ -143,7 +143,7 @@ impl<'a> Standstill<'a> {
                 finding.evidence.extend_from_slice(quotes);
             }
             if finding.witnesses.is_empty() {
-                super::locate_caller(&mut finding.facts, &first.record.stack);
+                super::locate_caller(&mut finding.facts, &first.record);
                 if let Activity::Waiting(call) = activity {
                     finding.facts.call.clone_from(call);
                 }
@@ -155,7 +155,7 @@ impl<'a> Standstill<'a> {
 
 fn activity(record: &Record) -> Activity {
     let hooked = record.active_calls.iter().find(|call| call.starts_with("MPI_")).cloned();
-    match hooked.or_else(|| calls::outermost_mpi(&record.stack)) {
+    match hooked.or_else(|| calls::outermost_mpi(record)) {
         // A loop that reads the clock or reads a file is not waiting for its peers.
         Some(call) if call == "MPI_Wtime" || call.starts_with("MPI_File_") && !call.ends_with("_all") => {
             Activity::Computing

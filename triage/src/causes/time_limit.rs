@@ -5,7 +5,7 @@ use fabtrace_record::Ending;
 use super::standstill::{Activity, Standstill};
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Quote, Scheduler, Setup};
+use crate::evidence::{Quote, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct TimeLimit;
@@ -43,14 +43,11 @@ impl Reasoning for TimeLimit {
         }
         self.job(case).or_else(|| {
             let stop = case.place(stop_message(case)?);
-            let mut complaints = case
-                .evidence
-                .clues
-                .iter()
-                .filter(|clue| clue.fact == Fact::Complaint && !is_schedulers(&clue.quote));
-            let last = complaints.find(|clue| stop.follows(case.place(&clue.quote), NEAR))?;
+            let is_last_word =
+                |quote: &&Quote| !is_schedulers(quote) && stop.follows(case.place(quote), NEAR);
+            let last = case.complaints().rfind(is_last_word)?;
             let confidence = finding.confidence.min(Confidence::Medium);
-            Some(Finding { confidence, ..finding.clone() }.citing(&last.quote))
+            Some(Finding { confidence, ..finding.clone() }.citing(last))
         })
     }
 

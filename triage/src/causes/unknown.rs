@@ -6,8 +6,8 @@ use super::advice::{as_rank, rerun_under_fabtrace};
 use super::standstill::Standstill;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Remark, Scheduler, Setup};
-use crate::finding::{Confidence, Finding, Remedy};
+use crate::evidence::{Remark, Scheduler, Setup};
+use crate::finding::{Confidence, Facts, Finding, Remedy};
 use crate::rules::Role;
 
 pub(super) const NO_REASON: &str = ", and the evidence does not say why";
@@ -39,7 +39,7 @@ impl Reasoning for Unknown {
             );
             standstill.cite(case, &mut finding, |_| true);
             finding.ranks = standstill.silent_ranks();
-            finding.facts = crate::finding::Facts::default();
+            finding.facts = Facts::default();
         }
         Some(finding)
     }
@@ -109,10 +109,8 @@ pub(super) fn crash(crash: &Crash) -> Finding {
 
 /// For a job of which nothing suggests a cause. It quotes the most telling line.
 pub fn without_candidate(case: &Case) -> Finding {
-    let messages = &case.evidence.messages;
-    let with_role = |role| messages.iter().find(|message| message.role == role);
-    let message = with_role(Role::Symptom).or_else(|| with_role(Role::Aftermath));
-    let complaint = case.clue(|fact| *fact == Fact::Complaint).map(|clue| &clue.quote);
+    let message = case.messages(Role::Symptom).chain(case.messages(Role::Aftermath)).next();
+    let complaint = case.complaints().next_back();
     let summary = match message {
         Some(message) => format!("{}{NO_REASON}", message.summary),
         None if complaint.is_some() || case.remark(Remark::Fails).is_some() => {
@@ -126,9 +124,7 @@ pub fn without_candidate(case: &Case) -> Finding {
         finding.evidence.extend_from_slice(&message.quotes);
         finding.ranks.clone_from(&message.ranks);
     }
-    let open =
-        messages.iter().filter(|message| message.role == Role::Symptom).flat_map(|message| &message.suspects);
-    finding.suspects = open.copied().chain(messages.iter().filter_map(|message| message.cause)).collect();
+    finding.suspects = case.suspects().collect();
     if finding.suspects.is_empty() && !finding.evidence.is_empty() {
         finding.suspects = vec![Cause::ApplicationAbort, Cause::OutOfMemory];
     }

@@ -69,6 +69,13 @@ pub enum Fact {
     Remark(Remark),
 }
 
+impl Fact {
+    /// Those of the remarks that apply.
+    pub fn remarks(remarks: impl IntoIterator<Item = (Remark, bool)>) -> impl Iterator<Item = Self> {
+        remarks.into_iter().filter_map(|(remark, applies)| applies.then_some(Self::Remark(remark)))
+    }
+}
+
 /// What a reporter says, or a line implies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Remark {
@@ -86,6 +93,20 @@ pub enum Remark {
     DependsOnCompiler,
     /// It works on one node and not on several.
     DependsOnNodes,
+    /// It works with another MPI, transport or release of one.
+    DependsOnLibrary,
+    /// It was built on one kind of CPU, or fails on only some.
+    DependsOnCpu,
+    /// It works once the stack may grow.
+    DependsOnStack,
+    /// It works once the firewall is off.
+    DependsOnFirewall,
+    /// It was built with one MPI, and is launched by another's command.
+    HasForeignLauncher,
+    /// It runs on other libraries than it was built with.
+    IsStaleBuild,
+    /// Someone pressed Ctrl-C.
+    WasInterrupted,
     /// Memory use grows, or comes near what the machine has.
     MemoryIsTight,
     /// The reporter thinks the amount of memory worth a word.

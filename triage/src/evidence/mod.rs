@@ -28,6 +28,8 @@ pub struct Evidence {
     /// A text's quotes count `\r` and `<br>` as line ends too, so that their order shows. These are, for each
     /// text, the numbers of the lines that began so.
     pub line_breaks: HashMap<String, Vec<u64>>,
+    /// For each text, the numbers of its lines of ordinary output, ascending.
+    pub output: HashMap<String, Vec<u64>>,
     /// What the readers could not use, in words for the user.
     pub warnings: Vec<String>,
     pub kinds: twins::Kinds,
@@ -54,9 +56,7 @@ impl Evidence {
             |other: &&Witness| other.origin == Origin::Core && identity(other) == identity(witness);
         self.witnesses.iter().find(is_its_core).map_or(&[], |core| &core.record.other_threads)
     }
-}
 
-impl Evidence {
     /// The number that a quoted line has in its file.
     pub fn line_in_file(&self, quote: &Quote) -> Option<u64> {
         let (line, breaks) =

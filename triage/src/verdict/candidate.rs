@@ -179,7 +179,7 @@ impl Candidate {
             )
     }
 
-    fn is_crash(&self) -> bool {
+    pub fn is_crash(&self) -> bool {
         matches!(self.basis, Basis::Decoded | Basis::Backtrace | Basis::Signal)
     }
 

@@ -137,7 +137,7 @@ fn finding(message: &Message, cause: Cause, confidence: Confidence) -> Finding {
 /// Gives a finding the call and the ranks that the launcher or MPI names in the lines around it.
 pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
     const NEAR: u64 = 40;
-    for message in case.evidence.messages.iter().filter(|message| message.role == Role::Symptom) {
+    for message in case.messages(Role::Symptom) {
         let place = case.place(&message.quotes[0]);
         if place.shares_episode(chosen.place)
             && (place.follows(chosen.place, NEAR) || chosen.place.follows(place, NEAR / 4))
@@ -149,12 +149,4 @@ pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
             }
         }
     }
-}
-
-/// The causes that any message leaves open.
-pub fn suspects<'a>(case: &'a Case) -> impl Iterator<Item = Cause> + 'a {
-    let messages = &case.evidence.messages;
-    let of_failures =
-        messages.iter().filter(|message| message.role == Role::Symptom).flat_map(|message| &message.suspects);
-    of_failures.copied().chain(messages.iter().filter_map(|message| message.cause))
 }

@@ -5,6 +5,7 @@ mod messages;
 mod processes;
 mod rescues;
 mod signals;
+mod warnings;
 
 use std::collections::HashSet;
 
@@ -60,6 +61,7 @@ fn candidates(case: &Case) -> Vec<Candidate> {
         Candidate::new(finding, Basis::Job, place)
     }));
     candidates.sort_by_key(|candidate| (candidate.place.text, candidate.place.line));
+    warnings::drop_bystanders(case, &mut candidates);
     candidates
 }
 
@@ -103,7 +105,7 @@ fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
         messages::attach(case, chosen, &mut finding);
     }
     if finding.confidence == Confidence::Low {
-        finding.suspects.extend(messages::suspects(case));
+        finding.suspects.extend(case.suspects());
     }
     causes::reconsider(finding, case)
 }

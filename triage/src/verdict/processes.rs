@@ -7,7 +7,7 @@ use fabtrace_record::{Ending, Signal};
 use super::candidate::{Basis, Candidate};
 use crate::causes::{self, APPLICATION, Case, Crash, Place};
 use crate::evidence::Origin;
-use crate::finding::Finding;
+use crate::finding::{Confidence, Finding};
 
 /// The first to happen comes first.
 pub fn crashes(case: &Case) -> Vec<Candidate> {
@@ -42,9 +42,7 @@ pub fn crashes(case: &Case) -> Vec<Candidate> {
             *by_failure.entry(key).or_insert_with(|| {
                 let basis = match () {
                     () if is_decoded => Basis::Decoded,
-                    () if process.record.stack.is_empty()
-                        && finding.confidence < crate::finding::Confidence::High =>
-                    {
+                    () if process.record.stack.is_empty() && finding.confidence < Confidence::High => {
                         Basis::Signal
                     }
                     () => Basis::Backtrace,
@@ -75,6 +73,6 @@ pub fn attach(case: &Case, message: Place, finding: &mut Finding) {
         finding.facts.call = finding.facts.call.take().or_else(|| crash.call());
     }
     if finding.culprit.as_deref() == Some(APPLICATION) && finding.facts.file.is_none() {
-        causes::locate_caller(&mut finding.facts, &process.record.stack);
+        causes::locate_caller(&mut finding.facts, &process.record);
     }
 }

@@ -29,6 +29,11 @@ fn each_format_blames_the_frame_beneath_the_handlers() {
         ("gpu-buffer-unsupported/julia", "opal_convertor_pack", None),
         ("memory-fault/not-stack-overflow", "read_mesh", Some(41)),
         ("stack-overflow/sanitizer", "refine", Some(31)),
+        ("memory-fault/lldb", "update", Some(31)),
+        ("library-bug/mvapich", "rdma_open_hca", None),
+        ("library-bug/macos", "opal_hwloc_base_get_topology", None),
+        ("library-bug/raised-again", "hwloc_topology_load", None),
+        ("shm-exhausted/nearest-symbols", "ncclShmOpen", Some(52)),
     ] {
         let facts = verdict_of(name).facts;
         assert_eq!((facts.function.as_deref(), facts.line), (Some(function), line), "{name}");

@@ -1,5 +1,6 @@
 //! A log gives the same verdict however it was kept.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
 
 use crate::{diagnose, fixture, fixtures, read};
@@ -97,6 +98,25 @@ fn a_message_cut_at_a_terminals_edge_is_found() {
 fn a_pages_line_numbers_are_the_files() {
     let page = format!("<html>\n<style>\np {{}}\n</style>\n<pre>{}</pre>", fixture("missing-library/loader"));
     assert_eq!(diagnose(page).verdict.evidence[0].line, Some(5));
+}
+
+#[test]
+fn a_mails_base64_parts_are_read() {
+    let part = |kind: &str, bytes: &[u8]| {
+        let encoded = BASE64_STANDARD.encode(bytes);
+        let lines: Vec<_> = encoded.as_bytes().chunks(76).map(String::from_utf8_lossy).collect();
+        format!(
+            "--x\r\nContent-Transfer-Encoding: base64\r\nContent-Type: {kind}\r\n\r\n{}\r\n",
+            lines.join("\r\n")
+        )
+    };
+    let log = fixture("fp-trap-in-library/mpich-ucx");
+    let picture = part("image/png", b"\x89PNG\0\0 Segmentation fault");
+    let mail = format!("From: a@example.org\r\n\r\n{picture}{}--x--\r\n", part("text/plain", log.as_bytes()));
+    let diagnosis = diagnose(&mail);
+    assert_eq!(diagnosis.verdict.facts, diagnose(&log).verdict.facts);
+    assert!(diagnosis.verdict.evidence.iter().all(|quote| quote.line == Some(12)));
+    assert_eq!(diagnose(&mail[..mail.len() - 30]).verdict.cause, diagnosis.verdict.cause);
 }
 
 /// Lines of the fixtures, cut anywhere and spliced with any text.

@@ -5,6 +5,7 @@ mod causes;
 mod keeping;
 mod limits;
 mod records;
+mod reports;
 mod threads;
 
 use std::fs;

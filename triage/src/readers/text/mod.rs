@@ -166,6 +166,10 @@ impl<'a> Scan<'a> {
                 trace_end = index + self.backtraces.read(self.source, &lines[index..]).unwrap_or(0);
             }
             self.context.read(self.source, &lines[index..], index < message_end.max(help_end).max(trace_end));
+            let mut telling = starting.iter().filter(|hit| hit.rule.role != Role::Context).peekable();
+            if telling.peek().is_some() && telling.all(|hit| hit.rule.is_vague()) {
+                self.context.note_topic(self.source, line);
+            }
             starting.iter().for_each(|hit| self.messages.add(self.source, hit, &lines, self.context.episode));
         }
     }
@@ -184,6 +188,7 @@ impl<'a> Scan<'a> {
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
         evidence.messages.extend(self.messages.found);
         evidence.line_breaks.insert(self.source.to_owned(), self.splitter.breaks);
+        evidence.output.insert(self.source.to_owned(), self.context.output_lines);
         evidence.clues.extend(self.context.clues);
         evidence.warnings.extend(self.warnings);
     }

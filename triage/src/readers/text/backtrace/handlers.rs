@@ -9,6 +9,19 @@ const DEPTH: usize = 10;
 
 /// How many frames at the top belong to signal handlers and the kernel's trampoline.
 pub fn depth(stack: &[Frame]) -> usize {
+    let first = one_handler(stack);
+    // A handler that raises its signal again, as Python's does, lies beneath the next one.
+    let is_raise = |frame: &&Frame| has_any(function(frame), &["raise", "gsignal", "pthread_kill"]);
+    let raises = stack[first..].iter().take_while(is_raise).count();
+    let rest = &stack[first + raises..];
+    let is_aborting = rest.first().is_some_and(|frame| function(frame).contains("abort"));
+    match one_handler(rest) {
+        second @ 1..=2 if first > 0 && raises > 0 && !is_aborting => first + raises + second,
+        _ => first,
+    }
+}
+
+fn one_handler(stack: &[Frame]) -> usize {
     // A debugger marks each trampoline, and the deepest is the first signal's.
     if let Some(marked) = stack.iter().rposition(|frame| function(frame).starts_with("<signal handler")) {
         return marked + 1;

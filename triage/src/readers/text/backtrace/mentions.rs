@@ -45,5 +45,12 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
     // OpenFOAM starts each run by saying that it traps them.
     let is_setting =
         || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
-    WORDS.iter().find(|(_, words)| has_any(lower, words)).map(|(signal, _)| *signal).filter(|_| !is_setting())
+    let (signal, at) = WORDS.iter().find_map(|(signal, words)| {
+        Some((*signal, words.iter().filter(|word| lower.contains(**word)).find_map(|word| lower.find(word))?))
+    })?;
+    let sentence = lower[..at].rsplit(". ").next().unwrap_or_default();
+    let is_guess =
+        has_any(sentence, &["could it", "could this", " may ", " might ", " can cause", " to avoid"])
+            || ["no ", "not ", "not a ", "n't ", "without a "].iter().any(|end| sentence.ends_with(end));
+    (!is_guess && !is_setting()).then_some(signal)
 }

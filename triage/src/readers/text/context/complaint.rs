@@ -22,6 +22,11 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     ),
     (Cause::MemlockLimit, &["regist", " pin", " lock"], &["memory", " mr ", "pages"]),
     (Cause::OutOfMemory, &["alloc"], &["memory", "bytes", "array", "buffer", "malloc"]),
+    (
+        Cause::OutOfMemory,
+        &["memory"],
+        &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted"],
+    ),
     (Cause::AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ"]),
     (Cause::MissingLibrary, &[".so", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
     (
@@ -66,11 +71,15 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
 pub fn is_complaint(lower: &str) -> bool {
     let starts =
         ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed "];
-    let within =
-        ["error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error "];
+    #[rustfmt::skip]
+    let within = [
+        "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ",
+        ": permission denied", ": no such file", " caught sig", "not enough ", "insufficient ",
+    ];
     let is_stop = lower
         .strip_prefix("stop ")
-        .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0));
+        .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
+        || lower.starts_with("stop: ");
     (is_stop
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
         || has_any(lower, &within))

@@ -1,7 +1,9 @@
 //! Clues from the lines that are neither a known message nor a backtrace.
 
+mod circumstances;
 mod command;
 mod complaint;
+mod hints;
 mod machine;
 mod phrases;
 mod prose;
@@ -9,17 +11,20 @@ mod settings;
 mod versions;
 mod world;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use self::machine::Machine;
-use self::world::Greeting;
+use self::world::Greetings;
 use super::backtrace;
 use super::line::Line;
 use super::words::after;
-use crate::evidence::{Clue, Fact, Remark};
+use crate::evidence::{Clue, Fact};
 use crate::versions::Product;
 
-pub const LIMIT: usize = 16_384;
+const LIMIT: usize = 16_384;
+const OUTPUT_LIMIT: usize = 1 << 19;
+/// Of an episode's complaints, so many are kept: the first ones and the last.
+const COMPLAINT_LIMIT: usize = 16;
 /// Open MPI frames its help texts with rules of dashes. None is longer than this.
 const BOX_LINES: u64 = 48;
 /// With so many lines of output on both sides, a sentence is most likely the program's.
@@ -28,6 +33,7 @@ const LONG_OUTPUT: usize = 20;
 #[derive(Default)]
 pub struct Context {
     pub clues: Vec<Clue>,
+    pub output_lines: Vec<u64>,
     pub machine: Machine,
     pub episode: usize,
     pub is_cut: bool,
@@ -35,13 +41,11 @@ pub struct Context {
     /// Where this episode's output and its last complaint stand among the clues.
     output: Option<usize>,
     complaint: Option<usize>,
+    complaints: usize,
     /// The lines of output since the last command, fence or remark.
     unbroken: usize,
     box_start: Option<u64>,
-    /// The line on which this episode last had each greeting of a world of one.
-    greetings: HashMap<String, u64>,
-    /// Whether this episode's command asks for several ranks.
-    is_parallel: bool,
+    greetings: Greetings,
     /// The limit that the last line asked `ulimit` for.
     asked_limit: Option<String>,
 }
@@ -63,7 +67,7 @@ impl Context {
         self.asked_limit =
             after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
-            return;
+            return self.greet(source, line);
         }
         if line.is_numbers() {
             return self.count_output(source, line);
@@ -75,7 +79,7 @@ impl Context {
         }
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
         versions::read(lower, &mut facts);
-        prose::read_hints(lower, &mut facts);
+        hints::read(lower, &mut facts);
 
         let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
         let is_amid_output = self.unbroken.min(lines.len()) >= LONG_OUTPUT;
@@ -87,8 +91,8 @@ impl Context {
         let is_hearsay = |fact: &Fact| matches!(fact, Fact::Version { product, .. } if is_prose && self.has_version(*product));
         facts.retain(|fact| !is_hearsay(fact));
         facts.into_iter().for_each(|fact| self.add(fact, source, line));
-        if let Some(greeting) = world::of_one(lower).filter(|_| !is_command && !is_prose) {
-            self.greet(greeting, source, line);
+        if !is_command && !is_prose {
+            self.greet(source, line);
         }
         if is_new && !is_prose {
             self.note_output(source, line);
@@ -115,7 +119,9 @@ impl Context {
                 | Fact::Launch { .. }
                 | Fact::Run
         );
-        self.is_parallel |= matches!(fact, Fact::Launch { ranks: Some(2..), .. });
+        if let Fact::Launch { ranks, .. } = fact {
+            self.greetings.asked = ranks.or(self.greetings.asked);
+        }
         let is_room = self.clues.len() < LIMIT / 2;
         if !(may_repeat && is_room) && fact != Fact::Break && self.known.contains(&fact) {
             return;
@@ -125,9 +131,8 @@ impl Context {
         }
         if fact == Fact::Break {
             self.episode += 1;
-            (self.output, self.complaint, self.unbroken) = (None, None, 0);
-            self.greetings.clear();
-            self.is_parallel = false;
+            (self.output, self.complaint, self.complaints, self.unbroken) = (None, None, 0, 0);
+            self.greetings = Greetings::default();
         }
         self.known.insert(fact);
     }
@@ -140,38 +145,36 @@ impl Context {
         })
     }
 
-    /// A serial run says it once. Ranks that cannot see each other say it once each.
-    fn greet(&mut self, greeting: Greeting, source: &str, line: &Line) {
-        /// A serial program may give its size again for each stage, but not so soon.
-        const NEAR: u64 = 8;
-        if self.greetings.len() == LIMIT {
-            return;
-        }
-        let last = self.greetings.insert(line.lower.replace(|c: char| c.is_ascii_digit(), ""), line.number);
-        let is_repeat = last.is_some_and(|last| {
-            greeting == Greeting::RankAndSize || self.is_parallel || line.number - last <= NEAR
-        });
-        if is_repeat {
+    fn greet(&mut self, source: &str, line: &Line) {
+        if self.greetings.shows_lone_ranks(line) {
             self.add(Fact::WorldOfOne, source, line);
         }
     }
 
-    fn note_output(&mut self, source: &str, line: &Line) {
-        if complaint::is_complaint(&line.lower) {
-            if let Some(cause) = complaint::topic(&line.lower) {
-                self.add(Fact::Topic(cause), source, line);
-            }
-            match self.complaint {
-                Some(last) => self.clues[last].quote = line.quote(source),
-                None => self.complaint = self.push(Fact::Complaint, source, line),
-            }
-            return;
+    /// Takes a line that reports an error, and notes the cause whose words it uses.
+    pub fn note_topic(&mut self, source: &str, line: &Line) {
+        if let Some(cause) = complaint::topic(&line.lower) {
+            self.add(Fact::Topic(cause), source, line);
         }
-        self.count_output(source, line);
+    }
+
+    fn note_output(&mut self, source: &str, line: &Line) {
+        if !complaint::is_complaint(&line.lower) {
+            return self.count_output(source, line);
+        }
+        self.note_topic(source, line);
+        self.complaints += 1;
+        match self.complaint.filter(|_| self.complaints > COMPLAINT_LIMIT || self.clues.len() > LIMIT / 4) {
+            Some(last) => self.clues[last].quote = line.quote(source),
+            None => self.complaint = self.push(Fact::Complaint, source, line),
+        }
     }
 
     fn count_output(&mut self, source: &str, line: &Line) {
         self.unbroken += 1;
+        if self.output_lines.len() < OUTPUT_LIMIT {
+            self.output_lines.push(line.number);
+        }
         self.output = self.output.or_else(|| self.push(Fact::Output { lines: 0 }, source, line));
         if let Some(Clue { fact: Fact::Output { lines }, quote }) = self.output.map(|at| &mut self.clues[at])
         {
@@ -188,8 +191,4 @@ fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
         "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
         _ => None,
     }
-}
-
-fn remark(facts: &mut Vec<Fact>, remark: Remark, applies: bool) {
-    facts.extend(applies.then_some(Fact::Remark(remark)));
 }

@@ -1,16 +1,61 @@
 //! Lines in which a process says that it is alone.
 
+use std::collections::HashMap;
+
+use crate::readers::text::line::Line;
 use crate::readers::text::words::has_any;
 
+const LIMIT: usize = 4096;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Greeting {
+enum Greeting {
     /// `rank 0 of 1` and its like.
     RankAndSize,
     /// `running on 1 processors` and its like.
     Size,
+    /// `Hello from rank 0`, and a bare `0 1`.
+    Rank,
 }
 
-pub fn of_one(lower: &str) -> Option<Greeting> {
+/// Those of one episode.
+#[derive(Default)]
+pub struct Greetings {
+    /// How many ranks the episode's command asks for.
+    pub asked: Option<u32>,
+    /// For each greeting, the line that last had it, and how many did in a row.
+    seen: HashMap<String, (u64, u32)>,
+}
+
+impl Greetings {
+    /// A serial run says it once. Ranks that cannot see each other say it once each.
+    pub fn shows_lone_ranks(&mut self, line: &Line) -> bool {
+        /// A serial program may give its size again for each stage, but not so soon.
+        const NEAR: u64 = 8;
+        let several = self.asked.filter(|ranks| *ranks > 1);
+        let greeting = of_one(&line.lower).or_else(|| several.and_then(|_| of_rank_zero(&line.lower)));
+        let Some(greeting) = greeting.filter(|_| self.seen.len() < LIMIT) else { return false };
+        let key = line.lower.replace(|c: char| !c.is_alphabetic(), "");
+        let last = self.seen.get(&key).copied();
+        let in_a_row = 1 + last.filter(|(last, _)| last + 1 == line.number).map_or(0, |(_, count)| count);
+        self.seen.insert(key, (line.number, in_a_row));
+        last.is_some_and(|(last, _)| match greeting {
+            Greeting::RankAndSize => true,
+            Greeting::Size => several.is_some() || line.number - last <= NEAR,
+            Greeting::Rank => Some(in_a_row) == several,
+        })
+    }
+}
+
+fn of_rank_zero(lower: &str) -> Option<Greeting> {
+    let is_greeting = has_any(lower, &["hello", "i am ", "i'm ", "my rank"])
+        && !lower.contains("thread")
+        && [" rank 0", " process 0", " rank is 0", " rank: 0", " rank = 0"]
+            .iter()
+            .any(|end| lower.trim_end_matches(['.', '!']).ends_with(end));
+    (is_greeting || lower == "0 1").then_some(Greeting::Rank)
+}
+
+fn of_one(lower: &str) -> Option<Greeting> {
     const FILLERS: [&str; 13] =
         ["", "out", "the", "total", "world", "comm", "with", "and", "is", "in", "a", "mpi", "commsize"];
     const UNITS: [&str; 7] = ["ranks", "processes", "processors", "procs", "tasks", "cores", "nprocs"];

@@ -1,0 +1,117 @@
+//! What a reporter says makes the difference between a run that works and one that fails.
+
+use super::phrases::{is_denied, spaced, works};
+use crate::evidence::{Fact, Remark};
+use crate::readers::text::words::has_any;
+
+#[rustfmt::skip]
+const CURES: &[&str] = &[
+    " goes away", " went away", " disappear", " fixes ", " fixed it", " cures ", " solves ", " solved it",
+    " helps ", " avoids ",
+];
+#[rustfmt::skip]
+const SIZES: &[&str] = &[
+    " larger ", " large ", " bigger ", " smaller ", " small ", " finer ", " coarse", " fewer ", " size ",
+    " more atoms", " big ", " huge ", " double the", " resolution ", " million ",
+];
+#[rustfmt::skip]
+const COMPILERS: &[&str] = &[
+    " gcc", " gfortran", " gnu ", " ifort", " ifx ", " icc ", " icx ", " clang", " pgi", " pgcc", " nvhpc",
+    " nvfortran", " o0 ", " o1 ", " without optimi", " other compiler", " another compiler", " older compiler",
+    " cce ",
+];
+#[rustfmt::skip]
+const NODES: &[&str] = &[
+    " one node", " single node", " two nodes", " 2 nodes", " multiple nodes", " several nodes", " across nodes",
+    " two machines", " two hosts", " same host", " same node", " one machine", " one host", " remote ",
+    " second node",
+];
+#[rustfmt::skip]
+const MEMORY: &[&str] = &[
+    " memory use", " memory usage", " memory consumption", " memory grows", " memory keeps", " memory leak",
+    " all the memory", " of ram ", " gb ram ", " gb memory ", " more memory", " of memory ", " swap",
+    " gb per ", " gb each ", " gb of ",
+];
+#[rustfmt::skip]
+const CPUS: &[&str] = &[
+    " haswell", " broadwell", " skylake", " sandy", " ivy", " nehalem", " westmere", " cascade", " ice lake",
+    " knl ", " epyc", " opteron", " xeon", " avx", " login node", " older node", " older cpu", " older machine",
+    " old node", " old cpu", " some nodes", " other nodes", " virtual machine", " different cpu",
+];
+#[rustfmt::skip]
+const LIBRARIES: &[&str] = &[
+    " open mpi ", " openmpi ", " ompi ", " mpich", " intel mpi ", " mvapich", " ucx ", " libfabric ",
+    " provider ", " ob1 ", " tcp ", " another mpi", " other mpi", " ch3 ", " ch4 ", " hcoll ", " btl ", " pml ",
+];
+#[rustfmt::skip]
+const EVERY_RANK: &[&str] = &[
+    " every process", " each process", " all process", " all the process", " both process", " every rank",
+    " each rank", " all ranks", " both ranks", " all tasks", " every task", " all of them",
+];
+#[rustfmt::skip]
+const IS_ALONE: &[&str] = &[
+    " is rank 0 ", " are rank 0 ", " as rank 0 ", " has rank 0 ", " have rank 0 ", " gets rank 0 ",
+    " get rank 0 ", " reports rank 0 ", " report rank 0 ", " prints rank 0 ", " print rank 0 ", " says rank 0 ",
+    " rank 0 of 1 ", " world size of 1 ", " world size 1 ", " size is 1 ",
+];
+
+/// Takes a sentence in lower case, and the same `spaced`. `has_outcome` says that it tells how a run went.
+pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
+    let parts =
+        lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
+    let is_good = |clause: &String| {
+        works(clause) || has_any(clause, CURES) && !is_denied(clause) || clause.ends_with(" it runs ")
+    };
+    let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
+    let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
+    let names = |phrases: &[&str]| has_any(text, phrases);
+    let runs_unoptimised = names(&[" runs with o0 ", " runs at o0 ", " not with o0 ", " not at o0 "]);
+    let grows = || names(&[" grow", " ris", " increas", " leak", " all ", " near", " fill", " climb"]);
+    let is_stale =
+        names(&[" not recompiled", "n't recompiled", " not rebuilt", "n't rebuilt", " without recompiling"]);
+    let is_mixed = mixes_mpis(text);
+    let names_launcher = names(&[" mpirun", " mpiexec", " launch"]);
+    facts.extend(Fact::remarks([
+        (Remark::DependsOnSize, has_outcome && names(SIZES)),
+        (Remark::DependsOnNodes, has_outcome && names(NODES)),
+        (Remark::DependsOnCpu, has_outcome && names(CPUS)),
+        (Remark::DependsOnCompiler, runs_unoptimised || works_with(COMPILERS)),
+        (Remark::DependsOnLibrary, names(LIBRARIES) && good.iter().any(|clause| names_library(clause))),
+        (
+            Remark::DependsOnStack,
+            works_with(&[" ulimit s ", " stack size", " stack limit", "stacksize", " heap arrays"]),
+        ),
+        (Remark::DependsOnFirewall, works_with(&[" firewall", " iptables", " ufw "])),
+        (Remark::HasForeignLauncher, is_mixed && names_launcher),
+        (Remark::IsStaleBuild, is_mixed && !names_launcher || is_stale),
+        (Remark::MemoryIsTight, names(MEMORY) && grows()),
+    ]));
+    facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
+}
+
+pub fn names_memory(text: &str) -> bool {
+    has_any(text, MEMORY)
+}
+
+/// Whether what works in a clause is a library or a release, and not a smaller case on the same one.
+fn names_library(clause: &str) -> bool {
+    let words: Vec<_> = clause.split_whitespace().collect();
+    let has_release = words.windows(2).any(|pair| pair.iter().all(|word| word.parse::<u8>().is_ok()));
+    let is_smaller =
+        [NODES, SIZES, &[" ranks ", " process", " rank "]].iter().any(|list| has_any(clause, list));
+    (has_release || has_any(clause, LIBRARIES)) && !is_smaller && !has_any(clause, COMPILERS)
+}
+
+/// "Built with MPICH, run with Open MPI".
+fn mixes_mpis(text: &str) -> bool {
+    let position = |phrases: &[&str]| phrases.iter().filter_map(|phrase| text.find(phrase)).min();
+    let built = position(&[" built ", " compiled ", " linked "]);
+    let run =
+        position(&[" run with", " run it with", " run under", " launched ", " started with", " ran with"]);
+    let Some((built, run)) = built.zip(run).filter(|(built, run)| built < run) else { return false };
+    let is_open = |part: &str| {
+        let is_open = has_any(part, &[" open mpi", " openmpi"]);
+        (is_open != has_any(part, &[" mpich", " intel mpi", " mvapich"])).then_some(is_open)
+    };
+    is_open(&text[built..run]).zip(is_open(&text[run..])).is_some_and(|(built, run)| built != run)
+}

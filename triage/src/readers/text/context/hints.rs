@@ -1,0 +1,36 @@
+//! What any line implies, whoever wrote it.
+
+use crate::evidence::{Fact, Remark};
+use crate::readers::text::words::has_any;
+
+const GPU_MODELS: &[&str] = &[" v100", " a100", " h100", " gh200", " mi250", " mi300", "geforce"];
+const GPUS: &[&str] = &["cuda", "gpu", "rocm", "openacc", "cupy"];
+const NO_GPU: &[&str] =
+    &["could not load", "cannot open", "without-cuda", "without cuda", "no gpu", "cpu-only", "cpu only"];
+#[rustfmt::skip]
+const GPU_BUFFERS: &[&str] = &[
+    "cuda-aware", "cuda aware", "gpu-aware", "gpu aware", "gpu_aware", "rocm-aware", "gpudirect", "-d cuda",
+    "-d rocm", "device buffer", "device pointer", "device array", "device memory", "gpu buffer", "gpu array",
+    "gpu memory", "cuda buffer", "cuda tensor", "gpu tensor", "cupy array", "cuarray", "cudamalloc", "hipmalloc",
+    "use_device", "device-to-device", "device to device",
+];
+#[rustfmt::skip]
+const STANDARD_PROGRAMS: &[&str] = &[
+    "osu_lat", "osu_bw", "osu_bibw", "osu_all", "osu_bcast", "osu_reduce", "# osu mpi", "imb-mpi1", "imb-rma",
+    "imb-nbc", "/ring_c", "/connectivity_c",
+];
+const CONTAINERS: &[&str] = &["docker", "singularity", "apptainer", "kubernetes", "podman", " container"];
+
+pub fn read(lower: &str, facts: &mut Vec<Fact>) {
+    let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
+    // `device` alone is as often a network card.
+    let may_name_buffer = names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]);
+    let hints = [
+        (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),
+        (Remark::SendsGpuBuffers, may_name_buffer && has_any(lower, GPU_BUFFERS)),
+        (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS)),
+        (Remark::InContainer, has_any(lower, CONTAINERS)),
+        (Remark::WasInterrupted, lower.starts_with("^c")),
+    ];
+    facts.extend(Fact::remarks(hints));
+}

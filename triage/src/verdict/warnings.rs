@@ -1,0 +1,61 @@
+//! Healthy jobs print warnings too. One explains a failure only if it could have led to it.
+
+use fabtrace_record::Signal;
+
+use super::candidate::{self, Basis, Candidate, Weight};
+use crate::cause::Cause;
+use crate::causes::Case;
+use crate::finding::Confidence;
+use crate::rules::Role;
+
+/// After so many lines of ordinary output, the job has outlived what it warned about.
+const OUTLIVED: usize = 5;
+
+/// Drops the warnings that have nothing to do with the failure that the other candidates show.
+pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
+    let failures: Vec<_> = candidates.iter().filter(|other| other.basis != Basis::Warning).collect();
+    let Some(failure) = candidate::best(&failures) else { return };
+    // A launcher ends the ranks with a signal after a failed call.
+    let failed_call = case.failed_call().filter(|_| failure.weight == Weight::Nothing);
+    let place = failed_call.map_or(failure.place, |(message, _)| case.place(&message.quotes[0]));
+    let is_bystander = |warning: &Candidate| {
+        let message = case.messages(Role::Warning).find(|message| message.quotes == warning.finding.evidence);
+        let is_fresh = message.is_some_and(|message| case.output_after(message, place) < OUTLIVED);
+        !(if failed_call.is_some() { is_fresh } else { may_lead_to(warning, failure, is_fresh) })
+    };
+    let verdicts: Vec<_> =
+        candidates.iter().map(|other| other.basis == Basis::Warning && is_bystander(other)).collect();
+    let mut verdicts = verdicts.into_iter();
+    candidates.retain(|_| verdicts.next() == Some(false));
+}
+
+/// `is_fresh` says that the job printed little between the two.
+fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool {
+    use Cause::*;
+    let (cause, effect) = (warning.finding.cause, failure.finding.cause);
+    if cause == effect {
+        return true;
+    }
+    let is_grave = warning.weight >= Weight::Likely && is_fresh;
+    match failure.finding.facts.signal.filter(|_| failure.is_crash()) {
+        Some(Signal::SEGV) => match cause {
+            AbiMismatch | StackOverflow | GpuBufferUnsupported | OutOfMemory | ShmExhausted => {
+                matches!(effect, Unknown | LibraryBug | MemoryFault)
+            }
+            _ => is_grave && matches!(effect, Unknown | LibraryBug),
+        },
+        Some(Signal::BUS) => matches!(cause, ShmExhausted | OutOfMemory),
+        Some(Signal::KILL) => cause == OutOfMemory,
+        Some(Signal::ILL | Signal::FPE) => false,
+        _ => match effect {
+            _ if failure.finding.confidence == Confidence::Low => is_fresh,
+            LibraryBug | ProviderUnavailable | NetworkUnreachable | FabricLinkError | Deadlock
+            | TimeLimit => is_fresh,
+            OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),
+            MpiUsageError => cause == AbiMismatch,
+            // Open MPI goes on without cross-memory attach, and a program does not stop over that.
+            ApplicationAbort => is_grave && cause != CmaDenied,
+            _ => false,
+        },
+    }
+}

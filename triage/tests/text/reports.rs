@@ -1,0 +1,111 @@
+//! Short reports, each of which turns on one piece of reasoning.
+
+use fabtrace_triage::cause::Cause::{self, *};
+use fabtrace_triage::finding::Confidence::{self, *};
+
+use crate::{diagnose, fixture};
+
+const SEGV: &str =
+    "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 11 (Segmentation fault).";
+const ABORT: &str = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 12";
+const CMA: &str = "[3f2a1b:00041] Read -1, expected 40000, errno = 1";
+const MEMLOCK: &str = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
+
+/// Each report is given as its lines.
+#[track_caller]
+fn check(reports: &[(&[&str], Cause, Confidence)]) {
+    let wrong = reports.iter().filter_map(|(lines, cause, confidence)| {
+        let verdict = diagnose(lines.join("\n")).verdict;
+        let got = (verdict.cause, verdict.confidence);
+        (got != (*cause, *confidence)).then(|| format!("{got:?}, not {cause:?} {confidence:?}: {lines:?}"))
+    });
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn facts_in_prose_alone_give_a_cautious_verdict() {
+    check(&[
+        (&["I start four, but every process says it is rank 0."], LauncherMismatch, Medium),
+        (&["It was built with MPICH, and is run with Open MPI's mpirun."], LauncherMismatch, Low),
+        (&["It was built with Open MPI, and is run with Open MPI's mpirun."], Unknown, Low),
+        (
+            &["MPI_Send works on the host buffer, and crashes with the device buffer."],
+            GpuBufferUnsupported,
+            Low,
+        ),
+        (&["The ring is fine on one node. It hangs with 2 nodes."], NetworkUnreachable, Low),
+        (&["With the firewall off it works."], NetworkUnreachable, Low),
+        (&["The test fails with MPICH 4.2.0; 4.1.2 is fine."], LibraryBug, Low),
+        (&["After ulimit -s unlimited it runs.", SEGV], StackOverflow, Medium),
+        (&["Raising the stack size does not help.", SEGV], Unknown, Low),
+        (&["MPI was upgraded, and I have not recompiled.", SEGV], AbiMismatch, Low),
+        (
+            &["It dies on the older nodes.", "srun: error: n12: tasks 0-23: Illegal instruction"],
+            IsaMismatch,
+            High,
+        ),
+        (&["$ mpirun -n 2 ./ring", "^C"], Deadlock, Low),
+    ]);
+}
+
+#[test]
+fn a_guess_is_no_evidence() {
+    check(&[
+        (&["JOB DONE.", "", "Could it be a segfault?"], NoFailure, High),
+        (&["It hangs in the second step. I would be glad of any help."], Deadlock, Low),
+    ]);
+}
+
+#[test]
+fn a_warning_explains_only_what_it_can_lead_to() {
+    let work = ["reading", "meshing", "solving", "refining", "solving again"].join("\n");
+    check(&[
+        (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
+        (&[CMA, ABORT], ApplicationAbort, Medium),
+        (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
+        (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
+        (&[MEMLOCK, &work, SEGV], Unknown, Low),
+        (&["job.sh: line 9: conda: command not found", SEGV], Unknown, Low),
+        (&["WARNING: There was an error initializing an OpenFabrics device."], NoFailure, Low),
+    ]);
+}
+
+#[test]
+fn the_error_before_a_stop_tells_why() {
+    let exit = "mpirun has exited due to process rank 3 with PID 41 on node n1 exiting improperly.";
+    check(&[
+        (&["Error in setup: could not get 48213 MB of memory", ABORT], OutOfMemory, Low),
+        (&["STOP: negative density in cell 4121", exit], ApplicationAbort, Medium),
+        (&[exit], MpiUsageError, Medium),
+    ]);
+    let verdict = diagnose(format!("ERROR: the restart file has another grid\n{ABORT}")).verdict;
+    assert!(verdict.evidence[0].text.contains("another grid"));
+}
+
+#[test]
+fn ranks_that_all_call_themselves_zero_are_alone() {
+    let (launch, hello) = ("$ mpiexec -n 3 ./hello", "Hello, I am rank 0");
+    check(&[
+        (&[launch, hello, hello, hello], LauncherMismatch, High),
+        (&[launch, "0 1", "0 1", "0 1"], LauncherMismatch, High),
+        (&["Hi, I am rank 0 of 1", "Hi, I am rank 0 of 1"], LauncherMismatch, Medium),
+    ]);
+    assert_ne!(
+        diagnose([launch, hello, "Hello, I am rank 1", hello].join("\n")).verdict.cause,
+        LauncherMismatch
+    );
+}
+
+#[test]
+fn a_rival_in_the_context_lowers_the_confidence() {
+    let (crash, truncated) =
+        (fixture("memory-fault/not-stack-overflow"), "*** MPI_ERR_TRUNCATE: message truncated");
+    check(&[
+        (&[&crash], MemoryFault, High),
+        (&["It works with gfortran.", &crash], MemoryFault, Medium),
+        (&[truncated], MpiUsageError, High),
+        (&["The same program works with Open MPI 4.1.", truncated], MpiUsageError, Medium),
+        (&["It works with Open MPI 4.1 on one node.", truncated], MpiUsageError, High),
+    ]);
+}
