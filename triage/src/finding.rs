@@ -6,7 +6,6 @@ use fabtrace_record::{FpException, Signal};
 use serde::Serialize;
 
 use crate::cause::Cause;
-use crate::evidence::Quote;
 
 const SCHEMA: u32 = 1;
 
@@ -94,6 +93,16 @@ impl Finding {
         self.suspects.insert(0, self.cause);
         Self { cause, confidence, summary: summary.into(), culprit: None, remedies: Vec::new(), ..self }
     }
+}
+
+/// A line of an input, or a sentence that renders part of a record or core.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Quote {
+    pub source: String,
+    /// Counted from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u64>,
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -95,7 +95,19 @@ impl<'a> Crash<'a> {
 
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
-        functions.any(calls::is_allocator)
+        functions.any(calls::is_allocator) || self.is_aborted_by_c_library()
+    }
+
+    /// The C library's checks of the heap and the stack have no exported names. `assert` has one.
+    fn is_aborted_by_c_library(&self) -> bool {
+        let is_abort = |frame: &Frame| frame.function.as_deref() == Some("abort");
+        let is_nameless = |frame: &&Frame| {
+            let module = frame.module.as_deref().map(file_name).unwrap_or_default();
+            frame.function.is_none() && (module.starts_with("libc.") || module.starts_with("libc-"))
+        };
+        let callers = self.helpers().split(is_abort).nth(1).unwrap_or_default();
+        let is_assertion = |frame: &Frame| frame.function.as_deref().is_some_and(|name| name.contains("assert"));
+        !self.is_decoded && callers.iter().take_while(is_nameless).count() >= 2 && !callers.iter().any(is_assertion)
     }
 
     /// Whether it is an illegal instruction in a function of the C library that memory hooks rewrite.

@@ -47,7 +47,9 @@ impl Reasoning for IsaMismatch {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.flag(&["-march=native", "-x", "-mavx"]).or_else(|| case.remark(Remark::DependsOnCpu)).cloned()
+        // An image is built on one machine and run on others.
+        let moved = || case.remark(Remark::DependsOnCpu).or_else(|| case.remark(Remark::InContainer));
+        case.flag(&["-march=native", "-x", "-mavx"]).or_else(moved).cloned()
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
@@ -85,8 +87,9 @@ impl Reasoning for IsaMismatch {
 /// Compilers put traps into applications and their libraries, and the C library picks its code by the CPU.
 /// These are often built for one CPU, and hardly ever reach a trap.
 fn is_tuned_library(frame: &Frame) -> bool {
-    const NUMERICAL: [&str; 8] = ["blas", "lapack", "blis", "mkl", "fftw", "libsci", "libgmp", "xsmm"];
-    library(frame).is_some_and(|name| {
+    const NUMERICAL: [&str; 11] = ["blas", "lapack", "blis", "mkl", "fftw", "libsci", "libgmp", "xsmm", "svml", "libimf", "elpa"];
+    let function = frame.function.as_deref().unwrap_or_default();
+    ["avx", "svml", "_fma"].iter().any(|part| function.contains(part)) || library(frame).is_some_and(|name| {
         Owner::of(frame) == Some(Owner::Communication) || NUMERICAL.iter().any(|part| name.contains(part))
     })
 }

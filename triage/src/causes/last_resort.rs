@@ -26,7 +26,8 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
     let (cause, quote, why) = match finding.cause {
         Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE)?,
-        Cause::Unknown => worded(case)
+        Cause::Unknown => in_finalize(case)
+.or_else(|| worded(case))
             .or_else(|| told(case, OF_ANY_FAILURE))
             .or_else(|| warned(case))
             .or_else(|| on_gpu_buffer(case))
@@ -40,6 +41,12 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     };
     let summary = format!("{}; {why} points to {cause}", finding.summary.trim_end_matches(NO_REASON));
     Some(finding.clone().recast(cause, Confidence::Low, summary).citing(quote))
+}
+
+/// MPI_Finalize takes no argument, and by then the fabric has worked.
+fn in_finalize<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
+    let (message, _) = case.failed_call().filter(|(_, call)| *call == "MPI_Finalize")?;
+    Some((Cause::LibraryBug, &message.quotes[0], "a failure so late"))
 }
 
 fn worded<'a>(case: &Case<'a>) -> Option<Ground<'a>> {

@@ -38,7 +38,8 @@ pub fn finding(case: &Case) -> Option<Finding> {
     let Proof { confidence, summary, quote } = story
         .recorded()
         .or_else(|| story.finished())
-        .or_else(|| story.reported())
+        .or_else(|| story.summed_up())
+.or_else(|| story.reported())
         .or_else(|| story.uneventful())
         .or_else(|| story.only_notices())?;
     let mut finding = Finding::new(Cause::NoFailure, confidence, summary);
@@ -93,6 +94,42 @@ impl<'a> Story<'a> {
         Some(Proof { confidence, summary: "the job ran to its end", quote: message.quotes.first() })
     }
 
+    /// A job script prints such lines whatever happened, so they count only where nothing hints at a failure.
+    fn summed_up(&self) -> Option<Proof<'a>> {
+        const LAST_LINES: u64 = 12;
+        let case = self.case;
+        let quote = &case.evidence.clues.iter().rfind(|clue| clue.fact == Fact::Closing)?.quote;
+        let (end, (lines, last)) = (case.place(quote), self.output().last()?);
+        let is_last = case.place(last).follows(end, LAST_LINES);
+        let is_late = |quote| !self.precedes(quote, end) || end.follows(case.place(quote), LAST_LINES);
+        let has_failed = case.remark(Remark::Fails).is_some()
+            || case.complaints().any(is_late)
+            || self.errors().any(|error| !self.survives(error, end));
+        let is_clean = lines >= 2 * ENOUGH && self.errors().next().is_none() && case.complaints().next().is_none();
+        let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
+        (is_last && !has_failed && self.outlives_warnings(end))
+            .then_some(Proof { confidence, summary: "the job ran to its end", quote: Some(quote) })
+    }
+
+    /// Whether it is an error that a library can work around, and the job printed on after it.
+    fn survives(&self, error: &Message, end: Place) -> bool {
+        use Cause::*;
+        let has_way_round = matches!(
+            error.cause,
+            Some(LaunchConfig | ProviderUnavailable | ShmExhausted | CmaDenied | MemlockLimit)
+        );
+        has_way_round
+            && error.strength < Strength::Strong
+            && self.case.place(&error.quotes[0]).shares_episode(end)
+            && self.case.output_after(error, end) as u64 >= ENOUGH
+    }
+
+    /// The line after a grave warning may be its own second line.
+    fn outlives_warnings(&self, end: Place) -> bool {
+        let is_grave = |(warning, _): &(&Message, _)| warning.strength == Strength::Strong && warning.cause.is_some();
+        self.last(Role::Warning).filter(is_grave).is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2)
+    }
+
     fn reported(&self) -> Option<Proof<'a>> {
         let has_errors = self.errors().next().is_some();
         let fails = self.case.remark(Remark::Fails).is_some();
@@ -112,7 +149,11 @@ impl<'a> Story<'a> {
 
     /// The job got to work, or at least printed ordinary lines, after all that it warned about.
     fn uneventful(&self) -> Option<Proof<'a>> {
-        let is_serious = |error: &Message| error.role == Role::Aftermath || error.strength > Strength::Weak;
+        let progress = self.last(Role::Progress);
+        let is_serious = |error: &Message| {
+            (error.role == Role::Aftermath || error.strength > Strength::Weak)
+                && !progress.is_some_and(|(_, end)| self.survives(error, end))
+        };
         if self.case.remark(Remark::Fails).is_some() || self.errors().any(is_serious) {
             return None;
         }
@@ -126,7 +167,7 @@ impl<'a> Story<'a> {
                 && warnings.all(|warning| warning.quotes[0].line.is_some_and(|line| line + gap <= end.line))
         };
         if let Some((message, _)) =
-            self.last(Role::Progress).filter(|(_, end)| outlasts(*end, Strength::Strong, 0))
+            progress.filter(|(_, end)| outlasts(*end, Strength::Strong, 0))
         {
             let summary = "the job got to work, and nothing shows a failure";
             return Some(Proof { confidence: Confidence::Medium, summary, quote: message.quotes.first() });
@@ -134,12 +175,9 @@ impl<'a> Story<'a> {
         let has_warned = self.case.messages(Role::Warning).next().is_some();
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
-        let last_warning = self
-            .last(Role::Warning)
-            .filter(|(warning, _)| warning.strength == Strength::Strong && warning.cause.is_some());
         let end = self.case.place(quote);
         let goes_on = outlasts(end, Strength::Weak, 1)
-            && last_warning.is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2);
+            && self.outlives_warnings(end);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }

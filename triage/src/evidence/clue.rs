@@ -62,6 +62,8 @@ pub enum Fact {
     Complaint,
     /// The cause whose vocabulary such a line uses.
     Topic(Cause),
+    /// A line of ordinary output that sums up a run.
+    Closing,
     /// The last of so many lines of ordinary output in an episode.
     Output {
         lines: u64,

@@ -9,13 +9,13 @@ mod twins;
 use std::collections::HashMap;
 
 use fabtrace_record::{Record, Thread};
-use serde::Serialize;
 
 pub use self::clue::{Clue, Fact, Remark};
 pub use self::message::Message;
 pub use self::process::{Process, processes};
 pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 pub use self::twins::{Twin, settings};
+pub use crate::finding::Quote;
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -101,14 +101,4 @@ pub enum Origin {
     Summary,
     /// Another tool's report in a log.
     Log,
-}
-
-/// A line of an input, or a sentence that renders part of a record or core.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Quote {
-    pub source: String,
-    /// Counted from 1.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub line: Option<u64>,
-    pub text: String,
 }

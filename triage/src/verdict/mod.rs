@@ -9,10 +9,12 @@ mod warnings;
 
 use std::collections::HashSet;
 
+use fabtrace_record::owner::Owner;
+
 use self::candidate::{Basis, Candidate, Weight};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place, no_failure, unknown};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Fact, Process, Remark};
 use crate::finding::{Confidence, Diagnosis, Finding};
 
 const OTHER_FINDINGS_LIMIT: usize = 16;
@@ -97,7 +99,7 @@ fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
     }
     if rivals().any(|other| other.contradicts(chosen)) {
         finding.confidence = finding.confidence.min(Confidence::Medium);
-    } else if agreeing.iter().any(|other| other.corroborates(chosen)) {
+    } else if agreeing.iter().any(|other| other.corroborates(chosen)) || is_unrivalled(chosen, all, case) {
         finding.confidence = finding.confidence.raised();
     }
     if matches!(chosen.basis, Basis::Message | Basis::Warning | Basis::Symptom) {
@@ -108,6 +110,35 @@ fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
         finding.suspects.extend(case.suspects());
     }
     causes::reconsider(finding, case)
+}
+
+/// A message that usually means its cause misleads when something else came first, or lies behind it. For these
+/// causes, that something leaves a trace of its own.
+fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
+    let cause = chosen.finding.cause;
+    let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
+    let is_rival = |other: &&Candidate| {
+        ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause)
+    };
+    let is_in_library = |process: &Process| {
+        process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
+    };
+    let hints = [
+        Remark::DependsOnLibrary,
+        Remark::DependsOnCompiler,
+        Remark::DependsOnNodes,
+        Remark::IsStandardProgram,
+        Remark::IsMinimal,
+        Remark::IsStaleBuild,
+        Remark::SendsGpuBuffers,
+    ];
+    is_plain
+        && (chosen.basis, chosen.weight) == (Basis::Message, Weight::Likely)
+        && !all.iter().any(is_rival)
+        && !case.has_remark(&hints)
+        && case.failed_call().is_none_or(|(_, call)| call == "MPI_Abort")
+        && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
+        && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
 }
 
 /// Takes from another view of the same failure what the finding lacks.

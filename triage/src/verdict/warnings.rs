@@ -48,7 +48,8 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
         Some(Signal::KILL) => cause == OutOfMemory,
         Some(Signal::ILL | Signal::FPE) => false,
         _ => match effect {
-            _ if failure.finding.confidence == Confidence::Low => is_fresh,
+            // An exit status may stand for anything.
+            _ if failure.finding.confidence == Confidence::Low && (effect, failure.basis) != (ApplicationAbort, Basis::Message) => is_fresh,
             LibraryBug | ProviderUnavailable | NetworkUnreachable | FabricLinkError | Deadlock
             | TimeLimit => is_fresh,
             OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),

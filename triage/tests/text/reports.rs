@@ -109,3 +109,43 @@ fn a_rival_in_the_context_lowers_the_confidence() {
         (&["It works with Open MPI 4.1 on one node.", truncated], MpiUsageError, High),
     ]);
 }
+
+#[test]
+fn a_plain_message_with_no_rival_is_sure() {
+    let heap = "double free or corruption (fasttop)";
+    check(&[
+        (&[heap], MemoryFault, High),
+        (&["The minimal example fails.", heap], MemoryFault, Medium),
+        (&["--> FOAM FATAL ERROR:", "no such patch: inlet"], ApplicationAbort, High),
+    ]);
+}
+
+#[test]
+fn a_summary_at_the_end_shows_that_the_job_ran() {
+    let steps: Vec<_> = (0..40).map(|step| format!("sweep {step} of the lattice")).collect();
+    let (steps, total) = (steps.join("\n"), "Elapsed time 12.5 s");
+    let no_gpu = "failed call to cuInit: CUDA_ERROR_NO_DEVICE";
+    check(&[
+        (&[&steps, total], NoFailure, High),
+        (&[total, &steps, total], NoFailure, Low),
+        (&[no_gpu, &steps, total], NoFailure, Medium),
+    ]);
+    assert_ne!(diagnose([&steps, "error: the lattice is torn", total].join("\n")).verdict.confidence, High);
+}
+
+#[test]
+fn an_unknown_error_is_read_by_its_words_and_its_place() {
+    let exit = "srun: error: n07: task 0: Exited with exit code 1";
+    check(&[
+        (&["error: could not open /data/libfabric-runs/in.txt", exit], ApplicationAbort, Low),
+        (&["List is empty in file adio/common/ad_hints.c, line 12", ABORT], LibraryBug, Low),
+        (&["Fatal error in PMPI_Finalize: Other MPI error"], LibraryBug, Low),
+    ]);
+}
+
+#[test]
+fn a_label_needs_no_space_after_it() {
+    let lines: Vec<_> = fixture("fp-exception/gfortran").lines().map(|line| format!("13:{line}")).collect();
+    let verdict = diagnose(lines.join("\n")).verdict;
+    assert!(verdict.facts.line.is_some() && verdict.ranks.contains(&13));
+}

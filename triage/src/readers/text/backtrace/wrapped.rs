@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::frame::{glibc, split_index};
+use super::frame::{glibc, parse, split_index};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::starts_with_any;
 
@@ -34,6 +34,8 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
             joined = Cow::Owned(joined.joined(" ", next));
             taken += 1;
         }
+    } else if let Some(whole) = tagged_frame(lines).filter(|_| index.is_some()) {
+        return whole;
     } else if is_fragment(rest) && (index.is_some() || rest.contains('/')) && glibc(rest).is_none() {
         // A path is one word, so mail cuts it anywhere.
         for next in following.take_while(|next| is_fragment(next.body()) && !next.body().starts_with('/')) {
@@ -46,6 +48,20 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
         return (Cow::Borrowed(first), 1);
     }
     (joined, taken)
+}
+
+/// A frame of MVAPICH's, or of Open MPI's on macOS, that mail wrapped at a space.
+fn tagged_frame(lines: &[Line]) -> Option<(Cow<'_, Line>, usize)> {
+    let (first, next) = (&lines[0], lines.get(1)?);
+    let rest = split_index(first.body()).1;
+    let frame = |line: &Line| parse(line.body()).or_else(|| parse(split_index(line.body()).1));
+    // What follows a bare number of Open MPI's may be another process's frame.
+    let is_wrapped = first.writer.host.is_some() && next.writer.host.is_none() && first.width <= WIDEST;
+    if !is_wrapped || first.writer.pid.is_some() && rest.is_empty() || frame(first).is_some() {
+        return None;
+    }
+    let joined = first.joined(" ", next);
+    frame(&joined).is_some_and(|parsed| parsed.is_distinct).then_some((Cow::Owned(joined), 2))
 }
 
 /// UCX's heading ends in a parenthesis, the kernel's in a bracket, and Julia's `function at` in a path.

@@ -82,7 +82,8 @@ pub fn is_complaint(lower: &str) -> bool {
         || lower.starts_with("stop: ");
     (is_stop
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
-        || has_any(lower, &within))
+        || has_any(lower, &within)
+|| is_from_mpi_source(lower))
         && !is_mention(lower)
 }
 
@@ -127,7 +128,14 @@ fn is_mention(lower: &str) -> bool {
 }
 
 pub fn topic(lower: &str) -> Option<Cause> {
-    let (cause, ..) =
-        TOPICS.iter().find(|(_, subjects, words)| has_any(lower, subjects) && has_any(lower, words))?;
-    Some(*cause)
+    // A path or a source file's name says nothing about what went wrong.
+    let is_name = |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
+    let text = lower.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
+    let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
+    worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(Cause::LibraryBug))
+}
+
+/// Whether the line gives its place in the source of an MPI.
+fn is_from_mpi_source(lower: &str) -> bool {
+    lower.contains(" in file ") && has_any(lower, &["adio/", "romio", "src/mpid/", "src/mpi/", "ompi/mca/"])
 }

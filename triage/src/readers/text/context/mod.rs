@@ -1,6 +1,7 @@
 //! Clues from the lines that are neither a known message nor a backtrace.
 
 mod circumstances;
+mod closing;
 mod command;
 mod complaint;
 mod hints;
@@ -13,6 +14,7 @@ mod world;
 
 use std::collections::HashSet;
 
+use self::closing::Closings;
 use self::machine::Machine;
 use self::world::Greetings;
 use super::backtrace;
@@ -46,6 +48,7 @@ pub struct Context {
     unbroken: usize,
     box_start: Option<u64>,
     greetings: Greetings,
+    closings: Closings,
     /// The limit that the last line asked `ulimit` for.
     asked_limit: Option<String>,
 }
@@ -118,6 +121,7 @@ impl Context {
                 | Fact::Build { .. }
                 | Fact::Launch { .. }
                 | Fact::Run
+| Fact::Closing
         );
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);
@@ -160,6 +164,9 @@ impl Context {
 
     fn note_output(&mut self, source: &str, line: &Line) {
         if !complaint::is_complaint(&line.lower) {
+            if self.closings.closes_run(line) {
+                self.add(Fact::Closing, source, line);
+            }
             return self.count_output(source, line);
         }
         self.note_topic(source, line);
