@@ -106,8 +106,11 @@ impl<'a> Crash<'a> {
             frame.function.is_none() && (module.starts_with("libc.") || module.starts_with("libc-"))
         };
         let callers = self.helpers().split(is_abort).nth(1).unwrap_or_default();
-        let is_assertion = |frame: &Frame| frame.function.as_deref().is_some_and(|name| name.contains("assert"));
-        !self.is_decoded && callers.iter().take_while(is_nameless).count() >= 2 && !callers.iter().any(is_assertion)
+        let is_assertion =
+            |frame: &Frame| frame.function.as_deref().is_some_and(|name| name.contains("assert"));
+        !self.is_decoded
+            && callers.iter().take_while(is_nameless).count() >= 2
+            && !callers.iter().any(is_assertion)
     }
 
     /// Whether it is an illegal instruction in a function of the C library that memory hooks rewrite.

@@ -87,9 +87,11 @@ impl Reasoning for IsaMismatch {
 /// Compilers put traps into applications and their libraries, and the C library picks its code by the CPU.
 /// These are often built for one CPU, and hardly ever reach a trap.
 fn is_tuned_library(frame: &Frame) -> bool {
-    const NUMERICAL: [&str; 11] = ["blas", "lapack", "blis", "mkl", "fftw", "libsci", "libgmp", "xsmm", "svml", "libimf", "elpa"];
+    const NUMERICAL: [&str; 11] =
+        ["blas", "lapack", "blis", "mkl", "fftw", "libsci", "libgmp", "xsmm", "svml", "libimf", "elpa"];
     let function = frame.function.as_deref().unwrap_or_default();
-    ["avx", "svml", "_fma"].iter().any(|part| function.contains(part)) || library(frame).is_some_and(|name| {
-        Owner::of(frame) == Some(Owner::Communication) || NUMERICAL.iter().any(|part| name.contains(part))
-    })
+    ["avx", "svml"].iter().any(|part| function.contains(part))
+        || library(frame).is_some_and(|name| {
+            Owner::of(frame) == Some(Owner::Communication) || NUMERICAL.iter().any(|part| name.contains(part))
+        })
 }

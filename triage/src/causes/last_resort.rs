@@ -27,7 +27,7 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     let (cause, quote, why) = match finding.cause {
         Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE)?,
         Cause::Unknown => in_finalize(case)
-.or_else(|| worded(case))
+            .or_else(|| worded(case))
             .or_else(|| told(case, OF_ANY_FAILURE))
             .or_else(|| warned(case))
             .or_else(|| on_gpu_buffer(case))

@@ -39,7 +39,7 @@ pub fn finding(case: &Case) -> Option<Finding> {
         .recorded()
         .or_else(|| story.finished())
         .or_else(|| story.summed_up())
-.or_else(|| story.reported())
+        .or_else(|| story.reported())
         .or_else(|| story.uneventful())
         .or_else(|| story.only_notices())?;
     let mut finding = Finding::new(Cause::NoFailure, confidence, summary);
@@ -105,10 +105,14 @@ impl<'a> Story<'a> {
         let has_failed = case.remark(Remark::Fails).is_some()
             || case.complaints().any(is_late)
             || self.errors().any(|error| !self.survives(error, end));
-        let is_clean = lines >= 2 * ENOUGH && self.errors().next().is_none() && case.complaints().next().is_none();
+        let is_clean =
+            lines >= 2 * ENOUGH && self.errors().next().is_none() && case.complaints().next().is_none();
         let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
-        (is_last && !has_failed && self.outlives_warnings(end))
-            .then_some(Proof { confidence, summary: "the job ran to its end", quote: Some(quote) })
+        (is_last && !has_failed && self.outlives_warnings(end)).then_some(Proof {
+            confidence,
+            summary: "the job ran to its end",
+            quote: Some(quote),
+        })
     }
 
     /// Whether it is an error that a library can work around, and the job printed on after it.
@@ -126,8 +130,11 @@ impl<'a> Story<'a> {
 
     /// The line after a grave warning may be its own second line.
     fn outlives_warnings(&self, end: Place) -> bool {
-        let is_grave = |(warning, _): &(&Message, _)| warning.strength == Strength::Strong && warning.cause.is_some();
-        self.last(Role::Warning).filter(is_grave).is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2)
+        let is_grave =
+            |(warning, _): &(&Message, _)| warning.strength == Strength::Strong && warning.cause.is_some();
+        self.last(Role::Warning)
+            .filter(is_grave)
+            .is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2)
     }
 
     fn reported(&self) -> Option<Proof<'a>> {
@@ -166,9 +173,7 @@ impl<'a> Story<'a> {
                 && self.case.complaints().all(|quote| self.precedes(quote, end))
                 && warnings.all(|warning| warning.quotes[0].line.is_some_and(|line| line + gap <= end.line))
         };
-        if let Some((message, _)) =
-            progress.filter(|(_, end)| outlasts(*end, Strength::Strong, 0))
-        {
+        if let Some((message, _)) = progress.filter(|(_, end)| outlasts(*end, Strength::Strong, 0)) {
             let summary = "the job got to work, and nothing shows a failure";
             return Some(Proof { confidence: Confidence::Medium, summary, quote: message.quotes.first() });
         }
@@ -176,8 +181,8 @@ impl<'a> Story<'a> {
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
         let end = self.case.place(quote);
-        let goes_on = outlasts(end, Strength::Weak, 1)
-            && self.outlives_warnings(end);
+        let is_last_word = |warning| sounds_like_error(warning) && (self.case.output_after(warning, end) as u64) < ENOUGH;
+        let goes_on = outlasts(end, Strength::Weak, 1) && !self.case.messages(Role::Warning).any(is_last_word) && self.outlives_warnings(end);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }
@@ -185,9 +190,8 @@ impl<'a> Story<'a> {
     /// The input has nothing but warnings that jobs usually survive.
     fn only_notices(&self) -> Option<Proof<'a>> {
         let is_notice = |warning: &Message| {
-            let text = &warning.quotes[0].text;
-            let is_error = text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error");
-            (warning.cause.is_none() || warning.strength == Strength::Weak) && !is_error
+            
+            (warning.cause.is_none() || warning.strength == Strength::Weak) && !sounds_like_error(warning)
         };
         let is_quiet = self.errors().next().is_none()
             && self.case.complaints().next().is_none()
@@ -235,4 +239,9 @@ impl<'a> Story<'a> {
                 && (place.shares_episode(end) || error.strength == Strength::Weak)
         })
     }
+}
+
+fn sounds_like_error(warning: &Message) -> bool {
+    let text = &warning.quotes[0].text;
+    text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error")
 }

@@ -117,9 +117,8 @@ fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
 fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let cause = chosen.finding.cause;
     let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
-    let is_rival = |other: &&Candidate| {
-        ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause)
-    };
+    let is_rival =
+        |other: &&Candidate| ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
     let is_in_library = |process: &Process| {
         process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
     };

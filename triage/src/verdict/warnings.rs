@@ -49,7 +49,11 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
         Some(Signal::ILL | Signal::FPE) => false,
         _ => match effect {
             // An exit status may stand for anything.
-            _ if failure.finding.confidence == Confidence::Low && (effect, failure.basis) != (ApplicationAbort, Basis::Message) => is_fresh,
+            _ if failure.finding.confidence == Confidence::Low
+                && (effect, failure.basis) != (ApplicationAbort, Basis::Message) =>
+            {
+                is_fresh
+            }
             LibraryBug | ProviderUnavailable | NetworkUnreachable | FabricLinkError | Deadlock
             | TimeLimit => is_fresh,
             OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),

@@ -62,7 +62,8 @@ fn a_warning_explains_only_what_it_can_lead_to() {
     let work = ["reading", "meshing", "solving", "refining", "solving again"].join("\n");
     check(&[
         (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
-        (&[CMA, ABORT], ApplicationAbort, Medium),
+        (&["[n1:7] ORTE_ERROR_LOG: Bad parameter in", "file ess_base.c at line 9"], Unknown, Low),
+(&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
         (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),

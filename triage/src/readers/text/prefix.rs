@@ -84,7 +84,9 @@ fn rank_label(text: &str) -> Option<(u32, &str)> {
         let is_word_start = |c: char| c.is_ascii_alphabetic();
         return rest
             .strip_prefix(':')
-            .filter(|rest| rest.is_empty() || rest.starts_with([' ', '\t', '#']) || rest.starts_with(is_word_start))
+            .filter(|rest| {
+                rest.is_empty() || rest.starts_with([' ', '\t', '#']) || rest.starts_with(is_word_start)
+            })
             .map(|rest| (rank, rest));
     };
     let (label, rest) = inside.split_once(']')?;

@@ -77,7 +77,7 @@ fn announced(lower: &str) -> Option<Signal> {
         "caught error: ",
         "got signal ",
     ];
-    if lower.contains("signal") {
+    if lower.contains("sig") {
         let by_marker = MARKERS.iter().find_map(|marker| signal_at(after(lower, marker)?));
         // Julia: `signal (11): ...`, `[123] signal (11.2): ...` and `[123] signal 11 (2): ...`.
         let julia = || {

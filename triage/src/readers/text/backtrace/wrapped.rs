@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::frame::{glibc, parse, split_index};
+use super::frame::{glibc, parse, split_index, starts_as_call};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::starts_with_any;
 
@@ -18,7 +18,7 @@ pub fn join(lines: &[Line]) -> (Cow<'_, Line>, usize) {
     let (index, rest) = split_index(first.body());
     let mut joined = Cow::Borrowed(first);
     let mut taken = 1;
-    if index.is_some() && first.body().starts_with('#') {
+    if index.is_some() && first.body().starts_with('#') || starts_as_call(first.body()) {
         for next in following {
             if !continues_debugger(joined.body(), next.body()) {
                 break;

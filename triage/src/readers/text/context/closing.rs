@@ -32,7 +32,10 @@ impl Closings {
     pub fn closes_run(&mut self, line: &Line) -> bool {
         let lower = line.lower.as_str();
         let is_total = lower.contains(|c: char| c.is_ascii_digit()) && has_any(lower, TOTALS);
-        if !is_total && !has_any(lower, ENDS) || has_any(lower, &["step", "limit", "not "]) || self.first.len() == LIMIT {
+        if !is_total && !has_any(lower, ENDS)
+            || has_any(lower, &["step", "limit", "not "])
+            || self.first.len() == LIMIT
+        {
             return false;
         }
         let words = lower.replace(|c: char| !c.is_alphabetic(), "");

@@ -83,7 +83,7 @@ pub fn is_complaint(lower: &str) -> bool {
     (is_stop
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
         || has_any(lower, &within)
-|| is_from_mpi_source(lower))
+        || is_from_mpi_source(lower))
         && !is_mention(lower)
 }
 
@@ -129,7 +129,8 @@ fn is_mention(lower: &str) -> bool {
 
 pub fn topic(lower: &str) -> Option<Cause> {
     // A path or a source file's name says nothing about what went wrong.
-    let is_name = |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
+    let is_name =
+        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
     let text = lower.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
     let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
     worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(Cause::LibraryBug))

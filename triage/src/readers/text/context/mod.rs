@@ -121,7 +121,7 @@ impl Context {
                 | Fact::Build { .. }
                 | Fact::Launch { .. }
                 | Fact::Run
-| Fact::Closing
+                | Fact::Closing
         );
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);

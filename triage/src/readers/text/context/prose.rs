@@ -51,8 +51,13 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     if starts_as_error || is_amid_output && !is_personal() {
         return false;
     }
-    let works_as_it_is =
-        !is_doubt && line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but ")).flat_map(|part| part.split(" and then ")).any(went_on);
+    let works_as_it_is = !is_doubt
+        && line
+            .lower
+            .split(['.', ';', ','])
+            .flat_map(|part| part.split(" but "))
+            .flat_map(|part| part.split(" and then "))
+            .any(went_on);
     facts.extend(Fact::remarks([
         (Remark::Fails, is_told && is_stated(FAILS)),
         (Remark::Crashes, is_stated(&[" crash", " dumps core", " aborts "])),
