@@ -181,8 +181,11 @@ impl<'a> Story<'a> {
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
         let end = self.case.place(quote);
-        let is_last_word = |warning| sounds_like_error(warning) && (self.case.output_after(warning, end) as u64) < ENOUGH;
-        let goes_on = outlasts(end, Strength::Weak, 1) && !self.case.messages(Role::Warning).any(is_last_word) && self.outlives_warnings(end);
+        let is_last_word =
+            |warning| sounds_like_error(warning) && (self.case.output_after(warning, end) as u64) < ENOUGH;
+        let goes_on = outlasts(end, Strength::Weak, 1)
+            && !self.case.messages(Role::Warning).any(is_last_word)
+            && self.outlives_warnings(end);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }
@@ -190,7 +193,6 @@ impl<'a> Story<'a> {
     /// The input has nothing but warnings that jobs usually survive.
     fn only_notices(&self) -> Option<Proof<'a>> {
         let is_notice = |warning: &Message| {
-            
             (warning.cause.is_none() || warning.strength == Strength::Weak) && !sounds_like_error(warning)
         };
         let is_quiet = self.errors().next().is_none()

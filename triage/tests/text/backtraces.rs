@@ -30,7 +30,7 @@ fn each_format_blames_the_frame_beneath_the_handlers() {
         ("memory-fault/not-stack-overflow", "read_mesh", Some(41)),
         ("stack-overflow/sanitizer", "refine", Some(31)),
         ("memory-fault/gdb-stop-line", "fill_halo", Some(44)),
-("memory-fault/lldb", "update", Some(31)),
+        ("memory-fault/lldb", "update", Some(31)),
         ("library-bug/mvapich", "rdma_open_hca", None),
         ("library-bug/macos", "opal_hwloc_base_get_topology", None),
         ("library-bug/raised-again", "hwloc_topology_load", None),

@@ -63,7 +63,7 @@ fn a_warning_explains_only_what_it_can_lead_to() {
     check(&[
         (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
         (&["[n1:7] ORTE_ERROR_LOG: Bad parameter in", "file ess_base.c at line 9"], Unknown, Low),
-(&[CMA, ABORT], ApplicationAbort, Medium),
+        (&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
         (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),
@@ -125,11 +125,11 @@ fn a_plain_message_with_no_rival_is_sure() {
 fn a_summary_at_the_end_shows_that_the_job_ran() {
     let steps: Vec<_> = (0..40).map(|step| format!("sweep {step} of the lattice")).collect();
     let (steps, total) = (steps.join("\n"), "Elapsed time 12.5 s");
-    let no_gpu = "failed call to cuInit: CUDA_ERROR_NO_DEVICE";
+    let no_adapter = "No IB devices found";
     check(&[
         (&[&steps, total], NoFailure, High),
         (&[total, &steps, total], NoFailure, Low),
-        (&[no_gpu, &steps, total], NoFailure, Medium),
+        (&[no_adapter, &steps, total], NoFailure, Medium),
     ]);
     assert_ne!(diagnose([&steps, "error: the lattice is torn", total].join("\n")).verdict.confidence, High);
 }

@@ -27,8 +27,10 @@ pub fn parse(body: &str) -> Option<Parsed> {
     let is_distinct = distinct.is_some();
     let frame = distinct
         .or_else(|| debugged().filter(|frame| is_hashed || frame.address.is_some() && rest.contains(" in ")))
-        .or_else(|| starts_as_call(rest).then(|| debugger(rest)).flatten().filter(|frame| frame.line.is_some()))
-.or_else(|| julia(rest))
+        .or_else(|| {
+            starts_as_call(rest).then(|| debugger(rest)).flatten().filter(|frame| frame.line.is_some())
+        })
+        .or_else(|| julia(rest))
         .or_else(|| python(rest))?;
     let index = index.filter(|_| intel_fortran(body).is_none());
     Some(Parsed { frame, index, is_distinct })
@@ -38,7 +40,8 @@ pub fn parse(body: &str) -> Option<Parsed> {
 pub fn starts_as_call(text: &str) -> bool {
     let (function, rest) = split_while(text, |c| c.is_ascii_alphanumeric() || "_:".contains(c));
     let first_argument = |list| split_while(list, |c| c.is_ascii_alphanumeric() || c == '_').1;
-    !function.is_empty() && rest.strip_prefix(" (").is_some_and(|list| first_argument(list).starts_with(['=', ')']))
+    !function.is_empty()
+        && rest.strip_prefix(" (").is_some_and(|list| first_argument(list).starts_with(['=', ')']))
 }
 
 fn is_placed(frame: &Frame) -> bool {
