@@ -57,15 +57,15 @@ fn stat_field(process: &str, number: usize) -> Option<String> {
 /// MPICH's Hydra names the job in no variable, but tells each node's proxy where `mpiexec` listens.
 fn hydra_job() -> Option<String> {
     const PARENT: usize = 4;
-    let parent = std::os::unix::process::parent_id().to_string();
-    std::iter::successors(Some(parent), |child| stat_field(child, PARENT)).take(ANCESTOR_LIMIT).find_map(
-        |ancestor| {
-            let arguments = proc_file(&ancestor, "cmdline")?;
-            let address =
-                arguments.split('\0').skip_while(|&argument| argument != "--control-port").nth(1)?;
-            Some(format!("hydra-{}", launch::digest(address)))
-        },
-    )
+    let mut ancestor = std::os::unix::process::parent_id().to_string();
+    for _ in 0..ANCESTOR_LIMIT {
+        let arguments = proc_file(&ancestor, "cmdline").unwrap_or_default();
+        if let Some(address) = arguments.split('\0').skip_while(|&word| word != "--control-port").nth(1) {
+            return Some(format!("hydra-{}", launch::digest(address)));
+        }
+        ancestor = stat_field(&ancestor, PARENT)?;
+    }
+    None
 }
 
 /// For a large job that nothing names, as under Hydra from inside a container. A job for each rank would be a file
