@@ -49,6 +49,8 @@ int main(int argc, char **argv) {
         MPI_Allreduce(&nothing, &sum, 1, MPI_DOUBLE, division, MPI_COMM_WORLD);
     }
     if (strcmp(argv[1], "reduction") == 0) MPI_Allreduce(&huge, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    if (strcmp(argv[1], "long") == 0)
+        MPI_Allreduce(MPI_IN_PLACE, &(long double){1e4932L}, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (strcmp(argv[1], "nonblocking") == 0) {
         /* Rank 1 comes late, so that rank 0 adds in MPI_Wait. */
         if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);

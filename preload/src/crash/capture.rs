@@ -63,7 +63,9 @@ pub fn record(memory: &LiveMemory, ending: Ending, context: Address, fault: Opti
                 images: &images,
                 mappings: &mappings,
             };
-            scene.fault()
+            let fault = scene.fault();
+            record.stack.splice(..0, scene.returned_frame(&fault));
+            fault
         });
     }
     record

@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use fabtrace_record::owner::{Owner, serves_start_up};
 use fabtrace_record::user_data::{is_never_reduction, may_be_reduction};
-use fabtrace_record::{Ending, FpUnit, Record, Rescue};
+use fabtrace_record::x86_64::x87::{self, Recovery};
+use fabtrace_record::{Address, Ending, FpUnit, Record, Rescue};
 
-use crate::arch::{Context, Step};
+use crate::arch::{Context, ContextView, Step, mend_x87};
 use crate::crash::capture;
 use crate::signals::{Incident, disposition, mask};
 use crate::{thread, workspace};
@@ -25,6 +26,8 @@ static ANNOUNCED: AtomicBool = AtomicBool::new(false);
 pub struct ThreadStep {
     is_under_way: Cell<bool>,
     step: Cell<Step>,
+    /// Why the last x87 trap could not be stepped over.
+    pub obstacle: Cell<Option<&'static str>>,
 }
 
 /// Returns whether the signal was for us, and the interrupted code may go on.
@@ -35,10 +38,8 @@ pub fn handle(incident: Incident, context: Context) -> bool {
             state.step.get().finish(context);
             true
         }
-        libc::SIGFPE if super::is_on() && incident.code > FPE_INTOVF && may_step_over(incident) => {
-            state.step.set(Step::begin(context));
-            state.is_under_way.set(true);
-            true
+        libc::SIGFPE if super::is_on() && incident.code > FPE_INTOVF => {
+            step_over(incident, context).is_some()
         }
         _ => false,
     }
@@ -51,22 +52,51 @@ pub fn prepare_thread() {
     }
 }
 
-fn may_step_over(incident: Incident) -> bool {
+fn step_over(incident: Incident, context: Context) -> Option<()> {
+    let (state, x87_origin) = (&thread::current().step, context.x87_origin());
+    state.obstacle.set(None);
+    let recovery = if x87_origin.is_some() { Some(x87_recovery(context)?) } else { None };
+    let origin = x87_origin.unwrap_or(incident.pc);
     disposition::wrap(libc::SIGTRAP);
-    disposition::is_wrapped(libc::SIGTRAP)
-        && (CLEARED.iter().any(|pc| pc.load(Relaxed) == incident.pc.0) || examine(incident) == Some(true))
+    let is_cleared = || CLEARED.iter().any(|pc| pc.load(Relaxed) == origin.0);
+    (disposition::is_wrapped(libc::SIGTRAP) && (is_cleared() || examine(incident, origin)?)).then_some(())?;
+    // No other handler may come between, and the thread may have SIGTRAP blocked.
+    let blocked = !mask::set_of(&[libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS]);
+    let begin = |step| {
+        state.step.set(step);
+        state.is_under_way.set(true);
+    };
+    match recovery {
+        None => begin(Step::again(context, blocked)),
+        Some(Recovery::Redo(registers)) => begin(Step::back(context, blocked, &registers)),
+        Some(Recovery::Replace { from_top, value }) => mend_x87(context, Some((from_top, value))),
+        Some(Recovery::Keep) => mend_x87(context, None),
+    }
+    Some(())
 }
 
-fn examine(incident: Incident) -> Option<bool> {
+fn x87_recovery(context: Context) -> Option<Recovery> {
+    let recovery = workspace::enter(|memory| {
+        let view = ContextView::read(memory, context.address())?;
+        Some(x87::recover(memory, &view.registers, &view.fp_state(memory)?))
+    })??;
+    thread::current().step.obstacle.set(recovery.err());
+    recovery.ok()
+}
+
+fn examine(incident: Incident, origin: Address) -> Option<bool> {
     workspace::enter(|memory| {
         let record = capture::record(memory, Ending::Running, incident.context, Some(incident));
-        let Some(blamed) = library_frame(&record) else { return false };
+        let unit = record.fault.as_ref().and_then(|fault| fault.fp.as_ref()?.unit);
+        // An emulator raises x87's traps in its own way, with no instruction to go back to.
+        let is_as_expected = unit.is_some_and(|unit| (unit == FpUnit::X87) == (origin != incident.pc));
+        let Some(blamed) = library_frame(&record).filter(|_| is_as_expected) else { return false };
         if blamed == 0
             && record.stack[0].module.as_deref().map(Owner::of_module) != Some(Owner::Application)
             && is_never_reduction(&record)
             && let Some(free) = CLEARED.iter().find(|pc| pc.load(Relaxed) == 0)
         {
-            free.store(incident.pc.0, Relaxed);
+            free.store(origin.0, Relaxed);
         }
         if !ANNOUNCED.swap(true, Relaxed) {
             let rescue = Rescue {
@@ -84,14 +114,11 @@ fn examine(incident: Incident) -> Option<bool> {
 }
 
 /// The frame of the library whose own arithmetic trapped.
-///
-/// x87 is left out: it traps only at its next instruction, when the one at fault can't be run again.
 fn library_frame(record: &Record) -> Option<usize> {
-    let unit = record.fault.as_ref()?.fp.as_ref()?.unit?;
     // By the module alone: the application's functions can have any name, and generated code has no module.
     let mut owners =
         record.stack.iter().map(|frame| frame.module.as_deref().map(Owner::of_module)).enumerate();
     let (index, owner) = owners.find(|(_, owner)| *owner != Some(Owner::Runtime))?;
     let is_library = matches!(owner?, Owner::Communication | Owner::Gpu) || serves_start_up(record, index);
-    (unit != FpUnit::X87 && is_library && !may_be_reduction(record)).then_some(index)
+    (is_library && !may_be_reduction(record)).then_some(index)
 }

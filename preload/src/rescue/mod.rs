@@ -15,7 +15,7 @@ use fabtrace_record::{Address, Ending, FaultKind, Record, Rescue, summary};
 
 use crate::crash::{capture, output};
 use crate::shim::{self, Family};
-use crate::{errno, settings, workspace};
+use crate::{errno, settings, thread, workspace};
 
 pub fn is_on() -> bool {
     settings::get().rescue
@@ -50,7 +50,11 @@ pub fn obstacle(record: &Record) -> Option<&'static str> {
         FaultKind::FloatingPoint if may_be_reduction(record) => {
             "the arithmetic may be on the application's data"
         }
-        FaultKind::FloatingPoint => "this instruction cannot be run again with the traps off",
+        FaultKind::FloatingPoint => thread::current()
+            .step
+            .obstacle
+            .get()
+            .unwrap_or("this instruction cannot be run again with the traps off"),
         _ => "the fault has left the process in an unknown state",
     })
 }

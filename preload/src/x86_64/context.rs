@@ -46,6 +46,14 @@ impl Context {
         (11..=13).contains(&self.register(libc::REG_TRAPNO).0)
     }
 
+    /// The instruction at fault, if the signal is x87's. It comes at a later one.
+    pub fn x87_origin(self) -> Option<Address> {
+        const MATH_FAULT: Address = Address(16);
+        // SAFETY: the context is live, by `new`, and on x86-64 the kernel always saves the floating-point state.
+        (self.register(libc::REG_TRAPNO) == MATH_FAULT)
+            .then(|| Address(unsafe { (*(*self.0).uc_mcontext.fpregs).rip }))
+    }
+
     pub fn set_pc(self, pc: Address) {
         // SAFETY: the context is live, by `new`.
         unsafe { (*self.0).uc_mcontext.gregs[libc::REG_RIP as usize] = pc.0.cast_signed() }

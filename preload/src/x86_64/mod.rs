@@ -15,7 +15,7 @@ pub use self::links::{enter_link, link_entry};
 pub(crate) use self::links::{export_through, export_versioned};
 pub use self::probe::{copy_if_readable, resume_failed_copy};
 pub use self::stacks::{SignalFrame, call_on_stack};
-pub use self::step::Step;
+pub use self::step::{Step, mend_x87};
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
 pub(crate) use self::trampolines::{export_with_caller, export_with_prelude, with_prelude};

@@ -1,54 +1,97 @@
 //! Runs one instruction with the floating-point traps off.
 
-use super::Context;
-use crate::signals::mask;
+use fabtrace_record::Address;
+use fabtrace_record::x86_64::Registers;
+use libc::_libc_fpstate;
 
-const TRAP_FLAG: i64 = 1 << 8;
-/// MXCSR has a flag for each of six exceptions, and its mask seven bits higher.
-const EXCEPTION_FLAGS: u32 = 0x3f;
+use super::Context;
+
+const TRAP_FLAG: u64 = 1 << 8;
+/// Both units have a flag for each of six exceptions. MXCSR has its mask seven bits higher, and x87 in the same
+/// place of its control word.
+const EXCEPTION_FLAGS: u16 = 0x3f;
 const MASK_SHIFT: u32 = 7;
+/// The two bits by which x87 shows that a trap is due.
+const X87_PENDING: u16 = 0x8080;
 
 /// What must be put back after the instruction.
 #[derive(Clone, Copy)]
 pub struct Step {
     mxcsr: u32,
     blocked: u64,
+    detour: Option<Detour>,
+}
+
+/// The rest of it, where the instruction is an earlier one of x87's.
+#[derive(Clone, Copy)]
+struct Detour {
+    registers: Registers,
+    control: u16,
+    flags: u16,
 }
 
 impl Step {
-    /// Makes the interrupted instruction run untrapped, and SIGTRAP follow it.
-    pub fn begin(context: Context) -> Self {
-        let (flags, mxcsr, blocked) = fields(context);
-        // SAFETY: the fields lie in a live signal frame.
-        unsafe {
-            let trapping_flags = !*mxcsr >> MASK_SHIFT & EXCEPTION_FLAGS;
-            let step = Self { mxcsr: *mxcsr & !trapping_flags, blocked: *blocked };
-            *mxcsr |= EXCEPTION_FLAGS << MASK_SHIFT;
-            *flags |= TRAP_FLAG;
-            // No other handler may come between, and the thread may have SIGTRAP blocked.
-            *blocked = !mask::set_of(&[libc::SIGTRAP, libc::SIGSEGV, libc::SIGBUS]);
+    /// Makes the interrupted instruction run untrapped, with these signals blocked, and SIGTRAP follow it.
+    pub fn again(context: Context, blocked: u64) -> Self {
+        with_saved(context, |general, fp, mask| {
+            let trapping_flags = !fp.mxcsr >> MASK_SHIFT & u32::from(EXCEPTION_FLAGS);
+            let step = Self { mxcsr: fp.mxcsr & !trapping_flags, blocked: *mask, detour: None };
+            fp.mxcsr |= u32::from(EXCEPTION_FLAGS) << MASK_SHIFT;
+            general[libc::REG_EFL as usize] |= TRAP_FLAG;
+            *mask = blocked;
             step
-        }
+        })
+    }
+
+    /// The same for the x87 instruction that `registers` lead to. The thread then goes on where it was.
+    pub fn back(context: Context, blocked: u64, registers: &Registers) -> Self {
+        mend_x87(context, None);
+        let detour = with_saved(context, |general, fp, _| {
+            let interrupted = Registers::from_signal_context(general, Address(0));
+            let detour = Detour { registers: interrupted, control: fp.cwd, flags: fp.swd & EXCEPTION_FLAGS };
+            registers.to_signal_context(general);
+            fp.cwd |= EXCEPTION_FLAGS;
+            detour
+        });
+        Self { detour: Some(detour), ..Self::again(context, blocked) }
     }
 
     /// Turns the traps back on, and lowers the flags that the instruction raised.
     pub fn finish(self, context: Context) {
-        let (flags, mxcsr, blocked) = fields(context);
-        // SAFETY: the fields lie in a live signal frame.
-        unsafe {
-            *flags &= !TRAP_FLAG;
-            *mxcsr = self.mxcsr;
-            *blocked = self.blocked;
-        }
+        with_saved(context, |general, fp, mask| {
+            general[libc::REG_EFL as usize] &= !TRAP_FLAG;
+            (fp.mxcsr, *mask) = (self.mxcsr, self.blocked);
+            if let Some(Detour { registers, control, flags }) = self.detour {
+                registers.to_signal_context(general);
+                (fp.cwd, fp.swd) = (control, fp.swd & !EXCEPTION_FLAGS | flags);
+            }
+        });
     }
 }
 
-fn fields(context: Context) -> (*mut i64, *mut u32, *mut u64) {
+/// Withdraws x87's trap, and may give one of its registers, counted from the top, a new value.
+pub fn mend_x87(context: Context, result: Option<(usize, [u8; 10])>) {
+    with_saved(context, |_, fp, _| {
+        fp.swd &= !(X87_PENDING | !fp.cwd & EXCEPTION_FLAGS);
+        if let Some((from_top, value)) = result {
+            let [a, b, c, d, exponent] =
+                std::array::from_fn(|at| u16::from_le_bytes([value[2 * at], value[2 * at + 1]]));
+            (fp._st[from_top].significand, fp._st[from_top].exponent) = ([a, b, c, d], exponent);
+        }
+    });
+}
+
+/// Lends the general registers, the floating-point state and the signal mask that the thread will go on with.
+fn with_saved<T>(
+    context: Context,
+    change: impl FnOnce(&mut [u64; 23], &mut _libc_fpstate, &mut u64) -> T,
+) -> T {
     let context = context.as_ptr();
-    // SAFETY: a `Context` is live, and on x86-64 the kernel always saves the floating-point state.
+    // SAFETY: a `Context` is live, and on x86-64 the kernel always saves the floating-point state. The three are
+    // apart, and a `sigset_t` starts with the kernel's 64 bits.
     unsafe {
         let machine = &raw mut (*context).uc_mcontext;
-        let flags = &raw mut (*machine).gregs[libc::REG_EFL as usize];
-        (flags, &raw mut (*(*machine).fpregs).mxcsr, (&raw mut (*context).uc_sigmask).cast())
+        let mask = &mut *(&raw mut (*context).uc_sigmask).cast();
+        change(&mut *(&raw mut (*machine).gregs).cast(), &mut *(*machine).fpregs, mask)
     }
 }

@@ -3,7 +3,7 @@
 use iced_x86::{Code, Decoder, DecoderOptions, EncodingKind, Formatter, IntelFormatter};
 
 use super::extensions::extension_of;
-use crate::{Address, Instruction};
+use crate::{Address, Instruction, Memory};
 
 pub(super) const LONGEST_INSTRUCTION: usize = 15;
 
@@ -11,6 +11,10 @@ pub(super) const LONGEST_INSTRUCTION: usize = 15;
 pub fn decode(bytes: &[u8], address: Address) -> Option<iced_x86::Instruction> {
     Some(Decoder::with_ip(64, bytes, address.0, DecoderOptions::NONE).decode())
         .filter(|found| !found.is_invalid())
+}
+
+pub(super) fn decode_at(memory: &impl Memory, address: Address) -> Option<iced_x86::Instruction> {
+    decode(&memory.readable_prefix(address, LONGEST_INSTRUCTION), address)
 }
 
 pub fn describe(bytes: &[u8], address: Address) -> Instruction {

@@ -5,8 +5,8 @@ use iced_x86::{Instruction, Mnemonic, OpKind, Register};
 use super::decode::{decode, describe, isa_needs, reads_like_code};
 use super::{FpState, Registers, fp, isa_gap};
 use crate::image::{Image, abort_message};
-use crate::unwind::has_unwind_info;
-use crate::{Access, Address, Cpu, Fault, FaultKind, Mapping, Memory, Signal};
+use crate::unwind::{has_unwind_info, image_at};
+use crate::{Access, Address, Cpu, Fault, FaultKind, FoundBy, FpUnit, Frame, Mapping, Memory, Signal};
 
 const SI_KERNEL: i32 = 0x80;
 const FPE_INTDIV: i32 = 1;
@@ -56,6 +56,23 @@ impl<M: Memory> Scene<'_, M> {
             _ => {}
         }
         fault
+    }
+
+    /// x87 may report a function's last instruction only in its caller. If that is another module's, this is
+    /// the frame that belongs on top of the stack.
+    pub fn returned_frame(&self, fault: &Fault) -> Option<Frame> {
+        fault.fp.as_ref().filter(|fp| fp.unit == Some(FpUnit::X87))?;
+        let (origin, _) = self.fp_state.filter(|state| state.x87_depth() > 0)?.x87_last_instruction();
+        let image =
+            image_at(self.images, origin).filter(|image| !image.module.contains(self.registers.pc))?;
+        Some(Frame {
+            address: Some(origin),
+            module: Some(image.module.name.clone()),
+            offset: Some(image.module.offset_of(origin)),
+            function: image.exports(self.memory).function_at(self.memory, origin),
+            found_by: Some(FoundBy::Registers),
+            ..Frame::default()
+        })
     }
 
     fn explain_illegal(&self, fault: &mut Fault, bytes: &[u8], instruction: Option<Instruction>) {

@@ -47,14 +47,14 @@ fn conclude(fault: &mut Fault, unit: Option<FpUnit>, status: &Status, lanes: &[O
     fault.fp = Some(FpTrap { exception, unit, traps: status.traps() });
 }
 
-fn waits_for_x87(instruction: &Instruction) -> bool {
+pub(super) fn waits_for_x87(instruction: &Instruction) -> bool {
     use CpuidFeature::{FPU, FPU287, FPU387, MMX};
     instruction.mnemonic() == Mnemonic::Wait
         || instruction.mnemonic() == Mnemonic::Fisttp
         || instruction.cpuid_features().iter().any(|feature| matches!(feature, FPU | FPU287 | FPU387 | MMX))
 }
 
-fn mnemonic_of(instruction: &Instruction) -> String {
+pub(super) fn mnemonic_of(instruction: &Instruction) -> String {
     text_of(instruction).split(' ').next().unwrap_or_default().to_owned()
 }
 

@@ -70,8 +70,29 @@ impl FpState {
     }
 
     pub(super) fn x87_status(&self) -> Status {
-        let word = |at| u32::from(u16::from_le_bytes(self.field(at)));
-        Status { raised: word(2), unmasked: !word(0) }
+        Status { raised: self.x87_status_word(), unmasked: !self.x87_control() }
+    }
+
+    pub(super) fn x87_control(&self) -> u32 {
+        u16::from_le_bytes(self.field(0)).into()
+    }
+
+    fn x87_status_word(&self) -> u32 {
+        u16::from_le_bytes(self.field(2)).into()
+    }
+
+    pub(super) fn has_x87_stack_fault(&self) -> bool {
+        self.x87_status_word() & 1 << 6 != 0
+    }
+
+    /// Whether the last result was rounded away from zero. `None` if no result has been inexact.
+    pub(super) fn x87_rounded_up(&self) -> Option<bool> {
+        (self.x87_status_word() & 1 << 5 != 0).then_some(self.x87_status_word() & 1 << 9 != 0)
+    }
+
+    /// How many registers hold a value.
+    pub(super) fn x87_depth(&self) -> u32 {
+        self.field::<1>(4)[0].count_ones()
     }
 
     /// x87 reports a fault at its next instruction. These are the true one and its memory operand.

@@ -7,6 +7,8 @@ mod fault;
 mod fp;
 mod fp_state;
 mod registers;
+pub mod x87;
+mod x87_result;
 
 pub use self::decode::{decode, describe, extensions_of, isa_needs};
 pub use self::extensions::{EXTENSIONS, Extension, cpu_from_cpuid, extension_of, isa_gap};

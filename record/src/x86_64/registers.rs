@@ -23,6 +23,8 @@ const GENERAL: [(Register, &str); 16] = [
     (Register::R14, "r14"),
     (Register::R15, "r15"),
 ];
+/// Where each of those is among the `gregs` of a `ucontext_t`.
+const SLOTS: [usize; 16] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7];
 pub const FRAME_POINTER: usize = 6;
 pub const STACK_POINTER: usize = 7;
 pub const CALLEE_SAVED: [usize; 6] = [3, 6, 12, 13, 14, 15];
@@ -40,13 +42,25 @@ pub struct Registers {
 impl Registers {
     /// From the `gregs` of a signal's `ucontext_t`.
     pub fn from_signal_context(gregs: &[u64; 23], thread_pointer: Address) -> Self {
-        const SLOTS: [usize; 16] = [13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7];
         Self {
             pc: Address(gregs[16]),
             general: SLOTS.map(|slot| gregs[slot]),
             flags: gregs[17],
             thread_pointer,
         }
+    }
+
+    /// Writes the program counter and the general registers back.
+    pub fn to_signal_context(&self, gregs: &mut [u64; 23]) {
+        gregs[16] = self.pc.0;
+        SLOTS.into_iter().zip(self.general).for_each(|(slot, value)| gregs[slot] = value);
+    }
+
+    /// With `distance` added to a general register.
+    pub(super) fn advanced(mut self, register: Register, distance: u64) -> Option<Self> {
+        let value = &mut self.general[GENERAL.iter().position(|(known, _)| *known == register)?];
+        *value = value.wrapping_add(distance);
+        Some(self)
     }
 
     pub fn stack_pointer(&self) -> Address {

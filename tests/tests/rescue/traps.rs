@@ -1,6 +1,7 @@
 //! A library's floating-point traps are stepped over, and nobody else's.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 
 use fabtrace_tests::{Lab, Stack};
 
@@ -28,7 +29,7 @@ fn ucx_early_and_late_from_c_and_fortran() {
 fn the_applications_own_traps_still_kill_it() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/traps_after_rescue.c", &["-pthread"]);
-    for fault in ["none", "own", "libm", "callback", "reduction", "nonblocking"] {
+    for fault in ["none", "own", "libm", "callback", "reduction", "long", "nonblocking"] {
         let job = lab.mpirun(Stack::Mpich4, 2).arg(&program).arg(fault).env("UCX_PROTO_ENABLE", "y");
         let outcome = job.env("FABTRACE_RESCUE", "1").preloaded().run();
         assert!(
@@ -50,7 +51,7 @@ fn the_applications_own_traps_still_kill_it() {
 fn open_mpis_reductions_are_not_stepped_over() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::OpenMpi4, "tests/programs/traps_after_rescue.c", &["-pthread"]);
-    for fault in ["reduction", "nonblocking"] {
+    for fault in ["reduction", "long", "nonblocking"] {
         lab.mpirun(Stack::OpenMpi4, 2)
             .arg(&program)
             .arg(fault)
@@ -71,16 +72,15 @@ fn a_librarys_arithmetic_gets_the_default_result_where_there_is_one() {
     let program = lab.compile(source, &["-rdynamic", library.to_str().unwrap()]);
     let run = |kind| lab.command(&program).arg(kind).env("FABTRACE_RESCUE", "1").preloaded().run();
     assert_eq!(run("sse").stdout, "inf inf inf ");
+    assert_eq!(run("x87").stdout, "-nan -nan -nan ");
     assert_eq!(run("math").stdout, "-inf -inf -inf ");
     assert_eq!(run("breakpoint").status.signal(), Some(libc::SIGTRAP));
     for applications_own in ["fi_", "__stress_MOD_ratio", "ucp_like"] {
         assert_eq!(run(applications_own).status.signal(), Some(libc::SIGFPE), "{applications_own}");
     }
-    for (kind, reason) in [("integer", "has no default result"), ("x87", "cannot be run again")] {
-        let outcome = run(kind);
-        assert_eq!(outcome.status.signal(), Some(libc::SIGFPE));
-        assert!(outcome.stderr.contains(reason), "{}", outcome.stderr);
-    }
+    let integer = run("integer");
+    assert_eq!(integer.status.signal(), Some(libc::SIGFPE));
+    assert!(integer.stderr.contains("has no default result"), "{}", integer.stderr);
 }
 
 #[test]
@@ -99,4 +99,49 @@ fn any_library_that_the_mpi_calls_as_it_starts_is_stepped_over() {
     let outcome = job.env("FABTRACE_RESCUE", "1").preloaded().succeeds();
     assert_eq!(outcome.stdout, "received 42\n");
     assert!(outcome.stderr.contains("rescued from fp-trap-in-library in libparser.so"), "{}", outcome.stderr);
+}
+
+fn x87_program(lab: &Lab) -> PathBuf {
+    let (source, library) = ("tests/programs/x87_library.c", lab.path("libuct_standin.so"));
+    let flags = ["-DLIBRARY", "-O2", "-fno-math-errno", "-shared", "-fPIC"];
+    std::fs::rename(lab.compile(source, &flags), &library).unwrap();
+    lab.compile(source, &["-Wl,--no-as-needed", library.to_str().unwrap()])
+}
+
+#[test]
+fn x87_gives_the_bits_that_it_gives_with_the_traps_off() {
+    let lab = Lab::new();
+    let operations = "sum difference product quotient root less whole narrowed scaled second moved_on";
+    let job = lab.command(x87_program(&lab)).arg("compare").args(operations.split(' '));
+    assert_eq!(job.env("FABTRACE_RESCUE", "1").preloaded().succeeds().stdout, "");
+}
+
+#[test]
+fn an_x87_trap_is_the_librarys_though_it_comes_in_the_application() {
+    let lab = Lab::new();
+    let program = x87_program(&lab);
+    let job = |function| lab.command(&program).args([function, "zero"]).preloaded();
+    assert_rescued(&lab, || job("quotient"), "fp-trap-in-library", "-nan\n");
+    assert_rescued(&lab, || job("logarithm"), "fp-trap-in-library", "-inf\n");
+    let own = job("quotient").arg("and its own").env("FABTRACE_RESCUE", "1").fails();
+    assert_eq!((own.stdout.as_str(), own.status.signal()), ("-nan\n", Some(libc::SIGFPE)));
+    assert_eq!(lab.triage()["verdict"]["cause"], "fp-exception");
+}
+
+#[test]
+fn an_x87_trap_that_has_no_exact_cure_is_declined() {
+    let lab = Lab::new();
+    let program = x87_program(&lab);
+    for (function, operand, reason) in [
+        ("overwritten", "zero", "may have changed an operand"),
+        ("read_back", "huge", "may have used the missing result"),
+        ("branched", "nan", "may have used the missing result"),
+        ("status_read", "zero", "may have used the missing result"),
+        ("overfull", "zero", "register stack has overflowed"),
+    ] {
+        let outcome =
+            lab.command(&program).args([function, operand]).env("FABTRACE_RESCUE", "1").preloaded().run();
+        assert_eq!(outcome.status.signal(), Some(libc::SIGFPE), "{function}");
+        assert!(outcome.stderr.contains(reason) && !outcome.stderr.contains("rescued"), "{}", outcome.stderr);
+    }
 }
