@@ -43,6 +43,11 @@ pub fn get(name: &str) -> Option<&'static [u8]> {
         .filter(|value| !value.is_empty())
 }
 
+/// The descriptor over which a rank talks to Hydra or Slurm.
+pub fn pmi_socket() -> Option<i32> {
+    str::from_utf8(get("PMI_FD")?).ok()?.parse().ok()
+}
+
 /// Only once the C library has started, and not in a signal handler.
 pub fn all() -> Environment {
     std::env::vars_os()

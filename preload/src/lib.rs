@@ -13,6 +13,7 @@ mod environment;
 mod errno;
 mod forwarding;
 mod hooks;
+mod imports;
 mod link;
 mod modules;
 mod mpi_library;

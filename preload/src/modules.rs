@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 
-use fabtrace_record::{Address, Frame, Offset, file_name};
+use fabtrace_record::{Address, Frame, Offset};
 use libc::dl_phdr_info;
 
 /// The first answer that `ask` gives for a module.
@@ -22,6 +22,35 @@ fn find<T>(mut ask: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
     answer
 }
 
+pub fn each(mut visit: impl FnMut(&dl_phdr_info)) {
+    find(|module| {
+        visit(module);
+        None::<()>
+    });
+}
+
+/// Returns once any module that another thread was loading is ready.
+pub fn wait_for_loader() {
+    let mut info = std::mem::MaybeUninit::uninit();
+    // SAFETY: dladdr only compares the address, and it takes the loader's lock.
+    unsafe { libc::dladdr(std::ptr::null(), info.as_mut_ptr()) };
+}
+
+pub fn file_name(module: &dl_phdr_info) -> &[u8] {
+    path(module).to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+pub fn segments(module: &dl_phdr_info) -> &[libc::Elf64_Phdr] {
+    // SAFETY: the loader gives the number of the module's program headers.
+    unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) }
+}
+
+pub fn holds(module: &dl_phdr_info, address: *const c_void) -> bool {
+    let offset = (address as u64).wrapping_sub(module.dlpi_addr);
+    let mut loaded = segments(module).iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+    loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
+}
+
 /// The program's is empty.
 fn path(module: &dl_phdr_info) -> &CStr {
     // SAFETY: the loader gives every module a name.
@@ -30,10 +59,7 @@ fn path(module: &dl_phdr_info) -> &CStr {
 
 pub fn paths() -> Vec<CString> {
     let mut paths = Vec::new();
-    find(|module| {
-        paths.push(path(module).to_owned());
-        None::<()>
-    });
+    each(|module| paths.push(path(module).to_owned()));
     paths
 }
 
@@ -47,12 +73,7 @@ pub fn unload_count() -> u64 {
 pub fn place_of(address: *const c_void) -> Option<(String, Offset)> {
     let (path, offset) = find(|module| {
         let offset = (address as u64).wrapping_sub(module.dlpi_addr);
-        // SAFETY: the loader gives the number of the module's program headers.
-        let segments = unsafe { std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
-        let holds = |segment: &libc::Elf64_Phdr| {
-            segment.p_type == libc::PT_LOAD && offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz
-        };
-        segments.iter().any(holds).then(|| (path(module).to_string_lossy().into_owned(), Offset(offset)))
+        holds(module, address).then(|| (path(module).to_string_lossy().into_owned(), Offset(offset)))
     })?;
     let program = || Some(std::fs::read_link("/proc/self/exe").ok()?.to_string_lossy().into_owned());
     Some((if path.is_empty() { program()? } else { path }, offset))
@@ -60,6 +81,6 @@ pub fn place_of(address: *const c_void) -> Option<(String, Offset)> {
 
 pub fn frame_at(address: *const c_void) -> Option<Frame> {
     let (path, offset) = place_of(address)?;
-    let module = Some(file_name(&path).to_owned());
+    let module = Some(fabtrace_record::file_name(&path).to_owned());
     Some(Frame { address: Some(Address(address as u64)), module, offset: Some(offset), ..Frame::default() })
 }

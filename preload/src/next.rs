@@ -133,6 +133,15 @@ pub fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<N
     with_handle(module, |handle| lookup(handle, name, version))
 }
 
+/// As [`lookup_in`].
+///
+/// # Safety
+/// `F` must be the function's pointer type.
+pub unsafe fn function_in<F>(module: &CStr, name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise.
+    lookup_in(module, name, None).map(|address| unsafe { std::mem::transmute_copy(&address) })
+}
+
 fn with_handle(
     module: &CStr,
     find: impl Fn(*mut c_void) -> Option<NonNull<c_void>>,
@@ -158,7 +167,7 @@ pub fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
     unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
 }
 
-fn is_ours(address: *const c_void) -> bool {
+pub fn is_ours(address: *const c_void) -> bool {
     let base = |address| module_of(address).map(|module| module.dli_fbase);
     base(address) == base(is_ours as *const c_void)
 }

@@ -16,6 +16,15 @@ pub fn start() {
     HAD_STDERR.store(unsafe { libc::fcntl(libc::STDERR_FILENO, libc::F_GETFD) } >= 0, Relaxed);
 }
 
+/// Whether our constructor has run.
+pub fn has_started() -> bool {
+    FIRST_PID.load(Relaxed) != 0
+}
+
+pub fn is_running_rank() -> bool {
+    phase() == Phase::Running && !is_fork()
+}
+
 /// Whether this is a copy made by `fork`. It has its parent's variables, but is no rank.
 pub fn is_fork() -> bool {
     ![0, std::process::id()].contains(&FIRST_PID.load(Relaxed))

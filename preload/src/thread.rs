@@ -1,6 +1,7 @@
 //! What the library keeps for each thread.
 
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use crate::arch;
@@ -18,6 +19,8 @@ pub struct Thread {
     pub earlier_arrival: Cell<Arrival>,
     /// A copy of the last message that `dlerror` gave the program.
     pub loader_message: Cell<[u8; 512]>,
+    /// What `dlerror` must say, since `dlsym` has been denied one of our hooks.
+    pub missing_symbol: Cell<Option<&'static CStr>>,
     pub is_tracing: Cell<bool>,
     /// A digest of the loader's last complaint that was recorded.
     pub loader_error: Cell<u64>,

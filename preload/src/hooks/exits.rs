@@ -55,6 +55,7 @@ fn starting(_: c_int) {
     }
     signals::watch_faults();
     crate::rescue::progress::note_program();
+    super::absent::clear_weak_references();
     forwarding::arrange();
     // SAFETY: the library is never unloaded. This is how we learn of a return from `main`.
     unsafe { on_exit(at_exit, std::ptr::null_mut()) };

@@ -74,6 +74,7 @@ unsafe extern "C-unwind" fn open_path(file: *const c_char, mode: c_int) -> *mut 
         if !handle.is_null() {
             // Its constructors may have installed handlers behind our `sigaction`.
             signals::watch_faults();
+            super::absent::clear_weak_references();
             return handle;
         }
         // Loaders try folder after folder, so a file that isn't there is no news.
@@ -95,6 +96,9 @@ unsafe extern "C" fn read_error() -> *mut c_char {
     // SAFETY: this is a link's hook, and the message is null or a C string.
     unsafe {
         let (caller, message) = (Arrival::take().caller, lasting(next::real_dlerror()));
+        if let Some(complaint) = thread::current().missing_symbol.take().filter(|_| message.is_null()) {
+            return complaint.as_ptr().cast_mut();
+        }
         let complaint = tracing::unseen(|| {
             (!message.is_null() && recorder::current().is_some()).then(|| tracing::text(message))?
         });

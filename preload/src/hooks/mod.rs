@@ -1,5 +1,6 @@
 //! The functions that the library exports. Each stands in front of another library's.
 
+mod absent;
 mod exits;
 mod fabric;
 mod loader;

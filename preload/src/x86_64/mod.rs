@@ -18,4 +18,7 @@ pub use self::stacks::{SignalFrame, call_on_stack};
 pub use self::step::{Step, mend_x87};
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
-pub(crate) use self::trampolines::{export_with_caller, export_with_prelude, with_prelude};
+pub(crate) use self::trampolines::{export_with_lookup, export_with_prelude, with_prelude};
+
+/// How a seccomp filter knows this architecture.
+pub const AUDIT_ARCH: u32 = 0xc000_003e;

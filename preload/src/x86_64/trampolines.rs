@@ -51,22 +51,37 @@ pub fn entry_number(handler: usize) -> Option<usize> {
 
 /// Exports `$name`, which runs `$hook` with its own arguments and then its return address. `$register` is
 /// where that further argument goes: rdi, rsi, rdx, rcx, r8 or r9.
-macro_rules! export_with_caller {
-    ($name:ident => $hook:path, $register:literal) => {
-        #[unsafe(no_mangle)]
-        #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(
+///
+/// It has two definitions. The loader binds references to the first version, which `dlsym` doesn't see. `dlsym` gets
+/// the default version, an indirect function: `$look_up` answers, given the entry point, the name and an error's text.
+macro_rules! export_with_lookup {
+    ($name:ident => $hook:path, $register:literal, $look_up:path) => {
+            std::arch::global_asm!(
+                concat!(".globl \"", stringify!($name), "@FABTRACE_UNVERSIONED\""),
+                concat!(".type \"", stringify!($name), "@FABTRACE_UNVERSIONED\", @function"),
+                concat!("\"", stringify!($name), "@FABTRACE_UNVERSIONED\":"),
+                "2:",
                 ".cfi_startproc",
                 concat!("mov ", $register, ", [rsp]"),
                 "jmp {hook}",
+                concat!(".globl \"", stringify!($name), "@@FABTRACE_LOOKUP\""),
+                concat!(".type \"", stringify!($name), "@@FABTRACE_LOOKUP\", @gnu_indirect_function"),
+                concat!("\"", stringify!($name), "@@FABTRACE_LOOKUP\":"),
+                "lea rdi, [rip + 2b]",
+                "lea rsi, [rip + 4f]",
+                "lea rdx, [rip + 3f]",
+                "jmp {look_up}",
                 ".cfi_endproc",
+                ".pushsection .rodata",
+                "3: .ascii \"undefined symbol: \"",
+                concat!("4: .asciz \"", stringify!($name), "\""),
+                ".popsection",
                 hook = sym $hook,
-            )
-        }
+                look_up = sym $look_up,
+            );
     };
 }
-pub(crate) use export_with_caller;
+pub(crate) use export_with_lookup;
 
 /// Exports `$name`, which calls `$prelude` with its own integer arguments and then jumps to the address that
 /// it returns. No frame of ours stays on the stack.

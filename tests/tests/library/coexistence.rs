@@ -161,3 +161,18 @@ fn it_exports_only_hooks_and_needs_only_libc() {
         );
     }
 }
+
+#[test]
+fn a_program_that_tests_for_mpi_finds_it_only_if_it_is_there() {
+    let (lab, source) = (Lab::new(), "tests/programs/serial.c");
+    let plug_in = lab.path("plug-in.so");
+    std::fs::rename(lab.compile(source, &["-DLIBRARY", "-shared", "-fPIC"]), &plug_in).unwrap();
+    for binding in ["-Wl,-z,lazy", "-Wl,-z,now"] {
+        let outcome = lab.command(lab.compile(source, &[binding])).arg(&plug_in).preloaded().succeeds();
+        assert_eq!(outcome.stdout + &outcome.stderr, "weak 0 0 0, dlsym 0 0, error 1, up 0\n".repeat(2));
+    }
+    let with_mpi = lab.compile(source, &["-Wl,--no-as-needed", "-lmpich"]);
+    let outcome = lab.isolated(with_mpi).env("FABTRACE_TRACE", "1").preloaded().succeeds();
+    assert_eq!(outcome.stdout + &outcome.stderr, "weak 1 1 0, dlsym 1 1, error 0, up 1\n");
+    assert_eq!(lab.records()[0]["calls"][0]["call"], "MPI_Init");
+}

@@ -7,7 +7,8 @@ use fabtrace_record::owner::Owner;
 use fabtrace_record::{Call, Ending};
 
 use super::MPI_ERR_OTHER;
-use crate::arch::{export_with_caller, export_with_prelude};
+use crate::arch::export_with_prelude;
+use crate::hooks::absent::export_if_defined;
 use crate::hooks::exits;
 use crate::next::Next;
 use crate::tracing::Note;
@@ -18,13 +19,16 @@ type Abort = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> c_int;
 
 macro_rules! abort_hooks {
     ($($name:ident = $symbol:literal as $call:literal with the code in $place:literal;)*) => {$(
-        const _: () = {
+        #[allow(non_snake_case, reason = "it is named for its function")]
+        mod $name {
+            use super::*;
+
             unsafe extern "C-unwind" fn hook(a: usize, b: usize, c: usize, d: usize, caller: *const c_void) -> c_int {
                 // SAFETY: these are the caller's arguments.
                 unsafe { abort($symbol, $call, caller, [a, b, c, d], $place) }
             }
-            export_with_caller!($name => hook, "r8");
-        };
+            export_if_defined!($name => hook, "r8");
+        }
     )*};
 }
 
@@ -75,8 +79,7 @@ static PMI_SOCKET: AtomicI32 = AtomicI32::new(-1);
 pub static WRITE: Next = Next::new(c"write");
 
 pub fn watch_pmi_socket() {
-    let socket = environment::get("PMI_FD").and_then(|number| str::from_utf8(number).ok()?.parse().ok());
-    PMI_SOCKET.store(socket.unwrap_or(-1), Relaxed);
+    PMI_SOCKET.store(environment::pmi_socket().unwrap_or(-1), Relaxed);
 }
 
 export_with_prelude!(write => before_write);

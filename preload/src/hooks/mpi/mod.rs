@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use fabtrace_record::{Call, Notes, Phase, Record, launch, summary};
 
 pub use self::abort::WRITE;
+use super::absent::export_if_defined;
 use super::fabric;
-use crate::arch::export_with_caller;
 use crate::mpi_library::Library;
 use crate::tracing::{self, Keep, Note, Outcome};
 use crate::{crash, environment, errno, next, process, recorder, rescue, settings, shim, signals, thread};
@@ -32,7 +32,10 @@ type Init = unsafe extern "C-unwind" fn(*mut c_void, *mut c_void, c_int, *mut c_
 
 macro_rules! init_hooks {
     ($($name:ident = $symbol:literal as $call:literal;)*) => {$(
-        const _: () = {
+        #[allow(non_snake_case, reason = "it is named for its function")]
+        mod $name {
+            use super::*;
+
             unsafe extern "C-unwind" fn hook(
                 count: *mut c_void,
                 arguments: *mut c_void,
@@ -43,8 +46,8 @@ macro_rules! init_hooks {
                 // SAFETY: the caller's arguments are passed on.
                 init($symbol, $call, caller, required, |real| unsafe { real(count, arguments, required, provided) })
             }
-            export_with_caller!($name => hook, "r8");
-        };
+            export_if_defined!($name => hook, "r8");
+        }
     )*};
 }
 
@@ -57,7 +60,10 @@ init_hooks! {
 
 macro_rules! session_hooks {
     ($($name:ident = $symbol:literal;)*) => {$(
-        const _: () = {
+        #[allow(non_snake_case, reason = "it is named for its function")]
+        mod $name {
+            use super::*;
+
             /// A session lets a program do its work with no `MPI_Init`. Handles are integers or pointers.
             unsafe extern "C-unwind" fn hook(info: usize, on_error: usize, session: *mut c_void, caller: *const c_void) -> c_int {
                 type SessionInit = unsafe extern "C-unwind" fn(usize, usize, *mut c_void) -> c_int;
@@ -66,8 +72,8 @@ macro_rules! session_hooks {
                 // SAFETY: the MPI standard gives the function this type, and the arguments are passed on.
                 unsafe { std::mem::transmute::<*mut c_void, SessionInit>(real.as_ptr())(info, on_error, session) }
             }
-            export_with_caller!($name => hook, "rcx");
-        };
+            export_if_defined!($name => hook, "rcx");
+        }
     )*};
 }
 
@@ -143,12 +149,15 @@ fn note_world(notes: &mut Notes, call: &str, library: &Library) {
 
 macro_rules! finalize_hooks {
     ($($name:ident = $symbol:literal;)*) => {$(
-        const _: () = {
+        #[allow(non_snake_case, reason = "it is named for its function")]
+        mod $name {
+            use super::*;
+
             extern "C-unwind" fn hook(caller: *const c_void) -> c_int {
                 finalize($symbol, caller)
             }
-            export_with_caller!($name => hook, "rdi");
-        };
+            export_if_defined!($name => hook, "rdi");
+        }
     )*};
 }
 
