@@ -71,6 +71,11 @@ pub fn is_launcher(path: &str) -> bool {
         || ["srun", "prun", "prte", "aprun", "jsrun", "flux"].contains(&name)
 }
 
+/// The job of a rank that `srun` started, though it now has Hydra's variables: Intel MPI sets those itself.
+pub fn slurm_step(environment: &Environment) -> Option<String> {
+    job(environment, "slurm").filter(|_| environment.contains_key("MPI_LOCALRANKID"))
+}
+
 fn job(environment: &Environment, launcher: &str) -> Option<String> {
     let get = |name: &str| environment.get(name);
     let id = match launcher {

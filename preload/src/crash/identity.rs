@@ -23,6 +23,7 @@ pub fn of_this_process(environment: &Environment) -> Process {
         job: launched
             .job
             .or_else(hydra_job)
+            .or_else(|| launch::slurm_step(environment))
             .or_else(|| job_of_the_minute(launched.size?))
             .or_else(|| job_of_its_own(host.as_deref()?)),
         rank: launched.rank.filter(|_| is_rank),

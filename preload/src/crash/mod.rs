@@ -148,6 +148,10 @@ pub fn wait_for_dying_thread() {
     }
 }
 
+pub fn is_diverted() -> bool {
+    DIVERSION.load(SeqCst) >= 0
+}
+
 /// Makes a crash end the process at once and quietly, with its record written to `pipe`.
 pub fn divert_to(pipe: i32) {
     DIVERSION.store(pipe, SeqCst);

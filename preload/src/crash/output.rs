@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::FromRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use fabtrace_record::{Ending, Process, Record, summary};
 use fabtrace_recorder::{EXTENSION, line_of};
@@ -22,6 +22,12 @@ pub fn print(line: &str) {
             libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len());
         }
     }
+}
+
+/// Whether what is printed goes anywhere. Programs often send all ranks but one to `/dev/null`.
+pub fn is_heard() -> bool {
+    process::has_stderr()
+        && std::fs::read_link("/proc/self/fd/2").is_ok_and(|path| path != Path::new("/dev/null"))
 }
 
 pub fn say(process: &Process, text: &str) {

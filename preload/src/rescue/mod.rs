@@ -1,8 +1,9 @@
 //! Cures, under `FABTRACE_RESCUE`, the faults that have a safe cure. `docs/rescue.md` lists them.
 
-mod agreement;
+pub mod agreement;
 pub mod cma;
 pub mod fp_trap;
+mod node;
 pub mod progress;
 pub mod providers;
 mod trial;
@@ -11,11 +12,12 @@ use std::ffi::c_void;
 
 use fabtrace_record::owner::{Owner, blame};
 use fabtrace_record::user_data::may_be_reduction;
-use fabtrace_record::{Address, Ending, FaultKind, Record, Rescue, summary};
+use fabtrace_record::{Address, Ending, FaultKind, Process, Record, Rescue, summary};
 
-use crate::crash::{capture, output};
+use self::node::{Claim, Name};
+use crate::crash::{self, capture, identity, output};
 use crate::shim::{self, Family};
-use crate::{errno, settings, thread, workspace};
+use crate::{environment, errno, settings, thread, workspace};
 
 pub fn is_on() -> bool {
     settings::get().rescue
@@ -29,12 +31,12 @@ pub fn around_mpi_init(caller: *const c_void, init: impl FnOnce() -> i32) -> i32
     let family = shim::family(caller).unwrap_or(Family::Mpich);
     progress::note_watched();
     providers::expect(family);
-    let copies = cma::avoid_if_denied();
+    let prospect = cma::before_mpi_init();
     let result = init();
     let _errno = errno::Saved::new();
     progress::note_started();
-    if copies {
-        cma::announce_if_it_mattered(caller);
+    if result == 0 {
+        cma::after_mpi_init(prospect, caller);
     }
     result
 }
@@ -61,9 +63,32 @@ pub fn obstacle(record: &Record) -> Option<&'static str> {
 
 /// Says what was done, on stderr and in a record. It needs the workspace.
 fn announce(record: Record, rescue: Rescue) {
+    // A trial's copy of the rank: the rank will meet the same itself.
+    if crash::is_diverted() {
+        return;
+    }
+    let kind = format!("{rescue:?}");
     let record = Record { ending: Some(Ending::Running), rescue: Some(rescue), ..record };
-    summary::lines(&record).iter().for_each(|line| output::print(line));
+    if is_first_to_say(&record.process, &kind) {
+        summary::lines(&record).iter().for_each(|line| output::print(line));
+    }
     output::store(&record).ok();
+}
+
+fn print_once(line: &str) {
+    if is_first_to_say(&identity::of_this_process(&environment::all()), line) {
+        output::print(line);
+    }
+}
+
+/// One rank of a node speaks for all. In doubt each does, and none relies on one whose words are thrown away.
+fn is_first_to_say(process: &Process, what: &str) -> bool {
+    let claim = process
+        .job
+        .as_ref()
+        .filter(|_| output::is_heard())
+        .and_then(|job| node::claim_for(job, Name::Line(what)));
+    claim.is_none_or(Claim::keep)
 }
 
 /// For a rescue outside a signal handler. `crash` is what a trial died of.

@@ -12,24 +12,33 @@ use crate::crash;
 /// Generous, for an emulated CPU or a slow file system.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// The answer, which ends the line, comes after the notes. No record has this character.
+const NOTE_END: char = '\t';
+
 pub enum Outcome {
     Answered(bool),
-    Crashed(Box<Record>),
+    /// With the last note that it had made.
+    Crashed {
+        record: Box<Record>,
+        note: Option<String>,
+    },
     /// Of a signal that can't be caught here, as from a seccomp filter.
     Killed(i32),
     /// It could not start, it hung, or it exited.
     Unclear,
 }
 
-pub fn run(question: impl FnOnce() -> bool) -> Outcome {
-    let Ok((reader, mut writer)) = io::pipe() else { return Outcome::Unclear };
+/// `question` may make notes of one line on how far it has come.
+pub fn run(question: impl FnOnce(&dyn Fn(&str)) -> bool) -> Outcome {
+    let Ok((reader, writer)) = io::pipe() else { return Outcome::Unclear };
     // SAFETY: glibc leaves `malloc` and the loader usable in the child of a threaded process. If the child
     // waits for some other lock, it is killed below.
     let child = unsafe { libc::fork() };
     if child == 0 {
         isolate();
         crash::divert_to(writer.as_raw_fd());
-        writer.write_all(if question() { b"y\n" } else { b"n\n" }).ok();
+        let send = |text: &str| _ = (&writer).write_all(text.as_bytes());
+        send(if question(&|note| send(&format!("{note}{NOTE_END}"))) { "y\n" } else { "n\n" });
         // SAFETY: the copy must run none of the program's exit handlers, nor our own hooks.
         unsafe { libc::syscall(libc::SYS_exit_group, 0) };
     }
@@ -46,11 +55,15 @@ pub fn run(question: impl FnOnce() -> bool) -> Outcome {
         }
         while libc::waitpid(child, &raw mut status, 0) < 0 && crate::errno::get() == libc::EINTR {}
     }
-    match answer.as_deref() {
-        Some(answer @ (b"y\n" | b"n\n")) => Outcome::Answered(answer == b"y\n"),
-        Some([]) if libc::WIFSIGNALED(status) => Outcome::Killed(libc::WTERMSIG(status)),
-        Some(text) => serde_json::from_slice(text).map_or(Outcome::Unclear, Outcome::Crashed),
-        None => Outcome::Unclear,
+    let Some(line) = answer.as_deref().map(String::from_utf8_lossy) else { return Outcome::Unclear };
+    let mut parts = line.rsplit(NOTE_END);
+    match parts.next().unwrap_or_default() {
+        answer @ ("y\n" | "n\n") => Outcome::Answered(answer == "y\n"),
+        "" if libc::WIFSIGNALED(status) => Outcome::Killed(libc::WTERMSIG(status)),
+        text => serde_json::from_str(text).map_or(Outcome::Unclear, |record| Outcome::Crashed {
+            record,
+            note: parts.next().map(str::to_owned),
+        }),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Faults that end a job without `FABTRACE_RESCUE`, and not with it.
 
+mod cma;
 mod providers;
 mod retry;
 mod traps;
@@ -54,41 +55,4 @@ fn a_healthy_job_is_left_alone() {
         assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), (HEALTHY, ""), "{stack:?}");
         assert!(!lab.path("fabtrace-records").exists(), "{stack:?}");
     }
-}
-
-#[test]
-fn cross_memory_attach_is_denied_from_the_start() {
-    let lab = Lab::new();
-    let filter = lab.compile("tests/programs/check/without_cma.c", &[]);
-    let job = |stack| {
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        lab.mpirun(stack, 2).arg(&filter).arg(program).preloaded()
-    };
-    for transports in ["all", "self,sm", "^tcp"] {
-        assert_rescued(&lab, || job(Stack::Mpich5).env("UCX_TLS", transports), "cma-denied", HEALTHY);
-    }
-    // UCX finds this out for itself, so there is nothing to claim.
-    assert_eq!(job(Stack::Mpich4).env("FABTRACE_RESCUE", "1").succeeds().stderr, "");
-}
-
-#[test]
-fn cross_memory_attach_is_denied_later() {
-    for stack in [Stack::Mpich4, Stack::Mpich5] {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
-        assert_rescued(&lab, || lab.mpirun(stack, 2).arg(&program).preloaded(), "cma-denied", HEALTHY);
-    }
-}
-
-#[test]
-fn a_healthy_job_keeps_its_single_copy() {
-    let lab = Lab::new();
-    let program = lab.compile_mpi(Stack::Mpich4, "samples/no-failure.c", &[]);
-    lab.mpirun(Stack::Mpich4, 1)
-        .arg(program)
-        .envs([("FABTRACE_RESCUE", "1"), ("FABTRACE_TRACE", "1")])
-        .preloaded()
-        .succeeds();
-    let variables = &lab.records()[0]["environment"];
-    assert!(variables["FABTRACE_RESCUE"] == "1" && variables["UCX_TLS"].is_null(), "{variables}");
 }

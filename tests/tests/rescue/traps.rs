@@ -145,3 +145,16 @@ fn an_x87_trap_that_has_no_exact_cure_is_declined() {
         assert!(outcome.stderr.contains(reason) && !outcome.stderr.contains("rescued"), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn one_rank_of_a_node_speaks_for_all_unless_nobody_hears_it() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.c", &[]);
+    for script in ["exec $0 early", "[ $PMI_RANK = 1 ] || exec 2>/dev/null; exec $0 early"] {
+        let job = lab.mpirun(Stack::Mpich4, 2).args(["sh", "-c", script]).arg(&program);
+        let outcome = job.envs([("UCX_PROTO_ENABLE", "y"), ("FABTRACE_RESCUE", "1")]).preloaded().succeeds();
+        assert_eq!(outcome.stderr.matches("rescued from").count(), 1, "{}", outcome.stderr);
+        assert_eq!(lab.triage()["verdict"]["ranks"].to_string(), "[0,1]");
+        lab.forget_records();
+    }
+}

@@ -6,6 +6,18 @@ use crate::finding::{Finding, Remedy};
 
 pub const RESCUE_VARIABLE: &str = "FABTRACE_RESCUE";
 
+/// The calls that rescue tries in a copy of the rank.
+const REHEARSED: [&str; 8] = [
+    "fi_getinfo",
+    "fi_fabric",
+    "fi_domain",
+    "fi_av_open",
+    "fi_cq_open",
+    "fi_endpoint",
+    "fi_ep_bind",
+    "fi_enable",
+];
+
 /// A rescue that was on has either worked, and is no lasting fix, or has failed.
 pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
     let in_call = |test: fn(&str) -> bool| finding.facts.call.as_deref().is_some_and(test);
@@ -20,7 +32,7 @@ pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         }
         Cause::CmaDenied => Some("make the MPI copy instead"),
         Cause::ProviderUnavailable if lacks_provider => Some("offer a provider of its own"),
-        _ if is_provider_crash && !in_call(|call| call.starts_with("fi_") && call != "fi_getinfo") => {
+        _ if is_provider_crash && !in_call(|call| call.starts_with("fi_") && !REHEARSED.contains(&call)) => {
             Some("keep that provider from running")
         }
         _ => None,

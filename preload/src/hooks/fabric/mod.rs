@@ -7,7 +7,7 @@ mod tables;
 mod unmet;
 
 use std::ffi::{CString, c_char, c_int, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_libfabric::{
@@ -19,6 +19,7 @@ use self::need::Need;
 use self::unmet::Question;
 pub use self::unmet::inquire;
 use crate::link::{Arrival, versioned_exports};
+use crate::rescue::providers::Libfabric;
 use crate::tracing::{self, Keep, Note, Outcome, text};
 use crate::{environment, modules, next, process, rescue, shim, signals, thread};
 
@@ -65,14 +66,8 @@ unsafe extern "C-unwind" fn getinfo(
 ) -> c_int {
     // SAFETY: this is a link's hook.
     let arrival = unsafe { Arrival::take() };
-    rescue::providers::vet(|all| {
-        let _inside = thread::current().enter("fi_getinfo");
-        // SAFETY: that is the function's type, and it takes null for all but its result.
-        unsafe {
-            answerer::<GetInfo>(arrival)
-                .map_or(-FI_ENOSYS, |real| real(version, null(), null(), 0, null(), all))
-        }
-    });
+    // SAFETY: that is the real `fi_getinfo`.
+    rescue::providers::vet(|| Some(unsafe { Libfabric::new(arrival.real()?, version) }));
     // SAFETY: that is the function's type.
     let Some(real) = (unsafe { answerer::<GetInfo>(arrival) }) else { return -FI_ENOSYS };
     // libfabric calls itself: from an older version, and from a provider that builds on another.
@@ -89,7 +84,12 @@ unsafe extern "C-unwind" fn getinfo(
     });
     signals::watch_faults();
     // SAFETY: the caller's arguments are passed on.
-    let result = unsafe { real(version, node, service, flags, hints, offers) };
+    let result = unsafe {
+        match real(version, node, service, flags, hints, offers) {
+            0 => rescue::providers::amend(offers),
+            error => error,
+        }
+    };
     // The first call loads the providers, and some install handlers.
     signals::watch_faults();
     // SAFETY: the hints are still the caller's, and zero says that the offers have been filled in.

@@ -12,7 +12,7 @@ use crate::hooks::absent::export_if_defined;
 use crate::hooks::exits;
 use crate::next::Next;
 use crate::tracing::Note;
-use crate::{crash, environment, errno, next, signals, thread};
+use crate::{crash, environment, errno, next, rescue, signals, thread};
 
 /// The arguments of the one that has most. The others ignore the rest.
 type Abort = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> c_int;
@@ -90,6 +90,9 @@ extern "C" fn before_write(descriptor: c_int, bytes: *const u8, length: usize) -
     if descriptor >= 0 && descriptor == PMI_SOCKET.load(Relaxed) && !bytes.is_null() {
         // SAFETY: only MPI writes to this socket, and it passes a whole message.
         let message = unsafe { std::slice::from_raw_parts(bytes, length.min(64)) };
+        if rescue::is_on() {
+            rescue::agreement::overhear(message);
+        }
         // Version 2 of the protocol puts the length first.
         let fields = [0, LENGTH_PREFIX].iter().find_map(|&at| message.get(at..)?.strip_prefix(b"cmd=abort"));
         if let Some(fields) = fields {

@@ -51,7 +51,10 @@ copy_hooks! {
 export_with_prelude!(syscall => choose_syscall);
 
 /// libfabric and Intel MPI make these calls by number.
-extern "C" fn choose_syscall(number: c_long) -> *mut c_void {
+extern "C" fn choose_syscall(number: c_long, first: c_ulong, second: c_ulong, third: c_ulong) -> *mut c_void {
+    if [libc::SYS_prctl, libc::SYS_seccomp].contains(&number) {
+        rescue::cma::before_system_call(number, [first, second, third]);
+    }
     let is_copy = [libc::SYS_process_vm_readv, libc::SYS_process_vm_writev].contains(&number);
     if is_copy { link::in_front_of(SYSCALL.address(), by_number as *const c_void) } else { SYSCALL.address() }
 }
@@ -84,18 +87,6 @@ impl Copying {
         if !outcome.failed || self.peer.cast_unsigned() == std::process::id() || recorder::current().is_none()
         {
             return result;
-        }
-        if matches!(outcome.errno, Some(libc::EPERM | libc::ENOSYS)) && rescue::cma::is_too_late_to_avoid() {
-            // SAFETY: these are the caller's lists, and a refusal is all that kept the kernel from reading them.
-            let copied = unsafe {
-                let [local, remote] = [self.local, self.remote].map(|(parts, count)| {
-                    if count == 0 { &[] } else { std::slice::from_raw_parts(parts, count as usize) }
-                });
-                rescue::cma::copy_instead(self.peer, name == "process_vm_writev", local, remote)
-            };
-            if let Some(copied) = copied {
-                return copied as c_long;
-            }
         }
         let is_fault = outcome.errno == Some(libc::EFAULT);
         match is_fault.then(|| self.regions()).flatten() {

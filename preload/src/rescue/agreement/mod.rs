@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use fabtrace_record::launch;
 
+pub use self::pmi::overhear;
 use crate::environment;
 
 const SEPARATOR: char = '+';
@@ -33,11 +34,9 @@ pub fn union(own: &BTreeSet<String>) -> Option<BTreeSet<String>> {
     let process = launch::identify(&environment::all());
     let Some(rank) = process.rank.filter(|_| process.size != Some(1)) else { return Some(own.clone()) };
     let size = process.size?;
-    match process.launcher.as_deref() {
-        Some("hydra") if environment::get("PMI_FD").is_some() => {
-            gather(&mut pmi::Pmi::of_hydra()?, rank, size, own)
-        }
-        _ => gather(&mut pmix::Pmix::of_the_mpi()?, rank, size, own),
+    match pmi::Pmi::of_the_mpi(process.launcher.as_deref() == Some("hydra")) {
+        Some(mut pmi) => gather(&mut pmi, rank, size, own),
+        None => gather(&mut pmix::Pmix::of_the_mpi()?, rank, size, own),
     }
 }
 

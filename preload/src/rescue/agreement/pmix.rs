@@ -39,13 +39,6 @@ pub struct Pmix {
     get: unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, *mut *mut Value) -> c_int,
 }
 
-/// # Safety
-/// `F` must be the function's pointer type.
-unsafe fn function<F>(name: &CStr) -> Option<F> {
-    // SAFETY: the caller's promise.
-    next::lookup_in(LIBRARY, name, None).map(|address| unsafe { std::mem::transmute_copy(&address) })
-}
-
 /// `text` and at least one NUL.
 fn padded<const N: usize>(text: &[u8]) -> Option<[u8; N]> {
     let mut array = [0; N];
@@ -57,15 +50,15 @@ impl Pmix {
     pub fn of_the_mpi() -> Option<Self> {
         // SAFETY: the PMIx standard gives each function this type.
         unsafe {
-            if function::<unsafe extern "C" fn() -> c_int>(c"PMIx_Initialized")?() == 0 {
+            if next::function_in::<unsafe extern "C" fn() -> c_int>(LIBRARY, c"PMIx_Initialized")?() == 0 {
                 return None;
             }
             Some(Self {
                 namespace: padded(environment::get("PMIX_NAMESPACE")?)?,
-                put: function(c"PMIx_Put")?,
-                commit: function(c"PMIx_Commit")?,
-                fence: function(c"PMIx_Fence")?,
-                get: function(c"PMIx_Get")?,
+                put: next::function_in(LIBRARY, c"PMIx_Put")?,
+                commit: next::function_in(LIBRARY, c"PMIx_Commit")?,
+                fence: next::function_in(LIBRARY, c"PMIx_Fence")?,
+                get: next::function_in(LIBRARY, c"PMIx_Get")?,
             })
         }
     }

@@ -3,26 +3,29 @@
 //! Before libfabric first starts its providers, a copy of the process does. Then the ranks agree on one
 //! plan, since a rank that changed its transport alone could not reach the others.
 
-use std::collections::BTreeSet;
-use std::ffi::{CStr, c_int};
-use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, OnceLock, PoisonError};
+mod offers;
+mod rehearsal;
 
-use fabtrace_libfabric::{FI_EP_RDM, FI_TAGGED, fi_info};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_int};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use fabtrace_libfabric::{FI_ENODATA, fi_info};
 use fabtrace_record::owner::blame;
 use fabtrace_record::{FaultKind, Phase, Record, Rescue, file_name};
 
+use self::offers::Offer;
+pub use self::rehearsal::Libfabric;
 use super::agreement;
 use super::trial::{self, Outcome};
-use crate::crash::output;
 use crate::shim::{self, Family};
 use crate::{environment, errno, process};
 
-/// Among the file names of plug-ins to leave out, this stands for all of libfabric.
+/// Among the plug-ins' files and the providers' names to leave out, this stands for all of libfabric.
 const EVERYTHING: &str = "*";
 const PLUG_IN_SUFFIX: &str = "fi.so";
-const PLUG_IN_LIMIT: usize = 6;
+const REFUSAL_LIMIT: usize = 6;
 
 static STARTING: OnceLock<Starting> = OnceLock::new();
 static IS_VETTED: AtomicBool = AtomicBool::new(false);
@@ -32,6 +35,15 @@ struct Starting {
     /// Open MPI has other transports, unless it is held to libfabric.
     needs_provider: bool,
     user_chose_provider: bool,
+    /// Open MPI takes only a provider whose name starts with one of these, if there are any.
+    wanted: Vec<String>,
+}
+
+impl Starting {
+    fn wants(&self, offer: Offer) -> bool {
+        let name = offer.provider().to_ascii_lowercase();
+        self.wanted.is_empty() || self.wanted.iter().any(|wanted| name.starts_with(wanted))
+    }
 }
 
 #[derive(Default)]
@@ -43,7 +55,11 @@ struct Trouble {
 
 pub(super) fn expect(family: Family) {
     let is = |name, value: &[u8]| environment::get(name) == Some(value);
+    let lists = ["OMPI_MCA_mtl_ofi_provider_include", "OMPI_MCA_opal_common_ofi_provider_include"];
+    let list = lists.into_iter().find_map(environment::get).filter(|_| family == Family::OpenMpi);
+    let list = String::from_utf8_lossy(list.unwrap_or_default()).to_ascii_lowercase();
     STARTING.get_or_init(|| Starting {
+        wanted: list.split_terminator(',').map(str::to_owned).collect(),
         needs_provider: family != Family::OpenMpi || is("OMPI_MCA_pml", b"cm") && is("OMPI_MCA_mtl", b"ofi"),
         user_chose_provider: ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]
             .into_iter()
@@ -55,58 +71,86 @@ pub(super) fn expect(family: Family) {
 pub fn is_refused(path: &CStr) -> bool {
     IS_VETTED.load(SeqCst)
         && path.to_bytes().ends_with(PLUG_IN_SUFFIX.as_bytes())
-        && REFUSED.lock().unwrap_or_else(PoisonError::into_inner).contains(file_name(&path.to_string_lossy()))
+        && refused().contains(file_name(&path.to_string_lossy()))
 }
 
-/// Call it before each `fi_getinfo`. `list` must ask the real one for all that it has.
-pub fn vet(list: impl Fn(&mut *mut fi_info) -> c_int) {
+/// Call it before each `fi_getinfo`.
+pub fn vet(libfabric: impl FnOnce() -> Option<Libfabric>) {
     let Some(starting) = STARTING.get().filter(|_| process::phase() == Phase::Initializing) else { return };
     if shim::is_engaged() || IS_VETTED.swap(true, SeqCst) {
         return;
     }
     let _errno = errno::Saved::new();
-    let trouble = try_providers(starting, &list);
-    let Some(refused) = agreement::union(&trouble.refused) else {
+    let trouble = libfabric().map(|libfabric| try_providers(starting, libfabric)).unwrap_or_default();
+    let Some(plan) = agreement::union(&trouble.refused) else {
         if !trouble.refused.is_empty() {
-            output::print(
+            super::print_once(
                 "fabtrace: cannot rescue this rank from libfabric, since this launcher offers no way to agree with \
                  the others on a transport; set FABTRACE_TRANSPORT=shim for the whole job\n",
             );
         }
         return;
     };
-    if refused.contains(EVERYTHING) {
+    if plan.contains(EVERYTHING) {
         shim::engage();
     }
     if !trouble.refused.is_empty() {
-        super::announce_now(&rescue(trouble.crash.as_deref(), &refused), trouble.crash.as_deref());
+        super::announce_now(&rescue(trouble.crash.as_deref(), &plan), trouble.crash.as_deref());
     }
-    refuse(refused);
+    *refused() = plan;
 }
 
-fn refuse(files: BTreeSet<String>) {
-    *REFUSED.lock().unwrap_or_else(PoisonError::into_inner) = files;
+/// Call it with the answer of each `fi_getinfo`. It takes out what must not run, and gives the new result.
+///
+/// # Safety
+/// `first` must be where a successful call has just put its list.
+pub unsafe fn amend(first: *mut *mut fi_info) -> c_int {
+    let Some(starting) = STARTING.get().filter(|_| !refused().is_empty()) else { return 0 };
+    // SAFETY: the caller's promise.
+    let mut offers = unsafe { Offer::all(*first) };
+    offers.retain(|&offer| is_allowed(offer));
+    if let Some(wanted) = starting.wanted.first().filter(|_| shim::is_engaged()) {
+        // Open MPI has read its list by now, so ours goes by a name that is on it.
+        let name = CString::new(format!("{wanted};{}", fabtrace_provider::NAME.to_string_lossy()))
+            .unwrap_or_default();
+        offers.iter().filter(|&&offer| !starting.wants(offer)).for_each(|offer| offer.rename(&name));
+    }
+    // SAFETY: as above.
+    unsafe { *first = Offer::link(&offers) };
+    if offers.is_empty() { -FI_ENODATA } else { 0 }
 }
 
-/// Leaves out one crashing plug-in after another, until libfabric starts or nothing is left to leave out.
-fn try_providers(starting: &Starting, list: &impl Fn(&mut *mut fi_info) -> c_int) -> Trouble {
+fn refused() -> MutexGuard<'static, BTreeSet<String>> {
+    REFUSED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_allowed(offer: Offer) -> bool {
+    !refused().contains(&offer.core_provider())
+}
+
+/// Leaves out one crashing provider after another, until libfabric works or nothing is left to leave out.
+fn try_providers(starting: &Starting, libfabric: Libfabric) -> Trouble {
     let mut trouble = Trouble::default();
-    while trouble.refused.len() < PLUG_IN_LIMIT {
-        let outcome = trial::run(|| {
-            refuse(trouble.refused.clone());
+    while trouble.refused.len() < REFUSAL_LIMIT {
+        let outcome = trial::run(|note| {
+            *refused() = trouble.refused.clone();
             if !starting.user_chose_provider {
                 // Intel MPI sets it for each provider that it means to try.
                 // SAFETY: the copy has one thread.
                 unsafe { libc::unsetenv(c"FI_PROVIDER".as_ptr()) };
             }
-            has_usable_provider(list)
+            let mut offers = libfabric.offers();
+            offers.retain(|&offer| is_allowed(offer) && starting.wants(offer));
+            libfabric.open_each(&offers, starting.needs_provider, note);
+            !offers.is_empty()
         });
         match outcome {
             Outcome::Answered(false) if starting.needs_provider => break,
-            Outcome::Crashed(crash) => {
-                let plug_in = plug_in_of(&crash);
-                trouble.crash.get_or_insert(crash);
-                if !plug_in.is_some_and(|plug_in| trouble.refused.insert(plug_in)) {
+            Outcome::Crashed { record, note } if note.as_deref() != Some("") => {
+                // A plug-in on the stack may be a layer such as `ofi_rxm`, over the provider that was being opened.
+                let culprit = note.filter(|name| agreement::can_carry(name)).or_else(|| plug_in_of(&record));
+                trouble.crash.get_or_insert(record);
+                if !culprit.is_some_and(|culprit| trouble.refused.insert(culprit)) {
                     break;
                 }
             }
@@ -114,19 +158,6 @@ fn try_providers(starting: &Starting, list: &impl Fn(&mut *mut fi_info) -> c_int
         }
     }
     Trouble { refused: BTreeSet::from([EVERYTHING.to_owned()]), ..trouble }
-}
-
-/// Every MPI needs tagged messages on reliable datagram endpoints.
-fn has_usable_provider(list: &impl Fn(&mut *mut fi_info) -> c_int) -> bool {
-    let mut first = null_mut();
-    // SAFETY: on success libfabric gives a list of valid descriptions, each with its attributes.
-    unsafe {
-        list(&mut first) == 0
-            && std::iter::successors(first.as_ref(), |offer| offer.next.as_ref()).any(|offer| {
-                offer.caps & FI_TAGGED != 0
-                    && offer.ep_attr.as_ref().is_some_and(|endpoint| endpoint.r#type == FI_EP_RDM)
-            })
-    }
 }
 
 /// `None` for a provider that is built into libfabric.
