@@ -8,16 +8,19 @@ use crate::shimmed_mpirun;
 
 #[test]
 fn hpc_challenge_verifies_its_results() {
-    let lab = Lab::new();
-    fs::copy(project("tests/programs/transport/hpccinf.txt"), lab.path("hpccinf.txt")).unwrap();
-    let outcome =
-        shimmed_mpirun(&lab, Stack::OpenMpi4, 4).env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
-    let report = fs::read_to_string(lab.path("hpccoutf.txt")).unwrap();
-    assert!(
-        report.contains("\nSuccess=1\n")
-            && report.contains("\nHPL_N=400\n")
-            && !outcome.stderr.contains("fabtrace:")
-    );
+    for stack in [Stack::OpenMpi4, Stack::OpenMpi5] {
+        let lab = Lab::new();
+        fs::copy(project("tests/programs/transport/hpccinf.txt"), lab.path("hpccinf.txt")).unwrap();
+        let job = shimmed_mpirun(&lab, stack, 4).env("LD_LIBRARY_PATH", stack.prefix().join("lib"));
+        let outcome = job.env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
+        let report = fs::read_to_string(lab.path("hpccoutf.txt")).unwrap();
+        assert!(
+            report.contains("\nSuccess=1\n")
+                && report.contains("\nCommWorldProcs=4\n")
+                && report.contains("\nHPL_N=400\n")
+                && !outcome.stderr.contains("fabtrace:")
+        );
+    }
 }
 
 #[test]
