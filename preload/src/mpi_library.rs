@@ -9,6 +9,7 @@ use crate::next;
 /// More than any MPI's `MPI_MAX_LIBRARY_VERSION_STRING`.
 const VERSION_LIMIT: usize = 16 << 10;
 const MPICH_COMM_WORLD: usize = 0x4400_0000;
+const STANDARD_COMM_WORLD: usize = 0x101;
 
 pub struct Library {
     path: &'static CStr,
@@ -50,13 +51,26 @@ impl Library {
         (result == 0).then_some(size)
     }
 
+    /// That of MPI 5. Drafts of it had the library's name, but not this function.
+    fn has_standard_abi(&self) -> bool {
+        type GetVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+        let mut major = 0;
+        if let Some(function) = next::lookup_in(self.path, c"PMPI_Abi_get_version", None) {
+            // SAFETY: the standard gives the function this type.
+            unsafe {
+                std::mem::transmute::<*mut c_void, GetVersion>(function.as_ptr())(&raw mut major, &mut 0)
+            };
+        }
+        major == 1
+    }
+
     /// A wrong handle is fatal, and a layer that translates between MPIs borrows their descriptions. So the
     /// library must show in two ways which kind it is.
     fn world(&self) -> Option<usize> {
         const MPICHS: [&str; 4] = ["MPICH", "Intel(R) MPI", "MVAPICH", "MPI VERSION : CRAY MPICH"];
         let defines = |name| next::lookup_in(self.path, name, None);
         if file_name(&self.path.to_string_lossy()).starts_with("libmpi_abi") {
-            None
+            self.has_standard_abi().then_some(STANDARD_COMM_WORLD)
         } else if self.version.starts_with("Open MPI") {
             // The program may hold the copy that counts.
             let own = defines(c"ompi_mpi_comm_world")?;

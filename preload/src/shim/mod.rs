@@ -14,7 +14,7 @@ use fabtrace_provider::standalone;
 use fabtrace_record::launch;
 pub use mpi::{Family, family, is_mpich_with_own_cma};
 use steering::Obstacle;
-pub use steering::steer;
+pub use steering::{expect_threads, steer};
 
 use crate::crash::output;
 use crate::link::Symbol;

@@ -217,3 +217,18 @@ fn a_ranks_command_line_is_left_alone_whatever_it_mentions() {
         assert_eq!(job.succeeds().stdout, "ps -C orted -o pid\n", "{stack:?}");
     }
 }
+
+#[test]
+fn the_standard_abi_has_its_own_constants() {
+    let (lab, stack) = (Lab::new(), Stack::Mpich5);
+    let flags = ["-DMPI_ABI", "-Wl,--as-needed", "-lmpi_abi"];
+    let program = lab.compile_mpi(stack, "tests/programs/transport/exercise.c", &flags);
+    let job = lab.mpirun(stack, 2).arg(program).arg("threads").env("FABTRACE_TRANSPORT", "shim");
+    job.env("FABTRACE_TRACE", "1").preloaded().succeeds();
+    let calls = trace(&lab, RECORDS);
+    let start_up = first(&calls, "MPI_Init_thread");
+    assert_says(&start_up["arguments"]["path"], "libmpi_abi");
+    assert_eq!(start_up["arguments"]["required"], "MPI_THREAD_MULTIPLE");
+    assert_eq!(start_up["details"]["world_size"], 2);
+    assert_eq!(first(&calls, "fi_fabric")["arguments"]["provider"], "fabtrace");
+}

@@ -10,31 +10,44 @@ fn launcher(lab: &Lab, stack: Stack) -> Job {
         .arg(stack.launcher())
 }
 
-#[test]
-fn eight_ranks_mix_shared_memory_and_tcp() {
+/// Three ranks to a host. Open MPI's own TCP is given an interface that leads nowhere.
+fn across_hosts(lab: &Lab, stack: Stack, ranks: u32) -> Job {
     let agent = project("tests/programs/transport/hosts");
     let hosts = "10.77.0.11:3,10.77.0.12:3,10.77.0.13:3";
+    let job = match stack {
+        Stack::OpenMpi4 | Stack::OpenMpi5 => launcher(lab, stack)
+            .envs(["OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"].map(|name| (name, &agent)))
+            .envs(
+                ["OMPI_MCA_oob_tcp", "PRTE_MCA_oob_tcp", "PRTE_MCA_prte"]
+                    .map(|part| (format!("{part}_if_include"), "10.77.0.0/24")),
+            )
+            .env("OMPI_MCA_btl_tcp_if_include", "docker0")
+            .args(["--bind-to", "none", "--host", hosts]),
+        _ => launcher(lab, stack)
+            .args(["-bootstrap", "ssh", "-bootstrap-exec"])
+            .arg(&agent)
+            .args(["-ppn", "3", "-iface", "switch", "-hosts", hosts]),
+    };
+    job.args(["-n", &ranks.to_string()]).arg(lab.compile_mpi(stack, EXERCISE, &["-O1"]))
+}
+
+#[test]
+fn eight_ranks_mix_shared_memory_and_tcp() {
     for stack in STACKS {
-        let lab = Lab::new();
-        let job = match stack {
-            // The second variable is for the MPI's own emulation of one-sided calls.
-            Stack::OpenMpi4 | Stack::OpenMpi5 => launcher(&lab, stack)
-                .envs(["OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent"].map(|name| (name, &agent)))
-                .envs(
-                    ["OMPI_MCA_oob_tcp", "OMPI_MCA_btl_tcp", "PRTE_MCA_oob_tcp", "PRTE_MCA_prte"]
-                        .map(|part| (format!("{part}_if_include"), "10.77.0.0/24")),
-                )
-                .args(["--bind-to", "none", "--host", hosts]),
-            _ => launcher(&lab, stack)
-                .args(["-bootstrap", "ssh", "-bootstrap-exec"])
-                .arg(&agent)
-                .args(["-ppn", "3", "-iface", "switch", "-hosts", hosts]),
-        };
-        let outcome = job.args(["-n", "8"]).arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).succeeds();
+        let outcome = across_hosts(&Lab::new(), stack, 8).succeeds();
         assert_used_shared_memory(&outcome);
         let ranks_on = |host| outcome.stdout.matches(&format!("host node{host}\n")).count();
         assert_eq!([11, 12, 13].map(ranks_on), [3, 3, 2], "{stack:?}");
     }
+}
+
+#[test]
+fn open_mpi_4_has_one_sided_calls_for_threads_too() {
+    let lab = Lab::new();
+    assert_eq!(
+        across_hosts(&lab, Stack::OpenMpi4, 4).args(["one_sided", "threads"]).succeeds().stdout,
+        "ok\n"
+    );
 }
 
 /// Two ranks on two hosts. The launcher's own connections aren't on their network.

@@ -20,11 +20,16 @@ use crate::{crash, environment, errno, next, process, recorder, rescue, settings
 /// Its value in both Open MPI's and MPICH's numbering is an error, and that is all that callers test.
 const MPI_ERR_OTHER: c_int = 15;
 
+const MPI_THREAD_MULTIPLE: c_int = 3;
 const THREAD_LEVELS: &[(&str, c_int)] = &[
     ("MPI_THREAD_SINGLE", 0),
     ("MPI_THREAD_FUNNELED", 1),
     ("MPI_THREAD_SERIALIZED", 2),
-    ("MPI_THREAD_MULTIPLE", 3),
+    ("MPI_THREAD_MULTIPLE", MPI_THREAD_MULTIPLE),
+    // The standard ABI of MPI 5 has its own numbers.
+    ("MPI_THREAD_FUNNELED", 1024),
+    ("MPI_THREAD_SERIALIZED", 2048),
+    ("MPI_THREAD_MULTIPLE", 4096),
 ];
 
 /// `MPI_Init_thread`'s arguments. `MPI_Init` ignores the last two.
@@ -104,6 +109,9 @@ fn init(
     });
     abort::watch_pmi_socket();
     process::advance_to(Phase::Initializing);
+    if call == "MPI_Init_thread" && required == MPI_THREAD_MULTIPLE {
+        shim::expect_threads();
+    }
     shim::before_mpi_init(caller);
     watch_signals();
     let result = rescue::around_mpi_init(caller, || run(real));
