@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use fabtrace_record::launch::Environment;
+use fabtrace_record::launch::{self, Environment};
 
 static INITIAL: AtomicPtr<*const c_char> = AtomicPtr::new(std::ptr::null_mut());
 
@@ -48,11 +48,14 @@ pub fn pmi_socket() -> Option<i32> {
     str::from_utf8(get("PMI_FD")?).ok()?.parse().ok()
 }
 
-/// Only once the C library has started, and not in a signal handler.
-pub fn all() -> Environment {
-    std::env::vars_os()
-        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
-        .collect()
+/// A copy of the variables that concern the job. Not for a signal handler.
+pub fn of_the_job() -> Environment {
+    let variable = |entry: &[u8]| {
+        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+        let name = str::from_utf8(name).ok().filter(|name| launch::concerns_a_job(name))?;
+        Some((name.to_owned(), str::from_utf8(&value[1..]).ok()?.to_owned()))
+    };
+    entries().filter_map(variable).collect()
 }
 
 /// Only before `main`, or as the MPI starts. MPIs change the environment then too, so no other thread can be

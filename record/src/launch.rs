@@ -77,7 +77,10 @@ pub fn slurm_step(environment: &Environment) -> Option<String> {
 }
 
 fn job(environment: &Environment, launcher: &str) -> Option<String> {
-    let get = |name: &str| environment.get(name);
+    let get = |name: &str| {
+        debug_assert!(concerns_a_job(name));
+        environment.get(name)
+    };
     let id = match launcher {
         // Before version 5 the namespace has only 16 bits that vary; mpirun's address adds more.
         "open-mpi" => digest(get("OMPI_MCA_orte_hnp_uri").or(get("PMIX_NAMESPACE"))?),
@@ -122,13 +125,22 @@ const REFUSED_WORDS: &[&str] = &[
     "AUTH", "CRED", "ENV_LIST", "KEY", "PASS", "PRECONDITION_TRANSPORTS", "SECRET", "TOKEN", "_URI", "UUID", "I_MPI_INFO_",
 ];
 
+/// The families of all that [`identify`] reads.
+const LAUNCHERS_PREFIXES: &[&str] = &["ALPS_", "FLUX_", "JSM_", "MPI", "PALS_", "PMI", "SLURM_"];
+
+fn is_listed(name: &str) -> bool {
+    KEPT_NAMES.contains(&name) || KEPT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether [`identify`] or [`relevant`] may have use for the variable.
+pub fn concerns_a_job(name: &str) -> bool {
+    is_listed(name) || LAUNCHERS_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// The variables that bear on a diagnosis. The rest may hold anything, so no record gets them.
 pub fn relevant(mut environment: Environment) -> Environment {
-    environment.retain(|name, _| {
-        let upper = name.to_ascii_uppercase();
-        (KEPT_NAMES.contains(&name.as_str()) || KEPT_PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
-            && !REFUSED_WORDS.iter().any(|word| upper.contains(word))
-    });
+    let is_refused = |upper: String| REFUSED_WORDS.iter().any(|word| upper.contains(word));
+    environment.retain(|name, _| is_listed(name) && !is_refused(name.to_ascii_uppercase()));
     environment
 }
 
@@ -171,6 +183,20 @@ mod tests {
         ] {
             assert_eq!(identify(&environment(variables)).hosts, Some(hosts), "{variables}");
         }
+    }
+
+    #[test]
+    fn every_launchers_variables_concern_a_job() {
+        for Launcher { name, sign, rank, size, neighbours } in LAUNCHERS {
+            assert!(
+                [sign, rank, size, neighbours]
+                    .iter()
+                    .all(|variable| variable.is_empty() || concerns_a_job(variable)),
+                "{name}"
+            );
+            assert_eq!(job(&Environment::new(), name), None);
+        }
+        assert!(!concerns_a_job("HOME"));
     }
 
     #[test]

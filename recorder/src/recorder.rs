@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -35,6 +36,7 @@ pub struct Header {
 pub struct Recorder {
     words: &'static [AtomicU64; WORDS],
     path: Option<PathBuf>,
+    header: Mutex<Option<Header>>,
 }
 
 impl Recorder {
@@ -45,23 +47,28 @@ impl Recorder {
             fs::remove_file(path).ok();
         }
         let Some((dir, recorder)) = dir.and_then(|dir| Some((dir, Self::in_file()?))) else {
-            return Some(Self { words: map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?, path: None });
+            return Some(Self {
+                words: map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1)?,
+                path: None,
+                header: None.into(),
+            });
         };
         let parent = std::os::unix::process::parent_id();
-        recorder.put_header(Header { dir: dir.into(), parent, oom: OomCounter::of_this_process(), record });
-        Some(recorder)
+        let mut header = Header { dir: dir.into(), parent, oom: OomCounter::of_this_process(), record };
+        recorder.put_header(&mut header);
+        Some(Self { header: Some(header).into(), ..recorder })
     }
 
     /// Changes what the record will say of the process if it is killed.
     pub fn amend(&self, change: impl FnOnce(&mut Record)) {
-        if let Some(mut header) = ring::get::<Header>(self.ring().header()) {
+        if let Ok(Some(header)) = self.header.try_lock().as_deref_mut() {
             change(&mut header.record);
             self.put_header(header);
         }
     }
 
-    fn put_header(&self, mut header: Header) {
-        while !ring::put(self.ring().header(), &header) {
+    fn put_header(&self, header: &mut Header) {
+        while !ring::put(self.ring().header(), header) {
             let variables = &mut header.record.environment;
             let Some(longest) = variables.iter().max_by_key(|(_, value)| value.len()) else { break };
             variables.remove(&longest.0.clone());
@@ -75,7 +82,7 @@ impl Recorder {
         if words.is_none() {
             fs::remove_file(&path).ok();
         }
-        Some(Self { words: words?, path: Some(path) })
+        Some(Self { words: words?, path: Some(path), header: None.into() })
     }
 
     pub fn ring(&self) -> Ring<'static> {

@@ -73,7 +73,7 @@ pub fn record(memory: &LiveMemory, ending: Ending, context: Address, fault: Opti
 
 /// What is known of a process that is still healthy. It is not for a signal handler.
 pub fn outline() -> Record {
-    let variables = environment::all();
+    let variables = environment::of_the_job();
     Record {
         process: identity::of_this_process(&variables),
         cpu: Some(arch::this_cpu()),
@@ -88,7 +88,7 @@ pub fn outline() -> Record {
 pub fn renew_outline() -> Option<()> {
     recorder::current()?.amend(|record| {
         record.limits = limits();
-        record.environment = launch::relevant(environment::all());
+        record.environment = launch::relevant(environment::of_the_job());
     });
     Some(())
 }

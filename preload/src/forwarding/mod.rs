@@ -26,7 +26,7 @@ pub fn arrange() {
         tracing::unseen(|| {
             let (library, _) = modules::place_of(arrange as *const _)?;
             let mut names: Vec<_> =
-                environment::all().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
+                environment::of_the_job().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
             names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
             let program = fs::read_link("/proc/self/exe").ok()?;
             daemons::give(names.iter().filter_map(|name| {

@@ -76,7 +76,7 @@ fn announce(record: Record, rescue: Rescue) {
 }
 
 fn print_once(line: &str) {
-    if is_first_to_say(&identity::of_this_process(&environment::all()), line) {
+    if is_first_to_say(&identity::of_this_process(&environment::of_the_job()), line) {
         output::print(line);
     }
 }

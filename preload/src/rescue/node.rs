@@ -62,7 +62,7 @@ pub fn is_claimed(name: Name) -> bool {
 }
 
 fn job() -> Option<String> {
-    let process = identity::of_this_process(&environment::all());
+    let process = identity::of_this_process(&environment::of_the_job());
     process.job.filter(|_| process.rank.is_some() && process.size != Some(1))
 }
 

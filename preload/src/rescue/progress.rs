@@ -12,7 +12,7 @@ use crate::{environment, errno, next};
 fn note(milestone: impl FnOnce(Option<(u32, u32)>) -> Option<Milestone> + std::panic::UnwindSafe) {
     if environment::get(VARIABLE).is_some() {
         let write = || {
-            let variables = environment::all();
+            let variables = environment::of_the_job();
             let launched = launch::identify(&variables);
             let line = serde_json::to_string(&milestone(launched.rank.zip(launched.size))?).ok()? + "\n";
             output::append(&identity::of_this_process(&variables), EXTENSION, line.as_bytes()).ok()

@@ -68,7 +68,7 @@ pub fn before_mpi_init(caller: *const c_void) {
             }
         }
     };
-    if launch::identify(&crate::environment::all()).rank.is_none_or(|rank| rank == 0) {
+    if launch::identify(&crate::environment::of_the_job()).rank.is_none_or(|rank| rank == 0) {
         output::print(&format!("fabtrace: {complaint}\n"));
     }
 }

@@ -142,7 +142,7 @@ pub fn is_alone() -> bool {
 
 /// Under the wrong launcher a job runs on and exits with 0, so that is said at once.
 fn note_world(notes: &mut Notes, call: &str, library: &Library) {
-    if launch::identify(&environment::all()).size.is_none_or(|size| size == 1) {
+    if launch::identify(&environment::of_the_job()).size.is_none_or(|size| size == 1) {
         return;
     }
     let size = library.world_size();

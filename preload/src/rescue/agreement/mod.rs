@@ -31,7 +31,7 @@ pub fn can_carry(word: &str) -> bool {
 /// The union of every rank's words, or `None` if they can't be asked. All ranks must call it, at the same
 /// point of the MPI's start.
 pub fn union(own: &BTreeSet<String>) -> Option<BTreeSet<String>> {
-    let process = launch::identify(&environment::all());
+    let process = launch::identify(&environment::of_the_job());
     let Some(rank) = process.rank.filter(|_| process.size != Some(1)) else { return Some(own.clone()) };
     let size = process.size?;
     match pmi::Pmi::of_the_mpi(process.launcher.as_deref() == Some("hydra")) {
