@@ -1,7 +1,7 @@
 //! `libfabtrace.so`: watches a process from inside, and says why it died.
 //!
-//! `hooks` are the exported functions, `signals` stands between the kernel and the program's handlers,
-//! and `crash` writes down what happened. `docs/architecture.md` has the rules that they keep.
+//! `hooks` are the exported functions, `handler` stands between the kernel and the program's signal handlers,
+//! and `crash` writes down what happened. `docs/architecture.md` has the layers, and the rules that they keep.
 //!
 //! Rust's `thread_local!` and `std::env` must not be used here: the first can call `malloc`, and the
 //! second doesn't work before the C library has started.
@@ -12,8 +12,10 @@ mod crash;
 mod environment;
 mod errno;
 mod forwarding;
+mod handler;
 mod hooks;
 mod imports;
+mod incident;
 mod link;
 mod modules;
 mod mpi_library;
@@ -27,6 +29,7 @@ mod signals;
 mod start;
 mod thread;
 mod tracing;
+mod trial;
 mod workspace;
 mod x86_64;
 

@@ -4,33 +4,29 @@
 //! Each pair gets its own entry point, so a hook never has to guess where its caller meant to go.
 
 use std::ffi::{CStr, c_void};
+use std::mem::offset_of;
 use std::ptr::{self, NonNull, null_mut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, compiler_fence};
 
-use crate::{arch, errno, next, thread};
+use crate::next::{self, Symbol};
+use crate::thread::{self, Entrance, Thread};
+use crate::{arch, errno};
 
 /// Links made at run time. Once they are used up, further functions go untraced.
-pub static LINKS: [Link; 512] = [const { Link::new(ptr::null(), ptr::null()) }; 512];
+static LINKS: [Link; 512] = [const { Link::new(ptr::null(), ptr::null()) }; 512];
 static USED: AtomicUsize = AtomicUsize::new(0);
 
-/// A function of another library, at one version.
-pub struct Symbol {
-    pub name: &'static CStr,
-    pub version: &'static CStr,
-}
-
-impl Symbol {
-    pub fn is_versioned(&self) -> bool {
-        self.version != UNVERSIONED
-    }
-}
-
-/// The version that the loader gives to a caller who names none.
-const UNVERSIONED: &CStr = c"FABTRACE_UNVERSIONED";
+arch::link_entries!(
+    LINKS,
+    hook: offset_of!(Link, hook),
+    link: offset_of!(Thread, entrance) + offset_of!(Entrance, link),
+    caller: offset_of!(Thread, entrance) + offset_of!(Entrance, caller),
+    to_earlier: offset_of!(Thread, earlier_entrance) as isize - offset_of!(Thread, entrance) as isize,
+);
 
 pub struct Link {
-    pub hook: AtomicPtr<c_void>,
+    hook: AtomicPtr<c_void>,
     /// Null for an entry of an ops table.
     symbol: AtomicPtr<Symbol>,
     /// Null for an export, whose real function depends on who calls.
@@ -53,7 +49,7 @@ impl Link {
 
     /// An entry point that runs this link's hook in front of `real`, or else `real` itself.
     pub fn in_front_of(&self, real: *mut c_void) -> *mut c_void {
-        if real.is_null() || (arch::link_entry(0)..arch::link_entry(LINKS.len())).contains(&(real as usize)) {
+        if real.is_null() || (link_entry(0)..link_entry(LINKS.len())).contains(&(real as usize)) {
             return real;
         }
         let (hook, symbol) = (self.hook.load(Relaxed), self.symbol.load(Relaxed));
@@ -69,7 +65,7 @@ impl Link {
             link.hook.store(hook, Release);
             Some(number)
         });
-        number.map_or(real, |number| arch::link_entry(number) as *mut c_void)
+        number.map_or(real, |number| link_entry(number) as *mut c_void)
     }
 }
 
@@ -95,14 +91,14 @@ pub fn choose_unversioned(hook: *const c_void) -> *const c_void {
         let base = |found: NonNull<c_void>| next::module_of(found.as_ptr()).map(|module| module.dli_fbase);
         (base(oldest) == base(real)).then_some(oldest)
     });
-    thread::current().arrival.set(arrival);
+    thread::current().entrance.set(Entrance { link: arrival.link.cast(), caller: arrival.caller });
     oldest.map_or(hook, |oldest| oldest.as_ptr())
 }
 
 /// How the thread came to the hook that it is in.
 #[derive(Clone, Copy)]
 pub struct Arrival {
-    pub link: *const Link,
+    link: *const Link,
     /// The return address.
     pub caller: *const c_void,
 }
@@ -112,10 +108,10 @@ impl Arrival {
     /// Only a link's hook may call this, and before anything else.
     pub unsafe fn take() -> Self {
         let thread = thread::current();
-        let arrival = thread.arrival.get();
+        let Entrance { link, caller } = thread.entrance.get();
         compiler_fence(SeqCst);
-        thread.arrival.set(thread.earlier_arrival.get());
-        arrival
+        thread.entrance.set(thread.earlier_entrance.get());
+        Self { link: link.cast(), caller }
     }
 
     pub fn link(self) -> &'static Link {
@@ -143,7 +139,8 @@ macro_rules! versioned_exports {
     ($($name:ident => $hook:ident at $($module:ident = $version:literal),+;)*) => {
         mod exports {
             $(pub mod $name {
-                use $crate::link::{Link, Symbol, c_text};
+                use $crate::link::{Link, c_text};
+                use $crate::next::Symbol;
 
                 static SYMBOL: Symbol = Symbol {
                     name: c_text(concat!(stringify!($name), "\0")),
@@ -154,17 +151,18 @@ macro_rules! versioned_exports {
                 }
                 $crate::arch::with_prelude!(unversioned => prelude);
                 static LINK: Link = Link::new(unversioned as *const _, &raw const SYMBOL);
-                $crate::arch::export_versioned!($name, "FABTRACE_UNVERSIONED", LINK);
+                $crate::arch::export_versioned!($name, "FABTRACE_UNVERSIONED", LINK, $crate::link::enter_link);
 
                 $(pub mod $module {
-                    use $crate::link::{Link, Symbol, c_text};
+                    use $crate::link::{Link, c_text};
+                    use $crate::next::Symbol;
 
                     static SYMBOL: Symbol = Symbol {
                         name: c_text(concat!(stringify!($name), "\0")),
                         version: c_text(concat!($version, "\0")),
                     };
                     pub static LINK: Link = Link::new(super::super::super::$hook as *const _, &raw const SYMBOL);
-                    $crate::arch::export_versioned!($name, $version, LINK);
+                    $crate::arch::export_versioned!($name, $version, LINK, $crate::link::enter_link);
                 })+
             })*
         }
@@ -179,7 +177,7 @@ macro_rules! export {
     ($name:ident => $hook:ident) => {
         const _: () = {
             static LINK: $crate::link::Link = $crate::link::Link::new($hook as *const _, std::ptr::null());
-            $crate::arch::export_through!($name, LINK);
+            $crate::arch::export_through!($name, LINK, $crate::link::enter_link);
         };
     };
 }

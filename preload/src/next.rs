@@ -6,11 +6,25 @@ use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::link::Symbol;
 use crate::{errno, modules};
 
 pub static DLERROR: Next = Next::new(c"dlerror");
 pub static DLVSYM: Next = Next::new(c"dlvsym");
+
+/// A function of another library, at one version.
+pub struct Symbol {
+    pub name: &'static CStr,
+    pub version: &'static CStr,
+}
+
+impl Symbol {
+    pub fn is_versioned(&self) -> bool {
+        self.version != UNVERSIONED
+    }
+}
+
+/// The version that the loader gives to a caller who names none.
+const UNVERSIONED: &CStr = c"FABTRACE_UNVERSIONED";
 
 /// The next definition of a function of the C library.
 pub struct Next {

@@ -21,10 +21,6 @@ pub fn has_started() -> bool {
     FIRST_PID.load(Relaxed) != 0
 }
 
-pub fn is_running_rank() -> bool {
-    phase() == Phase::Running && !is_fork()
-}
-
 /// Whether this is a copy made by `fork`. It has its parent's variables, but is no rank.
 pub fn is_fork() -> bool {
     ![0, std::process::id()].contains(&FIRST_PID.load(Relaxed))
@@ -42,7 +38,6 @@ pub fn phase() -> Phase {
 
 pub fn advance_to(phase: Phase) {
     PHASE.fetch_max(phase as u8, Relaxed);
-    crate::recorder::current().inspect(|recorder| recorder.ring().set_phase(self::phase()));
 }
 
 /// The last component of `argv[0]`. It is empty before the C library has started.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
-use fabtrace_record::Record;
+use fabtrace_record::{Phase, Record};
 use fabtrace_recorder::Recorder;
 
 use crate::{process, settings};
@@ -29,6 +29,12 @@ pub fn current_or_start(outline: impl FnOnce() -> Record) -> Option<&'static Rec
         CURRENT.store(Box::into_raw(Box::new((pid, recorder))), Release);
         current()
     })
+}
+
+/// Moves the process on, where the one who finds it killed can see that.
+pub fn advance_to(phase: Phase) {
+    process::advance_to(phase);
+    current().inspect(|recorder| recorder.ring().set_phase(process::phase()));
 }
 
 /// For a process that has ended well, or has written its record itself.

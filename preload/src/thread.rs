@@ -1,13 +1,11 @@
 //! What the library keeps for each thread.
 
 use std::cell::Cell;
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
-use crate::arch;
-use crate::link::Arrival;
-use crate::rescue::fp_trap::ThreadStep;
-use crate::signals::ThreadSignals;
+use crate::arch::{self, Step};
+use crate::incident::Incident;
 
 const CALL_DEPTH_LIMIT: usize = 8;
 
@@ -15,8 +13,8 @@ const CALL_DEPTH_LIMIT: usize = 8;
 pub struct Thread {
     depth: Cell<usize>,
     calls: [Cell<Option<&'static str>>; CALL_DEPTH_LIMIT],
-    pub arrival: Cell<Arrival>,
-    pub earlier_arrival: Cell<Arrival>,
+    pub entrance: Cell<Entrance>,
+    pub earlier_entrance: Cell<Entrance>,
     /// A copy of the last message that `dlerror` gave the program.
     pub loader_message: Cell<[u8; 512]>,
     /// What `dlerror` must say, since `dlsym` has been denied one of our hooks.
@@ -25,8 +23,39 @@ pub struct Thread {
     /// A digest of the loader's last complaint that was recorded.
     pub loader_error: Cell<u64>,
     pub in_workspace: Cell<bool>,
-    pub signals: ThreadSignals,
-    pub step: ThreadStep,
+    /// The bottom of the alternate stack that we gave the thread.
+    pub altstack: Cell<*mut c_void>,
+    pub faults: Faults,
+    pub stepping: Stepping,
+}
+
+arch::reserve_thread_storage!(Thread);
+
+/// What a link's entry point leaves for its hook.
+#[derive(Clone, Copy)]
+pub struct Entrance {
+    pub link: *const c_void,
+    /// The return address.
+    pub caller: *const c_void,
+}
+
+/// The faults that the program's handlers have been given.
+pub struct Faults {
+    /// The outermost that is being handled.
+    pub handling: Cell<Incident>,
+    /// The last whose handler returned.
+    pub returned: Cell<Incident>,
+    /// The timer of its deadline.
+    pub timer: Cell<c_int>,
+    pub warned: Cell<bool>,
+}
+
+/// Rescue's step over a floating-point trap.
+pub struct Stepping {
+    pub is_under_way: Cell<bool>,
+    pub step: Cell<Step>,
+    /// Why the last x87 trap could not be stepped over.
+    pub obstacle: Cell<Option<&'static str>>,
 }
 
 /// `Thread` is not `Sync`, so the reference can't leave the thread whose storage it points into.

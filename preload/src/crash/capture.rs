@@ -10,7 +10,7 @@ use fabtrace_record::{Address, Ending, Limit, Memory, Module, Record, Signal, un
 use super::identity;
 use super::maps::AddressSpace;
 use crate::arch::{self, ContextView};
-use crate::signals::Incident;
+use crate::incident::Incident;
 use crate::workspace::LiveMemory;
 use crate::{environment, recorder, thread};
 

@@ -1,17 +1,15 @@
-//! The ways to end without a signal: an abort, an exit, and the deaths of others that this process outlives.
+//! The ways to end without a crash: an abort, an exit, being told to stop, and the deaths of others that this process outlives.
 
 use std::mem::MaybeUninit;
 
-use fabtrace_record::{Address, Ending, Record, summary, telling};
+use fabtrace_record::{Address, Ending, Phase, Record, Signal, summary, telling};
 use fabtrace_recorder::Abandoned;
 
-use super::{NOTED_STOP, REPORTED, capture, output};
+use super::report::{note_peers, publish};
+use super::state::{NOTED_STOP, REPORTED};
+use super::{capture, output};
+use crate::incident::Incident;
 use crate::{process, recorder, settings, workspace};
-
-/// Whether the process has yet to write its record.
-pub fn is_unreported() -> bool {
-    !REPORTED.is_set() && !NOTED_STOP.is_set()
-}
 
 /// Prints and records an abort or an exit, if there is anything to say. `amend` has the last word.
 #[inline(never)]
@@ -32,7 +30,7 @@ pub fn report_ending(ending: Ending, amend: impl FnOnce(&mut Record)) {
         let is_mismatched = telling::ranks_unseen(&record).is_some();
         if matches!(ending, Ending::Aborted { .. }) || is_failure && has_news(&record) {
             REPORTED.set();
-            super::publish(&record);
+            publish(&record);
         } else if is_mismatched
             || settings::get().traces
             || is_failure && (telling::uses_mpi(&record) || record.calls.iter().any(|call| call.failed))
@@ -51,6 +49,32 @@ fn has_news(record: &Record) -> bool {
     !telling::failures(record).is_empty()
         || telling::two_mpis(record).is_some()
         || record.oom_kills.is_some_and(|kills| kills > 0)
+}
+
+/// Records where a rank was when it was told to stop. It prints nothing: after any failure, a launcher
+/// tells all the other ranks so.
+pub fn note_stop(incident: Incident) {
+    if !process::is_fork() && !REPORTED.is_set() && !NOTED_STOP.is_set() {
+        workspace::enter(|memory| {
+            let ending = Ending::Stopped { signal: Signal(incident.signal) };
+            if !NOTED_STOP.set() {
+                let record = capture::record(memory, ending, incident.context, None);
+                note_peers(&record);
+                output::store(&record).ok();
+            }
+        });
+        // The launcher may be stopping this rank because another was killed.
+        report_vanished();
+    }
+}
+
+/// A program may handle SIGTERM, and go on to its proper end. This record then outranks that of the stop.
+pub fn note_clean_end() {
+    if NOTED_STOP.is_set() && process::phase() == Phase::Finalized && !REPORTED.set() {
+        workspace::enter(|memory| {
+            output::store(&capture::record(memory, Ending::Exited { status: 0 }, Address(0), None)).is_ok()
+        });
+    }
 }
 
 /// Writes the records of the killed processes that were this one's children, or of its job's folder.

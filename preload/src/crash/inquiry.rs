@@ -8,7 +8,7 @@ use fabtrace_record::{Address, FoundBy};
 
 use super::maps::AddressSpace;
 use crate::arch::ContextView;
-use crate::signals::Incident;
+use crate::incident::Incident;
 use crate::workspace;
 
 /// Libraries whose handlers print a backtrace and end the process.

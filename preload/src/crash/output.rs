@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use fabtrace_record::{Ending, Process, Record, summary};
 use fabtrace_recorder::{EXTENSION, line_of};
 
+use super::state::{DYING, REPORTED};
 use crate::{process, recorder, settings};
 
 /// A reader that has stopped reading must not cost us the record.
@@ -76,7 +77,7 @@ pub fn with_a_descriptor<T>(mut open: impl FnMut() -> io::Result<T>) -> io::Resu
             return result;
         }
         // Only a process that is sure to die can spare one of its own.
-        if super::DYING.is_set() || super::REPORTED.is_set() {
+        if DYING.is_set() || REPORTED.is_set() {
             libc::close(limit.rlim_cur.saturating_sub(1).try_into().unwrap_or(-1));
         }
     }

@@ -8,7 +8,7 @@ use fabtrace_record::{Ending, Record};
 use super::fabric;
 use crate::arch::export_with_prelude;
 use crate::next::Next;
-use crate::{crash, errno, forwarding, recorder, settings, signals, thread};
+use crate::{crash, errno, forwarding, handler, recorder, settings, signals, thread};
 
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -63,7 +63,7 @@ fn starting(_: c_int) {
 
 /// May be called more than once, and in a child of `vfork`.
 fn ending(status: c_int) {
-    signals::process_is_ending(status);
+    handler::process_is_ending(status);
     let status = status & 0xff;
     if recorder::current().is_some() && crash::is_unreported() {
         match status != 0 || settings::get().traces || super::mpi::is_alone() {
@@ -81,7 +81,7 @@ fn ending(status: c_int) {
 
 /// The program's exit handlers have yet to run. One of them may be its `MPI_Finalize`, or may hang.
 fn exiting(status: c_int) {
-    if status & 0xff == 0 { signals::process_is_ending(status) } else { ending(status) }
+    if status & 0xff == 0 { handler::process_is_ending(status) } else { ending(status) }
 }
 
 pub fn report(ending: Ending, amend: impl FnOnce(&mut Record)) {
@@ -106,5 +106,5 @@ pub fn report_before_destructors() {
 }
 
 fn jumping(_: c_int) {
-    signals::leaving_handler();
+    handler::leaving_handler();
 }

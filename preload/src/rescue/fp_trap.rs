@@ -2,7 +2,6 @@
 //!
 //! The instruction runs once more, alone and with the traps off, and so gives IEEE's default result.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -11,10 +10,12 @@ use fabtrace_record::user_data::{is_never_reduction, may_be_reduction};
 use fabtrace_record::x86_64::x87::{self, Recovery};
 use fabtrace_record::{Address, Ending, FpUnit, Record, Rescue};
 
+use super::announcement::announce;
 use crate::arch::{Context, ContextView, Step, mend_x87};
 use crate::crash::capture;
-use crate::signals::{Incident, disposition, mask};
-use crate::{thread, workspace};
+use crate::incident::Incident;
+use crate::signals::{disposition, mask};
+use crate::{settings, thread, workspace};
 
 const FPE_INTOVF: i32 = 2;
 
@@ -22,23 +23,15 @@ const FPE_INTOVF: i32 = 2;
 static CLEARED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
 static ANNOUNCED: AtomicBool = AtomicBool::new(false);
 
-/// All zeros is its initial state.
-pub struct ThreadStep {
-    is_under_way: Cell<bool>,
-    step: Cell<Step>,
-    /// Why the last x87 trap could not be stepped over.
-    pub obstacle: Cell<Option<&'static str>>,
-}
-
 /// Returns whether the signal was for us, and the interrupted code may go on.
 pub fn handle(incident: Incident, context: Context) -> bool {
-    let state = &thread::current().step;
+    let state = &thread::current().stepping;
     match incident.signal {
         libc::SIGTRAP if incident.code == libc::TRAP_TRACE && state.is_under_way.replace(false) => {
             state.step.get().finish(context);
             true
         }
-        libc::SIGFPE if super::is_on() && incident.code > FPE_INTOVF => {
+        libc::SIGFPE if settings::get().rescue && incident.code > FPE_INTOVF => {
             step_over(incident, context).is_some()
         }
         _ => false,
@@ -47,13 +40,13 @@ pub fn handle(incident: Incident, context: Context) -> bool {
 
 /// A thread that starts with all signals blocked would be killed by a trap, with no handler run.
 pub fn prepare_thread() {
-    if super::is_on() {
+    if settings::get().rescue {
         mask::unblock(libc::SIGFPE);
     }
 }
 
 fn step_over(incident: Incident, context: Context) -> Option<()> {
-    let (state, x87_origin) = (&thread::current().step, context.x87_origin());
+    let (state, x87_origin) = (&thread::current().stepping, context.x87_origin());
     state.obstacle.set(None);
     let recovery = if x87_origin.is_some() { Some(x87_recovery(context)?) } else { None };
     let origin = x87_origin.unwrap_or(incident.pc);
@@ -80,7 +73,7 @@ fn x87_recovery(context: Context) -> Option<Recovery> {
         let view = ContextView::read(memory, context.address())?;
         Some(x87::recover(memory, &view.registers, &view.fp_state(memory)?))
     })??;
-    thread::current().step.obstacle.set(recovery.err());
+    thread::current().stepping.obstacle.set(recovery.err());
     recovery.ok()
 }
 
@@ -107,7 +100,7 @@ fn examine(incident: Incident, origin: Address) -> Option<bool> {
                          on; each trap costs a signal"
                         .to_owned(),
             };
-            super::announce(record, rescue);
+            announce(record, rescue);
         }
         true
     })

@@ -17,7 +17,7 @@ use steering::Obstacle;
 pub use steering::{expect_threads, steer};
 
 use crate::crash::output;
-use crate::link::Symbol;
+use crate::next::Symbol;
 use crate::settings::{self, Transport};
 
 static ENGAGED: AtomicBool = AtomicBool::new(false);

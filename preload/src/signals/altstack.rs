@@ -59,7 +59,7 @@ impl AltStack {
     }
 
     fn install(self) {
-        thread::current().signals.altstack.set(self.bottom());
+        thread::current().altstack.set(self.bottom());
         std::mem::forget(self);
         restore_if_disabled();
     }
@@ -75,7 +75,7 @@ impl Drop for AltStack {
 unsafe extern "C" fn release(bottom: *mut c_void) {
     // Disabling fails if the thread is ending from a handler that still runs on the stack.
     if !is_ours(&current()) || set(&DISABLED, null_mut()) == 0 {
-        thread::current().signals.altstack.set(null_mut());
+        thread::current().altstack.set(null_mut());
         // SAFETY: `give_to_new_thread` forgot it, and a key's destructor runs once.
         drop(unsafe { AltStack::from_bottom(bottom) });
     }
@@ -99,7 +99,7 @@ fn current() -> stack_t {
 }
 
 pub fn is_ours(stack: &stack_t) -> bool {
-    !stack.ss_sp.is_null() && stack.ss_sp == thread::current().signals.altstack.get()
+    !stack.ss_sp.is_null() && stack.ss_sp == thread::current().altstack.get()
 }
 
 /// What the program would see in place of `stack` without us.
@@ -108,7 +108,7 @@ pub fn as_the_program_sees(stack: stack_t) -> stack_t {
 }
 
 pub fn restore_if_disabled() {
-    let bottom = thread::current().signals.altstack.get();
+    let bottom = thread::current().altstack.get();
     if !bottom.is_null() && current().ss_flags & libc::SS_DISABLE != 0 {
         set(&stack_t { ss_sp: bottom, ss_flags: 0, ss_size: SIZE }, null_mut());
     }

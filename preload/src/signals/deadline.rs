@@ -17,7 +17,7 @@ const KILL_DELAY: Duration = Duration::from_secs(2);
 
 /// The kernel's id of a timer, plus one, so that zero is none.
 #[derive(Clone, Copy, Default)]
-pub struct Timer(c_int);
+pub struct Timer(pub c_int);
 
 impl Timer {
     /// Interrupts this thread at the deadline, and often after it, while it handles `signal`.

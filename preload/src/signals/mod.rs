@@ -1,20 +1,12 @@
-//! Stands between the kernel and the program's signal handlers.
+//! Puts our entry points in front of the program's signal handlers, and keeps the masks, stacks and timers.
 
 pub mod altstack;
-mod chain;
-mod deadline;
+pub mod deadline;
 pub mod disposition;
-mod handler;
-mod incident;
 pub mod mask;
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-pub use self::chain::{ThreadSignals, leaving_handler, process_is_ending};
-pub use self::deadline::or_kill;
-pub use self::handler::handle;
-pub use self::incident::Incident;
 
 const FAULTS: [c_int; 5] = [libc::SIGILL, libc::SIGFPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGABRT];
 

@@ -2,23 +2,27 @@
 //!
 //! Rust's own goes through `__tls_get_addr`, which calls `malloc` after a library has been loaded.
 
-use std::arch::{asm, global_asm};
+use std::arch::asm;
 
 use fabtrace_record::Address;
 
-use crate::thread::Thread;
-
-global_asm!(
-    ".pushsection .tbss,\"awT\",@nobits",
-    ".globl fabtrace_thread",
-    ".hidden fabtrace_thread",
-    ".type fabtrace_thread,@object",
-    ".balign {alignment}",
-    "fabtrace_thread: .zero {size}",
-    ".popsection",
-    alignment = const align_of::<Thread>(),
-    size = const size_of::<Thread>(),
-);
+/// Gives each thread the zeroed room for a `$type` that [`thread_storage`] points to. It is used once.
+macro_rules! reserve_thread_storage {
+    ($type:ty) => {
+        std::arch::global_asm!(
+            ".pushsection .tbss,\"awT\",@nobits",
+            ".globl fabtrace_thread",
+            ".hidden fabtrace_thread",
+            ".type fabtrace_thread,@object",
+            ".balign {alignment}",
+            "fabtrace_thread: .zero {size}",
+            ".popsection",
+            alignment = const align_of::<$type>(),
+            size = const size_of::<$type>(),
+        );
+    };
+}
+pub(crate) use reserve_thread_storage;
 
 pub fn thread_storage() -> *mut u8 {
     let offset: u64;

@@ -30,16 +30,31 @@ extern "C" fn entries() {
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
         "and rsp, -16",
-        "call {handler}",
+        "call fabtrace_handle_signal",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
         count = const ENTRY_COUNT,
         size = const ENTRY_SIZE,
-        handler = sym crate::signals::handle,
     )
 }
+
+/// Names the function that those entry points lead to. It is used once.
+macro_rules! handle_signals_with {
+    ($handler:path) => {
+        std::arch::global_asm!(
+            ".globl fabtrace_handle_signal",
+            ".hidden fabtrace_handle_signal",
+            "fabtrace_handle_signal:",
+            ".cfi_startproc",
+            "jmp {handler}",
+            ".cfi_endproc",
+            handler = sym $handler,
+        );
+    };
+}
+pub(crate) use handle_signals_with;
 
 pub fn entry_address(number: usize) -> usize {
     entries as *const () as usize + number * ENTRY_SIZE

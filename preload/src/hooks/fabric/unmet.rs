@@ -15,9 +15,9 @@ use fabtrace_record::{Notes, Record, telling};
 
 use super::GetInfo;
 use super::hints::{self, Hint, Kind};
-use crate::link::Symbol;
+use crate::next::Symbol;
 use crate::tracing::Note;
-use crate::{next, signals, thread};
+use crate::{next, signals, thread, trial};
 
 const PATIENCE_MS: c_int = 5000;
 const ANSWER_LIMIT: usize = 2048;
@@ -84,13 +84,9 @@ pub fn inquire() -> Option<Answer> {
 
 fn answer_in_child(question: &Question, mut to_parent: File) -> Option<()> {
     signals::surrender_all();
-    let nowhere = File::options().write(true).open("/dev/null").ok()?;
-    // SAFETY: these change only the child. The job itself loaded this library, and found this function in it.
+    trial::isolate();
+    // SAFETY: the job itself loaded this library, and found this function in it.
     let getinfo = unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::dup2(nowhere.as_raw_fd(), libc::STDOUT_FILENO);
-        libc::dup2(nowhere.as_raw_fd(), libc::STDERR_FILENO);
         let library = libc::dlopen(question.library.as_ptr(), libc::RTLD_LAZY);
         let found =
             next::lookup_versioned(Some(library).filter(|library| !library.is_null())?, question.symbol)?;

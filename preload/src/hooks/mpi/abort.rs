@@ -12,7 +12,7 @@ use crate::hooks::absent::export_if_defined;
 use crate::hooks::exits;
 use crate::next::Next;
 use crate::tracing::Note;
-use crate::{crash, environment, errno, next, rescue, signals, thread};
+use crate::{crash, environment, errno, handler, next, rescue, settings, thread};
 
 /// The arguments of the one that has most. The others ignore the rest.
 type Abort = unsafe extern "C-unwind" fn(usize, usize, usize, usize) -> c_int;
@@ -59,7 +59,7 @@ unsafe fn abort(
 /// It may be in a signal handler: PETSc's ends in `MPI_Abort`.
 fn report(call: &'static str, code: c_int) {
     let _errno = errno::Saved::new();
-    signals::process_is_ending(1);
+    handler::process_is_ending(1);
     if crash::is_unreported() {
         let _inside = (call == "MPI_Abort").then(|| thread::current().enter(call));
         exits::report(Ending::Aborted { code }, |record| {
@@ -90,7 +90,7 @@ extern "C" fn before_write(descriptor: c_int, bytes: *const u8, length: usize) -
     if descriptor >= 0 && descriptor == PMI_SOCKET.load(Relaxed) && !bytes.is_null() {
         // SAFETY: only MPI writes to this socket, and it passes a whole message.
         let message = unsafe { std::slice::from_raw_parts(bytes, length.min(64)) };
-        if rescue::is_on() {
+        if settings::get().rescue {
             rescue::agreement::overhear(message);
         }
         // Version 2 of the protocol puts the length first.

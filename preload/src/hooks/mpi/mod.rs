@@ -15,7 +15,7 @@ use super::absent::export_if_defined;
 use super::fabric;
 use crate::mpi_library::Library;
 use crate::tracing::{self, Keep, Note, Outcome};
-use crate::{crash, environment, errno, next, process, recorder, rescue, settings, shim, signals, thread};
+use crate::{crash, environment, errno, next, recorder, rescue, settings, shim, signals, thread};
 
 /// Its value in both Open MPI's and MPICH's numbering is an error, and that is all that callers test.
 const MPI_ERR_OTHER: c_int = 15;
@@ -108,7 +108,7 @@ fn init(
         notes.note("path", library.as_ref().map(|library| library.path().to_string_lossy()));
     });
     abort::watch_pmi_socket();
-    process::advance_to(Phase::Initializing);
+    recorder::advance_to(Phase::Initializing);
     if call == "MPI_Init_thread" && required == MPI_THREAD_MULTIPLE {
         shim::expect_threads();
     }
@@ -117,7 +117,7 @@ fn init(
     let result = rescue::around_mpi_init(caller, || run(real));
     watch_signals();
     if result == 0 {
-        process::advance_to(Phase::Running);
+        recorder::advance_to(Phase::Running);
         fabric::forget_failure();
         tracing::unseen(crash::renew_outline);
     }
@@ -189,7 +189,7 @@ fn finalize(symbol: &CStr, caller: *const c_void) -> c_int {
     traced.end(outcome(result), |_| {});
     if result == 0 {
         let _errno = errno::Saved::new();
-        process::advance_to(Phase::Finalized);
+        recorder::advance_to(Phase::Finalized);
         abort::forget_pmi_socket();
         // The process may well go on to `exec`, which would look like being killed.
         if !settings::get().traces {

@@ -2,25 +2,20 @@
 
 mod pmi;
 mod pmix;
+mod store;
 
 use std::collections::BTreeSet;
 
 use fabtrace_record::launch;
 
 pub use self::pmi::overhear;
+use self::store::Store;
 use crate::environment;
 
 const SEPARATOR: char = '+';
 /// A store may not take an empty value.
 const NOTHING: &str = "-";
 const WORD_LIMIT: usize = 40;
-
-trait Store {
-    fn put(&mut self, key: &str, value: &str) -> Option<()>;
-    /// Waits for all ranks. After it, each can get what the others have put.
-    fn fence(&mut self) -> Option<()>;
-    fn get(&mut self, rank: u32, key: &str) -> Option<String>;
-}
 
 /// Whether a word passes unchanged through every store.
 pub fn can_carry(word: &str) -> bool {

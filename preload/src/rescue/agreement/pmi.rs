@@ -6,7 +6,7 @@ use std::os::fd::FromRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::Store;
+use super::store::Store;
 use crate::environment;
 
 const REPLY_LIMIT: u64 = 4096;

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
-use super::Store;
+use super::store::Store;
 use crate::{environment, next};
 
 const LIBRARY: &CStr = c"libpmix.so.2";

@@ -8,8 +8,8 @@ use fabtrace_record::Address;
 use libc::{SYS_process_vm_readv as READ, SYS_process_vm_writev as WRITE, iovec};
 
 use super::seccomp;
-use crate::rescue::trial::{self, Outcome};
 use crate::tracing::circumstances::{field, read};
+use crate::trial::{self, Outcome};
 use crate::{errno, tracing, workspace};
 
 /// A filter may also kill for the attempt, so a copy of the process makes it.

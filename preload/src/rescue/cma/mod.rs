@@ -10,11 +10,12 @@ use std::ffi::{c_int, c_long, c_ulong, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fabtrace_record::Rescue;
+use fabtrace_record::{Phase, Rescue};
 
+use super::announcement::announce_now;
 use super::node::{self, Claim, Name};
 use crate::mpi_library::Library;
-use crate::{environment, errno, imports, shim, tracing};
+use crate::{environment, errno, imports, process, shim, tracing};
 
 const SWITCHES: [(&str, &str); 5] = [
     ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
@@ -85,10 +86,16 @@ unsafe extern "C" fn prctl(option: c_int, a: c_ulong, b: c_ulong, c: c_ulong, d:
 /// A program may lock itself down once MPI has chosen its transports. The call itself is left as it is.
 pub fn before_system_call(number: c_long, arguments: [c_ulong; 3]) {
     static IS_OFF: AtomicBool = AtomicBool::new(false);
-    let Some(mpi) = RUNNING.get().filter(|_| crate::process::is_running_rank()) else { return };
+    let Some(mpi) = RUNNING.get().filter(|_| process::phase() == Phase::Running && !process::is_fork())
+    else {
+        return;
+    };
     let _errno = errno::Saved::new();
     if denial::follows_from(number, arguments) && !IS_OFF.swap(true, Relaxed) {
-        tracing::unseen(|| Some(switch_off(mpi, true)));
+        tracing::unseen(|| {
+            switch_off(mpi, true);
+            Some(())
+        });
     }
 }
 
@@ -110,5 +117,5 @@ fn switch_off(mpi: &Library, in_ucx_too: bool) {
 
 fn announce(action: &str) {
     let rescue = Rescue { cause: "cma-denied".to_owned(), culprit: None, action: action.to_owned() };
-    super::announce_now(&rescue, None);
+    announce_now(&rescue, None);
 }

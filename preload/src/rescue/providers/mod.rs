@@ -18,8 +18,9 @@ use fabtrace_record::{FaultKind, Phase, Record, Rescue, file_name};
 use self::offers::Offer;
 pub use self::rehearsal::Libfabric;
 use super::agreement;
-use super::trial::{self, Outcome};
+use super::announcement::{announce_now, print_once};
 use crate::shim::{self, Family};
+use crate::trial::{self, Outcome};
 use crate::{environment, errno, process};
 
 /// Among the plug-ins' files and the providers' names to leave out, this stands for all of libfabric.
@@ -84,7 +85,7 @@ pub fn vet(libfabric: impl FnOnce() -> Option<Libfabric>) {
     let trouble = libfabric().map(|libfabric| try_providers(starting, libfabric)).unwrap_or_default();
     let Some(plan) = agreement::union(&trouble.refused) else {
         if !trouble.refused.is_empty() {
-            super::print_once(
+            print_once(
                 "fabtrace: cannot rescue this rank from libfabric, since this launcher offers no way to agree with \
                  the others on a transport; set FABTRACE_TRANSPORT=shim for the whole job\n",
             );
@@ -95,7 +96,7 @@ pub fn vet(libfabric: impl FnOnce() -> Option<Libfabric>) {
         shim::engage();
     }
     if !trouble.refused.is_empty() {
-        super::announce_now(&rescue(trouble.crash.as_deref(), &plan), trouble.crash.as_deref());
+        announce_now(&rescue(trouble.crash.as_deref(), &plan), trouble.crash.as_deref());
     }
     *refused() = plan;
 }

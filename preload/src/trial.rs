@@ -68,7 +68,7 @@ pub fn run(question: impl FnOnce(&dyn Fn(&str)) -> bool) -> Outcome {
 }
 
 /// The copy prints nothing, dumps no core, and doesn't outlive the rank.
-fn isolate() {
+pub fn isolate() {
     let null = File::options().write(true).open("/dev/null");
     // SAFETY: these calls take numbers, and a limit that they only read.
     unsafe {

@@ -1,23 +1,30 @@
 //! Decides what a signal means, and ends the process as the kernel would have.
 
+mod chain;
+mod in_hand;
+
 use std::ffi::c_int;
 
 use libc::{SIG_DFL, siginfo_t, ucontext_t};
 
-use super::deadline::{self, Timer};
-use super::disposition::{self, Disposition};
-use super::{Incident, altstack, chain, mask};
+pub use self::chain::{leaving_handler, process_is_ending};
 use crate::arch::{self, Context, SignalFrame};
+use crate::incident::Incident;
+use crate::signals::deadline::{self, Timer};
+use crate::signals::disposition::{self, Disposition};
+use crate::signals::{altstack, mask};
 use crate::{crash, errno, rescue, thread};
 
 /// The least room that is worth running a handler in.
 const HANDLER_ROOM: u64 = 4096;
 
+arch::handle_signals_with!(handle);
+
 /// Every entry point leads here.
 ///
 /// # Safety
 /// The first three arguments must be those of a signal handler with `SA_SIGINFO`.
-pub unsafe extern "C-unwind" fn handle(
+unsafe extern "C-unwind" fn handle(
     signal: c_int,
     info: *mut siginfo_t,
     context: *mut ucontext_t,
@@ -35,7 +42,7 @@ pub unsafe extern "C-unwind" fn handle(
     }
     if thread::current().in_workspace.get() {
         // Our own code has faulted. The process was dying anyway, and should do so of its own signal.
-        die_now(thread::current().signals.fault_in_hand().unwrap_or(incident).signal);
+        die_now(in_hand::fault().unwrap_or(incident).signal);
     }
     if rescue::fp_trap::handle(incident, context) {
         return;
@@ -76,9 +83,9 @@ fn has_room(frame: &SignalFrame) -> bool {
 /// Takes the default action. The signal comes again once the handler returns, so the exit status, the core
 /// dump and the kernel's log are those of the original.
 fn die(incident: Incident, details: &siginfo_t) {
-    let state = &thread::current().signals;
-    let first = state.fault_in_hand().unwrap_or(incident.traced_to(state.returned.get()));
-    state.begin(first, Timer::warning(incident.signal));
+    let faults = &thread::current().faults;
+    let first = in_hand::fault().unwrap_or(incident.traced_to(faults.returned.get()));
+    in_hand::begin(first, Timer::warning(incident.signal));
     crash::announce_death();
     if first.signal == libc::SIGTERM {
         crash::note_stop(first);
@@ -86,7 +93,7 @@ fn die(incident: Incident, details: &siginfo_t) {
     } else {
         crash::report(first);
     }
-    state.finish();
+    in_hand::finish();
     disposition::surrender(incident.signal);
     if !incident.recurs() {
         // SAFETY: a thread may queue any signal for itself, and `details` is a whole `siginfo_t`.
@@ -106,11 +113,10 @@ fn die(incident: Incident, details: &siginfo_t) {
 }
 
 fn on_deadline() {
-    let state = &thread::current().signals;
-    if let Some(incident) = state.fault_in_hand()
-        && state.warned.replace(true)
+    if let Some(incident) = in_hand::fault()
+        && thread::current().faults.warned.replace(true)
     {
-        state.begin(incident, Timer::default());
+        in_hand::begin(incident, Timer::default());
         crash::report(incident);
         crash::report_deadline();
         die_now(incident.signal);

@@ -1,3 +1,5 @@
+//! One delivery of a signal.
+
 use std::ffi::c_int;
 
 use fabtrace_record::Address;
@@ -5,7 +7,7 @@ use libc::siginfo_t;
 
 use crate::arch::Context;
 
-/// One delivery of a signal. It is a copy, and stays valid after its handler has gone.
+/// It is a copy, and stays valid after its handler has gone.
 #[derive(Clone, Copy)]
 pub struct Incident {
     pub signal: c_int,
