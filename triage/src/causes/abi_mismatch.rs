@@ -6,7 +6,7 @@ use fabtrace_record::{Frame, file_name};
 use super::advice::on_program;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Mpi, Quote, Setup};
+use crate::evidence::{Fact, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct AbiMismatch;
@@ -18,15 +18,15 @@ impl Reasoning for AbiMismatch {
         }
         let is_in_application = crash.owner() == Some(Owner::Application);
         let is_open_mpi = matches!(case.setup.mpi, Some(Mpi::OpenMpi | Mpi::Spectrum) | None);
-        let handle = crash
-            .fault
-            .address
-            .filter(|address| is_mpich_handle(address.0) && is_open_mpi && !is_in_application);
-        if let Some(address) = handle {
+        let is_handle = crash.fault.address.is_some_and(|address| is_mpich_handle(address.0) && is_open_mpi);
+        let shown = case.remark(Remark::HasForeignHandle);
+        if (is_handle || shown.is_some()) && !is_in_application {
+            let address = crash.fault.address.map(|address| format!(" ({address})")).unwrap_or_default();
             let summary = format!(
-                "code compiled with MPICH's mpi.h runs on Open MPI, which took a handle for a pointer ({address})"
+                "code compiled with MPICH's mpi.h runs on Open MPI, which took a handle for a pointer{address}"
             );
-            return Some(crash.callers_finding(Cause::AbiMismatch, Confidence::High, summary));
+            let finding = crash.callers_finding(Cause::AbiMismatch, Confidence::High, summary);
+            return Some(Finding { evidence: shown.into_iter().cloned().collect(), ..finding });
         }
         if let Some((first, second)) = two_installations(&crash.record.stack).filter(|_| !is_in_application) {
             let summary = format!(

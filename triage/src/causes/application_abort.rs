@@ -5,7 +5,7 @@ use fabtrace_record::{Ending, FaultKind};
 
 use super::{APPLICATION, Case, Crash, Reasoning, locate_caller};
 use crate::cause::Cause;
-use crate::evidence::{Origin, Quote, Setup};
+use crate::evidence::{Fact, Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -65,6 +65,12 @@ impl Reasoning for ApplicationAbort {
         }
         let stop = finding.evidence.first().filter(|_| finding.cause == Cause::ApplicationAbort)?;
         Some(finding.clone().citing(complaint_before(case, stop)?))
+    }
+
+    /// The error that it stopped over sounds like one of the machine's, or comes with only one MPI.
+    fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
+        case.clue(|fact| matches!(fact, Fact::Topic(_))).is_some()
+            || case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler])
     }
 
     fn job(&self, case: &Case) -> Option<Finding> {

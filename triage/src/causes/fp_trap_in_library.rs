@@ -16,12 +16,12 @@ impl Reasoning for FpTrapInLibrary {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         let is_in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
         // gfortran names no frame of a library without debug information, but MPI's start-up is deeper than any maths.
-        let is_under_main = crash
+        let is_at_start = crash
             .frame()
             .and_then(|frame| frame.function.as_deref())
-            .is_some_and(|name| name.starts_with("MAIN"));
-        if crash.is_floating_point() && !is_in_library && crash.is_deep_in_unknown_code() && is_under_main {
-            let summary = format!("{} deep in a library that the main program called", exception(crash));
+            .is_some_and(|name| name.starts_with("MAIN") || name.to_ascii_lowercase().contains("init"));
+        if crash.is_floating_point() && !is_in_library && crash.is_deep_in_unknown_code() && is_at_start {
+            let summary = format!("{} deep in a library that the program called at its start", exception(crash));
             return Some(Finding {
                 culprit: None,
                 ..crash.finding(Cause::FpTrapInLibrary, Confidence::Low, summary)

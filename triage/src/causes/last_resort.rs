@@ -2,6 +2,7 @@
 
 use fabtrace_record::Signal;
 
+use super::provider_unavailable::CHOOSERS;
 use super::unknown::NO_REASON;
 use super::{Case, calls};
 use crate::cause::Cause;
@@ -25,12 +26,14 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     }
     let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
     let (cause, quote, why) = match finding.cause {
-        Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE)?,
+        Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE).or_else(|| in_benchmark(finding, case))?,
         Cause::Unknown => in_finalize(case)
             .or_else(|| worded(case))
             .or_else(|| told(case, OF_ANY_FAILURE))
             .or_else(|| warned(case))
-            .or_else(|| on_gpu_buffer(case))
+            .or_else(|| narrowed(case))
+.or_else(|| on_gpu_buffer(case))
+.or_else(|| in_benchmark(finding, case))
             .or_else(|| last_words(case))
             .or_else(|| told(case, WITHOUT_FAULT))?,
         // The error that the program stopped over may not be its own.
@@ -71,6 +74,20 @@ fn warned<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
         return None;
     }
     case.messages(Role::Warning).find_map(|warning| Some((warning.cause?, &warning.quotes[0], "a warning")))
+}
+
+fn narrowed<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
+    case.failed_call().filter(|(_, call)| calls::starts_mpi(call))?;
+    let (_, quote) = CHOOSERS.iter().find_map(|name| case.variable(name))?;
+    Some((Cause::ProviderUnavailable, quote, "a setting that narrows the choice"))
+}
+
+/// A program that runs everywhere else got past start-up, and then failed.
+fn in_benchmark<'a>(finding: &Finding, case: &Case<'a>) -> Option<Ground<'a>> {
+    let has_failed = finding.facts.signal == Some(Signal::SEGV)
+        || case.failed_call().is_some_and(|(_, call)| !calls::starts_mpi(call));
+    let quote = case.remark(Remark::IsStandardProgram).filter(|_| has_failed)?;
+    Some((Cause::LibraryBug, quote, "a failure in a standard program"))
 }
 
 fn on_gpu_buffer<'a>(case: &Case<'a>) -> Option<Ground<'a>> {

@@ -1,11 +1,11 @@
 //! A defect inside MPI or a transport library that no other cause explains.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{FaultKind, Frame};
+use fabtrace_record::{Fault, FaultKind, Frame, Record, Signal};
 
 use super::advice::plain_transport;
-use super::crash::library;
-use super::memory_fault::access;
+use super::crash::{library, locate};
+use super::memory_fault::{access, is_on_argument};
 use super::standstill::Standstill;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
@@ -65,7 +65,7 @@ impl Reasoning for LibraryBug {
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        if let Some(finding) = in_sound_program(finding, case) {
+        if let Some(finding) = in_sound_program(finding, case).or_else(|| caught_by_checker(finding, case)) {
             return Some(finding);
         }
         // The C library words a failed assertion alike, whoever made it.
@@ -120,4 +120,20 @@ fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
         suspects: vec![finding.cause],
         ..revised
     })
+}
+
+/// A sanitizer or valgrind stops at the very access. One in MPI's own bookkeeping is not the program's.
+fn caught_by_checker(finding: &Finding, case: &Case) -> Option<Finding> {
+    let witness = &case.evidence.witnesses[*finding.witnesses.first()?];
+    let is_report = witness.record.ending.is_none() && finding.cause == Cause::MemoryFault;
+    let is_checkers = witness.quotes.iter().any(|quote| quote.text.starts_with("=="));
+    let record = Record { fault: Some(Fault::of(Signal::SEGV)), ..witness.record.clone() };
+    let crash = Crash::new(&record, false).filter(|_| is_report && is_checkers)?;
+    if crash.owner() != Some(Owner::Communication) || crash.is_on_user_buffer() || is_on_argument(&crash) {
+        return None;
+    }
+    let summary = format!("a memory checker caught a communication library's own bad access{}", crash.place());
+    let mut revised = finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary);
+    locate(&mut revised.facts, crash.frame());
+    Some(Finding { culprit: crash.culprit(), ..revised })
 }

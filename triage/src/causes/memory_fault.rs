@@ -110,7 +110,7 @@ fn is_about_memory(message: &str) -> bool {
 }
 
 /// A public MPI function does little more than look at its arguments.
-fn is_on_argument(crash: &Crash) -> bool {
+pub(super) fn is_on_argument(crash: &Crash) -> bool {
     let call = crash.frame().and_then(|frame| calls::public(frame.function.as_deref()?));
     crash.owner() == Some(Owner::Communication)
         && call.is_some_and(|call| call.starts_with("MPI_") && !calls::starts_or_ends_mpi(&call))

@@ -156,10 +156,17 @@ impl<'a> Story<'a> {
 
     /// The job got to work, or at least printed ordinary lines, after all that it warned about.
     fn uneventful(&self) -> Option<Proof<'a>> {
+        const LONG: usize = 40;
         let progress = self.last(Role::Progress);
+        let end_of_output = self.output().last().map(|(_, quote)| self.case.place(quote));
+        let is_outlived = |error: &Message| {
+            let is_far = |end: &Place| self.case.output_after(error, *end) >= LONG;
+            let mut ends = progress.map(|(_, end)| end).into_iter().chain(end_of_output.filter(is_far));
+            ends.any(|end| self.survives(error, end))
+        };
         let is_serious = |error: &Message| {
             (error.role == Role::Aftermath || error.strength > Strength::Weak)
-                && !progress.is_some_and(|(_, end)| self.survives(error, end))
+                && !is_outlived(error)
         };
         if self.case.remark(Remark::Fails).is_some() || self.errors().any(is_serious) {
             return None;
@@ -179,7 +186,7 @@ impl<'a> Story<'a> {
         }
         let has_warned = self.case.messages(Role::Warning).next().is_some();
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
-        let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().next().is_none())?;
+        let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().all(is_outlived))?;
         let end = self.case.place(quote);
         let is_last_word =
             |warning| sounds_like_error(warning) && (self.case.output_after(warning, end) as u64) < ENOUGH;

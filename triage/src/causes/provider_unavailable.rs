@@ -6,12 +6,7 @@ use crate::cause::Cause;
 use crate::evidence::Setup;
 use crate::finding::{Finding, Remedy};
 
-pub struct ProviderUnavailable;
-
-impl Reasoning for ProviderUnavailable {
-    /// Points out a variable that narrows the choice.
-    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        const CHOOSERS: [&str; 8] = [
+pub(super) const CHOOSERS: [&str; 8] = [
             "FI_PROVIDER",
             "I_MPI_OFI_PROVIDER",
             "I_MPI_FABRICS",
@@ -21,6 +16,12 @@ impl Reasoning for ProviderUnavailable {
             "OMPI_MCA_pml",
             "OMPI_MCA_mtl",
         ];
+
+pub struct ProviderUnavailable;
+
+impl Reasoning for ProviderUnavailable {
+    /// Points out a variable that narrows the choice.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         if finding.cause != Cause::ProviderUnavailable {
             return None;
         }

@@ -107,6 +107,8 @@ pub enum Remark {
     HasForeignLauncher,
     /// It runs on other libraries than it was built with.
     IsStaleBuild,
+    /// A debugger shows MPICH's MPI_COMM_WORLD where a pointer belongs.
+    HasForeignHandle,
     /// Someone pressed Ctrl-C.
     WasInterrupted,
     /// Memory use grows, or comes near what the machine has.

@@ -37,6 +37,10 @@ impl Message {
         self.fact("status")?.parse().ok()
     }
 
+    pub fn is_about_bad_address(&self) -> bool {
+        self.fact("errno") == Some("EFAULT") || self.quotes[0].text.contains("Bad address")
+    }
+
     /// The signal that it names, or that its exit status stands for.
     pub fn signal(&self) -> Option<Signal> {
         self.fact("signal").and_then(Signal::from_name).or_else(|| signal_of_status(self.status()?))

@@ -42,10 +42,8 @@ pub enum Weight {
 
 /// Takes candidates in the order in which they happened. The earliest stands until a later one displaces it.
 pub fn best<'a>(candidates: &[&'a Candidate]) -> Option<&'a Candidate> {
-    let lost_a_rank = candidates.iter().any(|candidate| candidate.is_death());
-    let is_echo = |candidate: &&Candidate| {
-        lost_a_rank && candidate.is_loss_of_peer() && candidate.weight < Weight::Likely
-    };
+    let death = candidates.iter().find(|candidate| candidate.is_death());
+    let is_echo = |candidate: &&Candidate| death.is_some_and(|death| candidate.is_echo_of(death));
     let candidates = candidates.iter().copied().filter(|candidate| !is_echo(candidate));
     candidates.reduce(|best, later| if later.displaces(best) { later } else { best })
 }
@@ -82,8 +80,15 @@ impl Candidate {
         }
         // The lines of different ranks come out in any order.
         if together && earlier.is_loss_of_peer() && !self.may_be_aftermath() {
+            let is_own_fault = matches!(self.finding.cause, Cause::MemoryFault | Cause::MpiUsageError)
+                && (self.basis, self.weight) == (Basis::Message, Weight::Sure);
             return self.finding.cause == Cause::OutOfMemory
+                || is_own_fault
                 || earlier.weight < Weight::Sure && !self.is_vague();
+        }
+        // A scheduler tells of a rank that it killed only once the others have waited out the limit.
+        if together && earlier.is_stop() && self.finding.cause == Cause::OutOfMemory {
+            return self.weight == Weight::Sure;
         }
         if together && earlier.is_loss_of_peer() && self.finding.cause == Cause::TimeLimit {
             return false;
@@ -113,6 +118,15 @@ impl Candidate {
         }
     }
 
+    /// Whether it is only what the peers of a dead rank see.
+    fn is_echo_of(&self, death: &Self) -> bool {
+        let is_later = self.place.shares_episode(death.place) && self.place.follows(death.place, u64::MAX);
+        // The memory of a process that is being killed is out of reach, as a GPU's is.
+        let is_out_of_reach = (self.finding.cause, self.basis) == (Cause::GpuBufferUnsupported, Basis::Message)
+            && death.finding.facts.signal == Some(Signal::KILL);
+        self.is_loss_of_peer() && is_later || (self.is_loss_of_peer() || is_out_of_reach) && self.weight < Weight::Likely
+    }
+
     fn improves_on_guess(&self, earlier: &Self) -> bool {
         let is_killed = |candidate: &Self| candidate.finding.facts.signal == Some(Signal::KILL);
         let beats_warning = earlier.basis == Basis::Warning && self.basis != Basis::Warning;
@@ -133,6 +147,9 @@ impl Candidate {
     fn cleans_up_after(&self, earlier: &Self) -> bool {
         let follows = match earlier.basis {
             Basis::Symptom => self.basis == Basis::Backtrace || self.finding.cause == Cause::LibraryBug,
+            _ if self.basis == Basis::Message => {
+                earlier.is_crash() && self.finding.cause == Cause::ApplicationAbort && self.place.follows(earlier.place, 3)
+            }
             _ => earlier.is_crash() && self.basis == Basis::Symptom,
         };
         follows && earlier.ended_a_rank() && self.is_vague()
@@ -171,7 +188,7 @@ impl Candidate {
     }
 
     /// A signal that a rank gets for a reason of its own.
-    fn is_death(&self) -> bool {
+    pub fn is_death(&self) -> bool {
         self.is_crash()
             && matches!(
                 self.finding.facts.signal,

@@ -118,7 +118,8 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let cause = chosen.finding.cause;
     let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
     let is_rival =
-        |other: &&Candidate| ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
+        |other: &&Candidate| let is_earlier_death = other.is_death() && other.place < chosen.place && cause == Cause::ApplicationAbort;
+        is_earlier_death || ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
     let is_in_library = |process: &Process| {
         process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
     };

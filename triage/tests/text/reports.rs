@@ -150,3 +150,33 @@ fn a_label_needs_no_space_after_it() {
     let verdict = diagnose(lines.join("\n")).verdict;
     assert!(verdict.facts.line.is_some() && verdict.ranks.contains(&13));
 }
+
+#[test]
+fn what_follows_a_ranks_end_is_no_cause() {
+    let killed = "srun: error: n5: task 7: Killed";
+    let retries = "[n2:11:0:11] ib_mlx5_log.c:171  Transport retry count exceeded on mlx5_0:1/IB";
+    let limit = "slurmstepd: error: *** JOB 4 ON n1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***";
+    let bounds = "forrtl: severe (408): fort: (2): Subscript #1 of the array Q has value 9";
+    let unreachable = "cma_ep.c:81 process_vm_readv(pid=12 length=4096) returned -1: Bad address";
+    check(&[
+        (&[retries, killed], FabricLinkError, High),
+        (&[killed, retries], Unknown, Low),
+        (&[unreachable, killed], Unknown, Low),
+        (&[retries, bounds], MemoryFault, Medium),
+        (&[limit, "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=4.0"], OutOfMemory, Medium),
+        (&["Segmentation violation in the solver", "ERROR STOP 1"], Unknown, Low),
+        (&["application called MPI_Abort(MPI_COMM_WORLD, 59) - process 0", killed], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn the_program_and_its_settings_narrow_a_bare_failure() {
+    let truncated = "*** MPI_ERR_TRUNCATE: message truncated";
+    check(&[
+        (&["$ mpirun -n 2 osu_bw", SEGV], LibraryBug, Low),
+        (&["$ mpirun -n 2 osu_bw D D", SEGV], GpuBufferUnsupported, Medium),
+        (&["$ mpirun -n 2 test/mpi/coll/allred", truncated], LibraryBug, Low),
+        (&["$ export FI_PROVIDER=verbs", "Fatal error in PMPI_Init: Other MPI error"], ProviderUnavailable, Low),
+        (&["Nothing crashes, but I cannot get rid of this.", "UCX  WARN  unused variable"], NoFailure, Low),
+    ]);
+}

@@ -60,9 +60,10 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let parts =
         lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
     let is_good = |clause: &String| {
-        works(clause) || has_any(clause, CURES) && !is_denied(clause) || clause.ends_with(" it runs ")
+        works(clause) || has_any(clause, CURES) && !is_denied(clause) || (clause.ends_with(" runs ") || clause.ends_with(" run ")) && !is_denied(clause) && !clause.contains(" the run")
     };
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
+    let has_outcome = has_outcome || !good.is_empty();
     let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
     let names = |phrases: &[&str]| has_any(text, phrases);
     let runs_unoptimised = names(&[" runs with o0 ", " runs at o0 ", " not with o0 ", " not at o0 "]);

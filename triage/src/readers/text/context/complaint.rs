@@ -70,7 +70,7 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
 
 pub fn is_complaint(lower: &str) -> bool {
     let starts =
-        ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed "];
+        ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed ", "what():"];
     #[rustfmt::skip]
     let within = [
         "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ",

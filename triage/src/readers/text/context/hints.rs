@@ -17,7 +17,8 @@ const GPU_BUFFERS: &[&str] = &[
 #[rustfmt::skip]
 const STANDARD_PROGRAMS: &[&str] = &[
     "osu_lat", "osu_bw", "osu_bibw", "osu_all", "osu_bcast", "osu_reduce", "# osu mpi", "imb-mpi1", "imb-rma",
-    "imb-nbc", "/ring_c", "/connectivity_c",
+    "imb-nbc", "/ring_c", "/connectivity_c", "test/mpi/", "mpich test", "mpich's test", "ompi-tests", "fabtests",
+    "intel mpi benchmarks", "osu benchmark", "osu micro",
 ];
 const CONTAINERS: &[&str] = &["docker", "singularity", "apptainer", "kubernetes", "podman", " container"];
 
@@ -25,9 +26,13 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
     // `device` alone is as often a network card.
     let may_name_buffer = names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]);
+    let is_device_benchmark = lower.contains("osu_") && lower.contains(" d d") ;
+    // MPICH's handles are integers, which gdb prints in decimal.
+    let has_foreign_handle = lower.contains("(comm=0x44000000") && lower.contains(" in ") && !lower.contains("failed");
     let hints = [
+        (Remark::HasForeignHandle, has_foreign_handle),
         (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),
-        (Remark::SendsGpuBuffers, may_name_buffer && has_any(lower, GPU_BUFFERS)),
+        (Remark::SendsGpuBuffers, may_name_buffer && has_any(lower, GPU_BUFFERS) || is_device_benchmark),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS)),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),

@@ -13,7 +13,7 @@ pub const FAILS: &[&str] = &[
 #[rustfmt::skip]
 pub const HANGS: &[&str] = &[
     " hang ", " hangs ", " hanging ", " hung ", " deadlock", " stuck ", " freeze ", " freezes ", " froze ",
-    " is freezing", " sits there", " sits in mpi", " blocks in mpi", " blocked in mpi", " not finish ",
+    " is freezing", " sits there", " just sits", " sits in mpi", " blocks in mpi", " blocked in mpi", " not finish ",
     " not terminate ", "n't terminate ", " never terminate", " never gets past", " never comes back",
     " stops responding", " stops printing", " goes silent", " stalls ", " stalled ", " never return",
     " never finish", " never complete", " never start", " never proceed", " nothing happens",
@@ -24,6 +24,11 @@ pub const HANGS: &[&str] = &[
     " waits until i ", " press ctrl c", " has to be killed", " have to kill", " had to kill", " must be killed",
     " stops producing", " stops writing", " no output for", " locks up", " stall ", " indefinitely ",
     " runs forever", " spins forever", " blocks forever", " waits forever", " wait forever",
+];
+#[rustfmt::skip]
+pub const NOT_FAILS: &[&str] = &[
+    " not fail ", "n't fail ", " not crash ", "n't crash ", " nothing fails ", " nothing crashes ", " no crash ",
+    " no failure ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
 ];
 /// Denials, and the terms of meshes, solvers and chemistry.
 #[rustfmt::skip]

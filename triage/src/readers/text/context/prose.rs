@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::circumstances;
-use super::phrases::{CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_HANGS, WORKS, spaced, works};
+use super::phrases::{CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, WORKS, spaced, works};
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::{after, has_any, number};
@@ -31,7 +31,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let line = &*with_rest_of_sentence(lines);
     let body = line.body();
     let before = facts.len();
-    let text = spaced(&line.lower);
+    let text = without_denials(spaced(&line.lower));
     let is_doubt = has_any(&text, DOUBTS);
     let (fails, works) = (has_any(&text, FAILS), has_any(&text, WORKS));
     // A guess in one sentence takes nothing from a fact in the next.
@@ -60,10 +60,10 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
             .any(went_on);
     facts.extend(Fact::remarks([
         (Remark::Fails, is_told && is_stated(FAILS)),
-        (Remark::Crashes, is_stated(&[" crash", " dumps core", " aborts "])),
+        (Remark::Crashes, is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"])),
         (Remark::Hangs, hangs),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
-        (Remark::IsMinimal, fails && has_any(&text, &[" minimal ", " reproducer", " trivial "])),
+        (Remark::IsMinimal, fails && has_any(&text, &[" minimal ", " reproducer", " trivial ", " hello world"])),
         (Remark::Works, works_as_it_is),
         (Remark::WentOn, works_as_it_is && has_any(&text, CONCESSIONS)),
     ]));
@@ -87,6 +87,12 @@ fn with_rest_of_sentence(lines: &[Line]) -> Cow<'_, Line> {
     };
     let rest = lines.windows(2).take(MOST_LINES).take_while(goes_on);
     rest.fold(Cow::Borrowed(&lines[0]), |so_far, pair| Cow::Owned(so_far.joined(" ", &pair[1])))
+}
+
+/// Drops what only sounds like a failure.
+fn without_denials(text: String) -> String {
+    let denials: Vec<_> = NOT_FAILS.iter().filter(|denial| text.contains(**denial)).collect();
+    denials.into_iter().fold(text, |text, denial| text.replace(denial, " "))
 }
 
 fn went_on(clause: &str) -> bool {

@@ -77,5 +77,6 @@ fn of_one(lower: &str) -> Option<Greeting> {
             || matches!(two[0], "nprocs" | "numprocs");
         is(two[0], 1) && UNITS.contains(&two[1]) || is_labelled && is(two[1], 1)
     });
+    let names_size = names_size || lower.ends_with(" 1 mpi process");
     if names_both { Some(Greeting::RankAndSize) } else { names_size.then_some(Greeting::Size) }
 }
