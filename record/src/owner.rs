@@ -84,8 +84,17 @@ const COMMUNICATION_LIBRARIES: &[&str] = &[
     "nvshmem*",
     "gdrapi",
 ];
-const LAUNCHERS: &[&str] =
-    &["mpirun", "mpiexec", "mpiexec.hydra", "hydra_pmi_proxy", "orterun", "orted", "prterun", "prte", "prted"];
+const LAUNCHERS: &[&str] = &[
+    "mpirun",
+    "mpiexec",
+    "mpiexec.hydra",
+    "hydra_pmi_proxy",
+    "orterun",
+    "orted",
+    "prterun",
+    "prte",
+    "prted",
+];
 const GPU_LIBRARIES: &[&str] =
     &["cuda", "cudart*", "nvidia-*", "amdhip64*", "hsa-runtime*", "hsakmt", "ze_loader", "ze_intel_gpu"];
 const RUNTIME_LIBRARIES: &[&str] = &[
@@ -200,7 +209,11 @@ impl Owner {
             })
         };
         let is_plug_in = stem.starts_with("mca_") || library.is_some() && stem.ends_with("-fi");
-        if is_plug_in || LAUNCHERS.contains(&name) || stem.contains("-rdmav") || among(COMMUNICATION_LIBRARIES) {
+        if is_plug_in
+            || LAUNCHERS.contains(&name)
+            || stem.contains("-rdmav")
+            || among(COMMUNICATION_LIBRARIES)
+        {
             Self::Communication
         } else if among(GPU_LIBRARIES) {
             Self::Gpu

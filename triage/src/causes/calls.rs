@@ -19,7 +19,8 @@ fn mpi(function: &str) -> Option<String> {
     let lower = function.split(['@', '(']).next()?.to_ascii_lowercase();
     // Open MPI's Fortran bindings: `ompi_bcast_f`.
     let binding = lower.strip_prefix('o').filter(|name| name.ends_with("_f"));
-    let name = lower.strip_prefix('p').or(binding).unwrap_or(&lower).strip_prefix("mpi_")?.trim_end_matches('_');
+    let name =
+        lower.strip_prefix('p').or(binding).unwrap_or(&lower).strip_prefix("mpi_")?.trim_end_matches('_');
     let name = ["_f08ts", "_f08", "_f"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
     let (first, rest) = name.split_at_checked(1)?;
     Some(format!("MPI_{}{rest}", first.to_ascii_uppercase()))

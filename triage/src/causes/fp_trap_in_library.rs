@@ -21,7 +21,8 @@ impl Reasoning for FpTrapInLibrary {
             .and_then(|frame| frame.function.as_deref())
             .is_some_and(|name| name.starts_with("MAIN") || name.to_ascii_lowercase().contains("init"));
         if crash.is_floating_point() && !is_in_library && crash.is_deep_in_unknown_code() && is_at_start {
-            let summary = format!("{} deep in a library that the program called at its start", exception(crash));
+            let summary =
+                format!("{} deep in a library that the program called at its start", exception(crash));
             return Some(Finding {
                 culprit: None,
                 ..crash.finding(Cause::FpTrapInLibrary, Confidence::Low, summary)

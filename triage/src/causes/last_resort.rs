@@ -26,14 +26,16 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     }
     let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
     let (cause, quote, why) = match finding.cause {
-        Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE).or_else(|| in_benchmark(finding, case))?,
+        Cause::Unknown if has_faulted => {
+            told(case, OF_ANY_FAILURE).or_else(|| in_benchmark(finding, case))?
+        }
         Cause::Unknown => in_finalize(case)
             .or_else(|| worded(case))
             .or_else(|| told(case, OF_ANY_FAILURE))
             .or_else(|| warned(case))
             .or_else(|| narrowed(case))
-.or_else(|| on_gpu_buffer(case))
-.or_else(|| in_benchmark(finding, case))
+            .or_else(|| on_gpu_buffer(case))
+            .or_else(|| in_benchmark(finding, case))
             .or_else(|| last_words(case))
             .or_else(|| told(case, WITHOUT_FAULT))?,
         // The error that the program stopped over may not be its own.

@@ -132,7 +132,8 @@ fn caught_by_checker(finding: &Finding, case: &Case) -> Option<Finding> {
     if crash.owner() != Some(Owner::Communication) || crash.is_on_user_buffer() || is_on_argument(&crash) {
         return None;
     }
-    let summary = format!("a memory checker caught a communication library's own bad access{}", crash.place());
+    let summary =
+        format!("a memory checker caught a communication library's own bad access{}", crash.place());
     let mut revised = finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary);
     locate(&mut revised.facts, crash.frame());
     Some(Finding { culprit: crash.culprit(), ..revised })

@@ -165,8 +165,7 @@ impl<'a> Story<'a> {
             ends.any(|end| self.survives(error, end))
         };
         let is_serious = |error: &Message| {
-            (error.role == Role::Aftermath || error.strength > Strength::Weak)
-                && !is_outlived(error)
+            (error.role == Role::Aftermath || error.strength > Strength::Weak) && !is_outlived(error)
         };
         if self.case.remark(Remark::Fails).is_some() || self.errors().any(is_serious) {
             return None;

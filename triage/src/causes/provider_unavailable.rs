@@ -7,15 +7,15 @@ use crate::evidence::Setup;
 use crate::finding::{Finding, Remedy};
 
 pub(super) const CHOOSERS: [&str; 8] = [
-            "FI_PROVIDER",
-            "I_MPI_OFI_PROVIDER",
-            "I_MPI_FABRICS",
-            "UCX_TLS",
-            "UCX_NET_DEVICES",
-            "OMPI_MCA_btl",
-            "OMPI_MCA_pml",
-            "OMPI_MCA_mtl",
-        ];
+    "FI_PROVIDER",
+    "I_MPI_OFI_PROVIDER",
+    "I_MPI_FABRICS",
+    "UCX_TLS",
+    "UCX_NET_DEVICES",
+    "OMPI_MCA_btl",
+    "OMPI_MCA_pml",
+    "OMPI_MCA_mtl",
+];
 
 pub struct ProviderUnavailable;
 

@@ -68,6 +68,14 @@ impl Candidate {
         if together && earlier.finding.cause == Cause::LauncherMismatch && earlier.basis == Basis::Job {
             return false;
         }
+        // An exception's reason follows its name.
+        let is_reason = (earlier.finding.cause, earlier.basis) == (Cause::ApplicationAbort, Basis::Message)
+            && (self.basis, self.is_vague()) == (Basis::Message, false)
+            && self.finding.cause != Cause::TimeLimit
+            && self.weight >= earlier.weight;
+        if is_reason && self.place.follows(earlier.place, 1) {
+            return true;
+        }
         // Once one rank has ended, the others lose their peer, hang, and run out of time.
         if together && self.may_be_aftermath() && earlier.ended_a_rank() && !earlier.may_be_aftermath() {
             return false;
@@ -121,10 +129,15 @@ impl Candidate {
     /// Whether it is only what the peers of a dead rank see.
     fn is_echo_of(&self, death: &Self) -> bool {
         let is_later = self.place.shares_episode(death.place) && self.place.follows(death.place, u64::MAX);
-        // The memory of a process that is being killed is out of reach, as a GPU's is.
-        let is_out_of_reach = (self.finding.cause, self.basis) == (Cause::GpuBufferUnsupported, Basis::Message)
-            && death.finding.facts.signal == Some(Signal::KILL);
-        self.is_loss_of_peer() && is_later || (self.is_loss_of_peer() || is_out_of_reach) && self.weight < Weight::Likely
+        let is_unsure = self.weight < Weight::Likely;
+        let was_killed = death.finding.facts.signal == Some(Signal::KILL);
+        match self.finding.cause {
+            _ if self.is_loss_of_peer() => is_later || is_unsure,
+            // The memory of a process that is being killed is out of reach, as a GPU's is.
+            Cause::GpuBufferUnsupported => was_killed && is_unsure && self.basis == Basis::Message,
+            Cause::LibraryBug => was_killed && is_unsure && is_later,
+            _ => false,
+        }
     }
 
     fn improves_on_guess(&self, earlier: &Self) -> bool {
@@ -148,7 +161,9 @@ impl Candidate {
         let follows = match earlier.basis {
             Basis::Symptom => self.basis == Basis::Backtrace || self.finding.cause == Cause::LibraryBug,
             _ if self.basis == Basis::Message => {
-                earlier.is_crash() && self.finding.cause == Cause::ApplicationAbort && self.place.follows(earlier.place, 3)
+                earlier.is_crash()
+                    && self.finding.cause == Cause::ApplicationAbort
+                    && self.place.follows(earlier.place, 3)
             }
             _ => earlier.is_crash() && self.basis == Basis::Symptom,
         };

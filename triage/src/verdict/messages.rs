@@ -43,14 +43,15 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
     };
     // An address that the kernel cannot reach is a GPU's only if the job has one.
     let may_use_gpu = |message: &Message| case.uses_gpu() || !message.is_about_bad_address();
-    let is_aftermath = |message: &Message| {
-        case.messages(Role::Aftermath).any(|other| other.quotes[0] == message.quotes[0])
-    };
+    let is_aftermath =
+        |message: &Message| case.messages(Role::Aftermath).any(|other| other.quotes[0] == message.quotes[0]);
     let candidate = |message: &Message| {
         let cause = message.cause?;
         let (basis, weight, confidence) = match (message.role, message.strength) {
             (Role::Cause, Strength::Strong) => (Basis::Message, Weight::Sure, Confidence::High),
-            (Role::Cause, Strength::Fair) if cause == Cause::GpuBufferUnsupported && !may_use_gpu(message) => {
+            (Role::Cause, Strength::Fair)
+                if cause == Cause::GpuBufferUnsupported && !may_use_gpu(message) =>
+            {
                 (Basis::Message, Weight::Guess, Confidence::Low)
             }
             (Role::Cause, Strength::Fair) => (Basis::Message, Weight::Likely, Confidence::Medium),
@@ -58,7 +59,10 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             // Whose frame it is decides.
             (Role::Symptom, _) if has_backtrace(message) => return None,
             // MPI's own error handler aborts too, and so do handlers of signals.
-            (Role::Symptom, _) if cause == Cause::ApplicationAbort && (follows_failed_call(message) || is_aftermath(message)) => {
+            (Role::Symptom, _)
+                if cause == Cause::ApplicationAbort
+                    && (follows_failed_call(message) || is_aftermath(message)) =>
+            {
                 return None;
             }
             (Role::Symptom, Strength::Weak) => (Basis::Symptom, Weight::Guess, Confidence::Low),

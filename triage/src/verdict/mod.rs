@@ -1,6 +1,7 @@
 //! Weighs all that could explain a job's failure into one verdict. `docs/triage.md` tells how.
 
 mod candidate;
+mod conclusion;
 mod messages;
 mod processes;
 mod rescues;
@@ -9,12 +10,11 @@ mod warnings;
 
 use std::collections::HashSet;
 
-use fabtrace_record::owner::Owner;
-
 use self::candidate::{Basis, Candidate, Weight};
+use self::conclusion::conclude;
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place, no_failure, unknown};
-use crate::evidence::{Evidence, Fact, Process, Remark};
+use crate::evidence::Evidence;
 use crate::finding::{Confidence, Diagnosis, Finding};
 
 const OTHER_FINDINGS_LIMIT: usize = 16;
@@ -85,74 +85,6 @@ fn identity(finding: &Finding) -> (Cause, Option<String>, Option<String>) {
     let is_crash = finding.facts.signal.is_some() && !finding.witnesses.is_empty();
     let (culprit, function) = (finding.culprit.clone(), finding.facts.function.clone());
     if is_crash { (finding.cause, culprit, function) } else { (finding.cause, None, None) }
-}
-
-/// Sets a candidate against the others of its episode, and against the job's context.
-fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
-    let mut finding = chosen.finding.clone();
-    let rivals = || {
-        all.iter().filter(|other| !std::ptr::eq(**other, chosen) && other.place.shares_episode(chosen.place))
-    };
-    let agreeing: Vec<_> = rivals().filter(|other| other.agrees_with(chosen)).take(3).collect();
-    for other in &agreeing {
-        absorb(&mut finding, &other.finding);
-    }
-    if rivals().any(|other| other.contradicts(chosen)) {
-        finding.confidence = finding.confidence.min(Confidence::Medium);
-    } else if agreeing.iter().any(|other| other.corroborates(chosen)) || is_unrivalled(chosen, all, case) {
-        finding.confidence = finding.confidence.raised();
-    }
-    if matches!(chosen.basis, Basis::Message | Basis::Warning | Basis::Symptom) {
-        processes::attach(case, chosen.place, &mut finding);
-        messages::attach(case, chosen, &mut finding);
-    }
-    if finding.confidence == Confidence::Low {
-        finding.suspects.extend(case.suspects());
-    }
-    causes::reconsider(finding, case)
-}
-
-/// A message that usually means its cause misleads when something else came first, or lies behind it. For these
-/// causes, that something leaves a trace of its own.
-fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
-    let cause = chosen.finding.cause;
-    let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
-    let is_rival =
-        |other: &&Candidate| let is_earlier_death = other.is_death() && other.place < chosen.place && cause == Cause::ApplicationAbort;
-        is_earlier_death || ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
-    let is_in_library = |process: &Process| {
-        process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
-    };
-    let hints = [
-        Remark::DependsOnLibrary,
-        Remark::DependsOnCompiler,
-        Remark::DependsOnNodes,
-        Remark::IsStandardProgram,
-        Remark::IsMinimal,
-        Remark::IsStaleBuild,
-        Remark::SendsGpuBuffers,
-    ];
-    is_plain
-        && (chosen.basis, chosen.weight) == (Basis::Message, Weight::Likely)
-        && !all.iter().any(is_rival)
-        && !case.has_remark(&hints)
-        && case.failed_call().is_none_or(|(_, call)| call == "MPI_Abort")
-        && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
-        && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
-}
-
-/// Takes from another view of the same failure what the finding lacks.
-fn absorb(finding: &mut Finding, other: &Finding) {
-    finding.evidence.extend(other.evidence.iter().take(3).cloned());
-    finding.ranks.extend(&other.ranks);
-    finding.facts.fill_from(&other.facts);
-    finding.culprit = finding.culprit.take().or_else(|| other.culprit.clone());
-    if finding.witnesses.is_empty() {
-        finding.witnesses.clone_from(&other.witnesses);
-    }
-    if finding.remedies.is_empty() {
-        finding.remedies.clone_from(&other.remedies);
-    }
 }
 
 fn finish(mut finding: Finding, case: &Case) -> Finding {

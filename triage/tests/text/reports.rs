@@ -176,7 +176,23 @@ fn the_program_and_its_settings_narrow_a_bare_failure() {
         (&["$ mpirun -n 2 osu_bw", SEGV], LibraryBug, Low),
         (&["$ mpirun -n 2 osu_bw D D", SEGV], GpuBufferUnsupported, Medium),
         (&["$ mpirun -n 2 test/mpi/coll/allred", truncated], LibraryBug, Low),
-        (&["$ export FI_PROVIDER=verbs", "Fatal error in PMPI_Init: Other MPI error"], ProviderUnavailable, Low),
+        (
+            &["$ export FI_PROVIDER=verbs", "Fatal error in PMPI_Init: Other MPI error"],
+            ProviderUnavailable,
+            Low,
+        ),
         (&["Nothing crashes, but I cannot get rid of this.", "UCX  WARN  unused variable"], NoFailure, Low),
+    ]);
+}
+
+#[test]
+fn a_stop_is_put_down_to_what_the_program_said() {
+    let thrown = "terminate called after throwing an instance of 'comm::Error'";
+    let (exit, ended) = ("n1: rank 0 exited with code 2", "n1: rank 1 died from signal 15");
+    check(&[
+        (&[thrown, "  what():  Watchdog caught collective operation timeout"], Deadlock, Medium),
+        (&["ERROR: the density is negative", ABORT], ApplicationAbort, High),
+        (&[ABORT], ApplicationAbort, Medium),
+        (&["tide: can't read the harbour's depth", exit, ended], ApplicationAbort, Low),
     ]);
 }

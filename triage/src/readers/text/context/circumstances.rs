@@ -60,7 +60,9 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let parts =
         lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
     let is_good = |clause: &String| {
-        works(clause) || has_any(clause, CURES) && !is_denied(clause) || (clause.ends_with(" runs ") || clause.ends_with(" run ")) && !is_denied(clause) && !clause.contains(" the run")
+        works(clause)
+            || has_any(clause, CURES) && !is_denied(clause)
+            
     };
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
     let has_outcome = has_outcome || !good.is_empty();

@@ -69,12 +69,22 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
 ];
 
 pub fn is_complaint(lower: &str) -> bool {
-    let starts =
-        ["error", "fatal", "abort", "cannot ", "can't ", "could not ", "couldn't ", "unable to ", "failed ", "what():"];
+    let starts = [
+        "error",
+        "fatal",
+        "abort",
+        "cannot ",
+        "can't ",
+        "could not ",
+        "couldn't ",
+        "unable to ",
+        "failed ",
+        "what():",
+    ];
     #[rustfmt::skip]
     let within = [
-        "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ",
-        ": permission denied", ": no such file", " caught sig", "not enough ", "insufficient ",
+        "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ", ": can't ",
+        ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ",
     ];
     let is_stop = lower
         .strip_prefix("stop ")

@@ -26,9 +26,10 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
     // `device` alone is as often a network card.
     let may_name_buffer = names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]);
-    let is_device_benchmark = lower.contains("osu_") && lower.contains(" d d") ;
+    let is_device_benchmark = lower.contains("osu_") && lower.contains(" d d");
     // MPICH's handles are integers, which gdb prints in decimal.
-    let has_foreign_handle = lower.contains("(comm=0x44000000") && lower.contains(" in ") && !lower.contains("failed");
+    let has_foreign_handle =
+        lower.contains("(comm=0x44000000") && lower.contains(" in ") && !lower.contains("failed");
     let hints = [
         (Remark::HasForeignHandle, has_foreign_handle),
         (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),

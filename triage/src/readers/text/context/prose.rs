@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::circumstances;
-use super::phrases::{CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, WORKS, spaced, works};
+use super::phrases::{
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, WORKS, spaced, works,
+};
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::{after, has_any, number};
@@ -60,10 +62,16 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
             .any(went_on);
     facts.extend(Fact::remarks([
         (Remark::Fails, is_told && is_stated(FAILS)),
-        (Remark::Crashes, is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"])),
+        (
+            Remark::Crashes,
+            is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
+        ),
         (Remark::Hangs, hangs),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
-        (Remark::IsMinimal, fails && has_any(&text, &[" minimal ", " reproducer", " trivial ", " hello world"])),
+        (
+            Remark::IsMinimal,
+            fails && has_any(&text, &[" minimal ", " reproducer", " trivial ", " hello world"]),
+        ),
         (Remark::Works, works_as_it_is),
         (Remark::WentOn, works_as_it_is && has_any(&text, CONCESSIONS)),
     ]));
