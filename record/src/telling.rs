@@ -96,9 +96,13 @@ pub fn is_dead_port(call: &Call) -> bool {
         && call.text("state").is_some_and(|state| !state.starts_with("IBV_PORT_ACTIVE"))
 }
 
-/// The process's `MPI_Init` or `MPI_Init_thread`.
+pub fn starts_mpi(call: &str) -> bool {
+    matches!(call, "MPI_Init" | "MPI_Init_thread" | "MPI_Session_init")
+}
+
+/// The first call that started the process's MPI.
 pub fn start_up(record: &Record) -> Option<&Call> {
-    record.calls.iter().find(|call| call.call.starts_with("MPI_Init"))
+    record.calls.iter().find(|call| starts_mpi(&call.call))
 }
 
 pub fn uses_mpi(record: &Record) -> bool {
@@ -111,7 +115,7 @@ pub fn ranks_unseen(record: &Record) -> Option<u32> {
     record
         .process
         .size
-        .filter(|&size| size > 1 && start_up(record).and_then(|call| call.number("world_size")) == Some(1))
+        .filter(|&size| size > 1 && record.calls.iter().find_map(|call| call.number("world_size")) == Some(1))
 }
 
 /// How long before the process ended the same thing last failed.

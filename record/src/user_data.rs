@@ -32,7 +32,7 @@ pub fn may_be_reduction(record: &Record) -> bool {
     // has no name for it. libgcc multiplies complex numbers for it.
     let looks_like_one = (first == 0 || module(record, 0).starts_with("libgcc"))
         && has_instruction(record, REDUCING_INSTRUCTIONS)
-        && !record.active_calls.iter().any(|call| call.starts_with("MPI_Init"));
+        && !record.active_calls.iter().any(|call| crate::telling::starts_mpi(call));
     is_named || looks_like_one || module(record, first).starts_with("mca_op_")
 }
 

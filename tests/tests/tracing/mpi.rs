@@ -232,3 +232,24 @@ fn the_standard_abi_has_its_own_constants() {
     assert_eq!(start_up["details"]["world_size"], 2);
     assert_eq!(first(&calls, "fi_fabric")["arguments"]["provider"], "fabtrace");
 }
+
+#[test]
+fn a_session_is_a_start_up_too() {
+    for stack in [Stack::OpenMpi5, Stack::Mpich5] {
+        let lab = Lab::new();
+        let program = lab.compile_mpi(stack, "tests/programs/tracing/sessions.c", &[]);
+        let job = || lab.mpirun(stack, 2).arg(&program).env("FABTRACE_TRANSPORT", "shim").preloaded();
+        job().env("FABTRACE_TRACE", "1").succeeds();
+        let calls = trace(&lab, RECORDS);
+        assert_eq!(first(&calls, "fi_endpoint")["arguments"]["provider"], "fabtrace");
+        for name in ["MPI_Session_init", "MPI_Session_finalize"] {
+            assert_eq!(calls.iter().filter(|call| call["call"] == name && call["result"] == 0).count(), 4);
+        }
+        assert_eq!(lab.triage()["verdict"]["cause"], "no-failure");
+
+        lab.forget_records();
+        let job = job().arg("aborts").fails();
+        assert!(lab.records().iter().all(|record| record["process"]["phase"] == "running"));
+        verdict(&lab, &job, "application-abort");
+    }
+}

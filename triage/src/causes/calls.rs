@@ -1,6 +1,7 @@
 //! What the name of a function tells.
 
 use fabtrace_record::owner::{Owner, serves_start_up};
+pub use fabtrace_record::telling::starts_mpi;
 use fabtrace_record::{Frame, Record, file_name};
 
 /// The name that the standard or the manual gives a function of MPI, libfabric or verbs.
@@ -67,11 +68,7 @@ pub fn caller(record: &Record) -> Option<&Frame> {
 }
 
 pub fn starts_or_ends_mpi(call: &str) -> bool {
-    starts_mpi(call) || call == "MPI_Finalize"
-}
-
-pub fn starts_mpi(call: &str) -> bool {
-    matches!(call, "MPI_Init" | "MPI_Init_thread" | "MPI_Session_init")
+    starts_mpi(call) || matches!(call, "MPI_Finalize" | "MPI_Session_finalize")
 }
 
 pub fn is_allocator(function: &str) -> bool {

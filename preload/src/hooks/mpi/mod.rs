@@ -4,18 +4,19 @@
 //! passes through both names, and that is still one start-up.
 
 mod abort;
+mod session;
 
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use fabtrace_record::{Call, Notes, Phase, Record, launch, summary};
+use fabtrace_record::{Call, Notes, Phase, Record, launch, summary, telling};
 
 pub use self::abort::WRITE;
 use super::absent::export_if_defined;
 use super::fabric;
 use crate::mpi_library::Library;
 use crate::tracing::{self, Keep, Note, Outcome};
-use crate::{crash, environment, errno, next, recorder, rescue, settings, shim, signals, thread};
+use crate::{crash, environment, errno, next, process, recorder, rescue, settings, shim, signals, thread};
 
 /// Its value in both Open MPI's and MPICH's numbering is an error, and that is all that callers test.
 const MPI_ERR_OTHER: c_int = 15;
@@ -63,29 +64,8 @@ init_hooks! {
     PMPI_Init_thread = c"PMPI_Init_thread" as "MPI_Init_thread";
 }
 
-macro_rules! session_hooks {
-    ($($name:ident = $symbol:literal;)*) => {$(
-        #[allow(non_snake_case, reason = "it is named for its function")]
-        mod $name {
-            use super::*;
-
-            /// A session lets a program do its work with no `MPI_Init`. Handles are integers or pointers.
-            unsafe extern "C-unwind" fn hook(info: usize, on_error: usize, session: *mut c_void, caller: *const c_void) -> c_int {
-                type SessionInit = unsafe extern "C-unwind" fn(usize, usize, *mut c_void) -> c_int;
-                let Some(real) = next::for_caller($symbol, caller) else { return MPI_ERR_OTHER };
-                rescue::progress::note_started();
-                // SAFETY: the MPI standard gives the function this type, and the arguments are passed on.
-                unsafe { std::mem::transmute::<*mut c_void, SessionInit>(real.as_ptr())(info, on_error, session) }
-            }
-            export_if_defined!($name => hook, "rcx");
-        }
-    )*};
-}
-
-session_hooks! {
-    MPI_Session_init = c"MPI_Session_init";
-    PMPI_Session_init = c"PMPI_Session_init";
-}
+/// How many of the world and the sessions have been started and not yet ended.
+static OPEN: AtomicUsize = AtomicUsize::new(0);
 
 fn init(
     symbol: &CStr,
@@ -97,32 +77,51 @@ fn init(
     let Some(real) = next::for_caller(symbol, caller) else { return MPI_ERR_OTHER };
     // SAFETY: the MPI standard gives the function this type.
     let real = unsafe { std::mem::transmute::<*mut c_void, Init>(real.as_ptr()) };
-    let thread = thread::current();
-    if thread.active_calls().any(|active| active.starts_with("MPI_Init")) {
+    if is_starting() {
         return run(real);
     }
+    let required = (call == "MPI_Init_thread").then_some(required);
+    start(call, caller, required, || rescue::around_mpi_init(caller, || run(real)))
+}
+
+fn is_starting() -> bool {
+    thread::current().active_calls().any(telling::starts_mpi)
+}
+
+/// Runs a call that starts the world or a session.
+fn start(
+    call: &'static str,
+    caller: *const c_void,
+    required: Option<c_int>,
+    run: impl FnOnce() -> c_int,
+) -> c_int {
     let library = tracing::unseen(|| Library::for_caller(caller));
     let traced = tracing::begin(call, caller, Keep::All, |notes| {
-        notes.note("required", (call == "MPI_Init_thread").then(|| tracing::name(required, THREAD_LEVELS)));
+        notes.note("required", required.map(|level| tracing::name(level, THREAD_LEVELS)));
         notes.note("library", library.as_ref().map(|library| library.version.as_str()));
         notes.note("path", library.as_ref().map(|library| library.path().to_string_lossy()));
     });
     abort::watch_pmi_socket();
-    recorder::advance_to(Phase::Initializing);
-    if call == "MPI_Init_thread" && required == MPI_THREAD_MULTIPLE {
-        shim::expect_threads();
+    // By a later one the MPI has read its variables, and other threads may be reading them.
+    if process::phase() == Phase::BeforeInit {
+        recorder::advance_to(Phase::Initializing);
+        if required == Some(MPI_THREAD_MULTIPLE) {
+            shim::expect_threads();
+        }
+        shim::before_mpi_init(caller);
     }
-    shim::before_mpi_init(caller);
     watch_signals();
-    let result = rescue::around_mpi_init(caller, || run(real));
+    let result = run();
     watch_signals();
     if result == 0 {
+        OPEN.fetch_add(1, Relaxed);
         recorder::advance_to(Phase::Running);
         fabric::forget_failure();
         tracing::unseen(crash::renew_outline);
     }
     traced.end(outcome(result), |notes| {
-        if let Some(library) = library.as_ref().filter(|_| result == 0) {
+        // A session has no world to ask about.
+        if let Some(library) = library.as_ref().filter(|_| result == 0 && call != session::INIT) {
             note_world(notes, call, library);
         }
     });
@@ -156,38 +155,47 @@ fn note_world(notes: &mut Notes, call: &str, library: &Library) {
 }
 
 macro_rules! finalize_hooks {
-    ($($name:ident = $symbol:literal;)*) => {$(
+    ($($name:ident = $symbol:literal as $call:literal;)*) => {$(
         #[allow(non_snake_case, reason = "it is named for its function")]
         mod $name {
             use super::*;
 
-            extern "C-unwind" fn hook(caller: *const c_void) -> c_int {
-                finalize($symbol, caller)
+            unsafe extern "C-unwind" fn hook(session: *mut c_void, caller: *const c_void) -> c_int {
+                // SAFETY: the caller's argument is passed on.
+                finalize($symbol, $call, caller, |real| unsafe { real(session) })
             }
-            export_if_defined!($name => hook, "rdi");
+            export_if_defined!($name => hook, "rsi");
         }
     )*};
 }
 
 finalize_hooks! {
-    MPI_Finalize = c"MPI_Finalize";
-    PMPI_Finalize = c"PMPI_Finalize";
+    MPI_Finalize = c"MPI_Finalize" as "MPI_Finalize";
+    PMPI_Finalize = c"PMPI_Finalize" as "MPI_Finalize";
+    MPI_Session_finalize = c"MPI_Session_finalize" as "MPI_Session_finalize";
+    PMPI_Session_finalize = c"PMPI_Session_finalize" as "MPI_Session_finalize";
 }
 
-fn finalize(symbol: &CStr, caller: *const c_void) -> c_int {
-    const CALL: &str = "MPI_Finalize";
+/// `MPI_Session_finalize`'s argument. `MPI_Finalize` ignores it.
+type Finalize = unsafe extern "C-unwind" fn(*mut c_void) -> c_int;
+
+fn finalize(
+    symbol: &CStr,
+    call: &'static str,
+    caller: *const c_void,
+    run: impl FnOnce(Finalize) -> c_int,
+) -> c_int {
     let Some(real) = next::for_caller(symbol, caller) else { return MPI_ERR_OTHER };
     // SAFETY: the MPI standard gives the function this type.
-    let run = || unsafe {
-        std::mem::transmute::<*mut c_void, unsafe extern "C-unwind" fn() -> c_int>(real.as_ptr())()
-    };
-    if thread::current().active_calls().any(|active| active == CALL) {
-        return run();
+    let real = unsafe { std::mem::transmute::<*mut c_void, Finalize>(real.as_ptr()) };
+    if thread::current().active_calls().any(|active| active == call) {
+        return run(real);
     }
-    let traced = tracing::begin(CALL, caller, Keep::All, |_| {});
-    let result = run();
+    let traced = tracing::begin(call, caller, Keep::All, |_| {});
+    let result = run(real);
     traced.end(outcome(result), |_| {});
-    if result == 0 {
+    let is_last = || OPEN.fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1)).unwrap_or(1) == 1;
+    if result == 0 && is_last() {
         let _errno = errno::Saved::new();
         recorder::advance_to(Phase::Finalized);
         abort::forget_pmi_socket();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fabtrace_record::x86_64::isa_gap;
-use fabtrace_record::{Cpu, FaultKind, Phase, Record, summary};
+use fabtrace_record::{Cpu, FaultKind, Phase, Record, summary, telling};
 
 use super::calls::active_calls;
 use crate::evidence::{Evidence, Origin, Quote, Witness};
@@ -21,11 +21,7 @@ pub fn complete(evidence: &mut Evidence) {
         records.filter_map(|record| Some((record.process.host.as_ref()?, record.cpu.as_ref()?))).collect();
     for Witness { record, quotes, .. } in cores {
         record.active_calls = active_calls(&record.stack);
-        if record
-            .active_calls
-            .first()
-            .is_some_and(|call| matches!(call.as_str(), "MPI_Init" | "MPI_Init_thread"))
-        {
+        if record.active_calls.first().is_some_and(|call| telling::starts_mpi(call)) {
             record.process.phase = Some(Phase::Initializing);
         }
         if let Some(cpu) = record.process.host.as_ref().and_then(|host| cpus.get(host)) {
