@@ -67,6 +67,7 @@ fn wherever_ucx_carries_a_nodes_messages() {
         let job = || lab.mpirun(stack, 2).arg(&program).envs(variables).preloaded();
         // Under MPICH it is the program's own check that fails: the receive succeeds, with no data.
         job().fails();
+        assert_eq!(lab.triage()["verdict"]["cause"], "cma-denied", "{stack:?}");
         let outcome = job().env("FABTRACE_RESCUE", "1").succeeds();
         assert_eq!(outcome.stdout, HEALTHY);
         assert!(outcome.stderr.contains("rescued from cma-denied: UCX copies"), "{}", outcome.stderr);

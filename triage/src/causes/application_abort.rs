@@ -41,14 +41,10 @@ impl Reasoning for ApplicationAbort {
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        // Open MPI complains of a cross-memory read that was denied, and then copies another way.
-        if finding.cause == Cause::CmaDenied && finding.confidence < Confidence::High {
-            return self.job(case).filter(|abort| abort.facts.call.as_deref() == Some("MPI_Abort"));
-        }
         // Fortran's `stop` ends a rank without MPI_Finalize.
         let is_early_exit = finding.cause == Cause::MpiUsageError
             && finding.confidence < Confidence::High
-            && case.messages(Role::Symptom).any(|message| finding.evidence.first() == message.quotes.first());
+            && case.messages(Role::Symptom).any(|message| message.cause == Some(finding.cause) && finding.evidence.first() == message.quotes.first());
         if is_early_exit {
             let summary = "the program printed an error and stopped without MPI_Finalize";
             let revised = finding.clone().recast(Cause::ApplicationAbort, Confidence::Medium, summary);

@@ -128,13 +128,16 @@ impl<'a> Story<'a> {
             && self.case.output_after(error, end) as u64 >= ENOUGH
     }
 
-    /// The line after a grave warning may be its own second line.
+    /// The line after a warning may be its own second line.
     fn outlives_warnings(&self, end: Place) -> bool {
-        let is_grave =
-            |(warning, _): &(&Message, _)| warning.strength == Strength::Strong && warning.cause.is_some();
-        self.last(Role::Warning)
-            .filter(is_grave)
-            .is_none_or(|(warning, _)| self.case.output_after(warning, end) >= 2)
+        self.case.messages(Role::Warning).all(|warning| {
+            let needed = match () {
+                () if sounds_like_error(warning) => ENOUGH as usize,
+                () if warning.strength == Strength::Strong && warning.cause.is_some() => 2,
+                () => 0,
+            };
+            self.case.output_after(warning, end) >= needed
+        })
     }
 
     fn reported(&self) -> Option<Proof<'a>> {
@@ -187,10 +190,7 @@ impl<'a> Story<'a> {
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().all(is_outlived))?;
         let end = self.case.place(quote);
-        let is_last_word =
-            |warning| sounds_like_error(warning) && (self.case.output_after(warning, end) as u64) < ENOUGH;
         let goes_on = outlasts(end, Strength::Weak, 1)
-            && !self.case.messages(Role::Warning).any(is_last_word)
             && self.outlives_warnings(end);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })

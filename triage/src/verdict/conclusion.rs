@@ -61,7 +61,9 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_near = |place: Place| place.follows(chosen.place, NEAR) || chosen.place.follows(place, NEAR);
     let is_explained = match chosen.basis {
         Basis::Message => chosen.weight == Weight::Likely || cause == Cause::ApplicationAbort,
-        Basis::Symptom => cause == Cause::ApplicationAbort && case.complaints().any(|quote| is_near(case.place(quote))),
+        Basis::Symptom => {
+            cause == Cause::ApplicationAbort && case.complaints().any(|quote| is_near(case.place(quote)))
+        }
         _ => false,
     };
     is_plain

@@ -24,7 +24,9 @@ pub fn add(case: &Case, candidates: &mut Vec<Candidate>) {
     });
     let vanished = case.processes.iter().any(|process| process.record.ending == Some(Ending::Vanished));
     let has_other_failure = case.failed_call().is_some()
-        || case.messages(Role::Symptom).any(|message| message.status().is_some() && message.signal().is_none());
+        || case
+            .messages(Role::Symptom)
+            .any(|message| message.status().is_some() && message.signal().is_none());
     let mut known: HashMap<Signal, usize> = HashMap::new();
     for (index, candidate) in candidates.iter().enumerate().rev() {
         known.extend(candidate.finding.facts.signal.map(|signal| (signal, index)));

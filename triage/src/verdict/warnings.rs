@@ -47,20 +47,22 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
         Some(Signal::BUS) => matches!(cause, ShmExhausted | OutOfMemory),
         Some(Signal::KILL) => cause == OutOfMemory,
         Some(Signal::ILL | Signal::FPE) => false,
-        _ => match effect {
-            // An exit status may stand for anything.
-            _ if failure.finding.confidence == Confidence::Low
-                && (effect, failure.basis) != (ApplicationAbort, Basis::Message) =>
-            {
-                is_fresh
+        _ => {
+            let is_guess = failure.finding.confidence == Confidence::Low;
+            match effect {
+                // Open MPI goes on without cross-memory attach, and no program stops over that.
+                ApplicationAbort | ProviderUnavailable | NetworkUnreachable | FabricLinkError | LaunchConfig
+                    if cause == CmaDenied => false,
+                // A bare exit status may stand for anything.
+                ApplicationAbort if is_guess && failure.basis != Basis::Message => is_fresh,
+                ApplicationAbort => is_grave && failure.weight == Weight::Guess,
+                LibraryBug | FabricLinkError => is_grave,
+                ProviderUnavailable | NetworkUnreachable | Deadlock | TimeLimit => is_fresh,
+                _ if is_guess => is_fresh,
+                OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),
+                MpiUsageError => cause == AbiMismatch,
+                _ => false,
             }
-            LibraryBug | ProviderUnavailable | NetworkUnreachable | FabricLinkError | Deadlock
-            | TimeLimit => is_fresh,
-            OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),
-            MpiUsageError => cause == AbiMismatch,
-            // Open MPI goes on without cross-memory attach, and a program does not stop over that.
-            ApplicationAbort => is_grave && cause != CmaDenied,
-            _ => false,
-        },
+        }
     }
 }

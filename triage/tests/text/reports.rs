@@ -52,7 +52,8 @@ fn facts_in_prose_alone_give_a_cautious_verdict() {
 #[test]
 fn a_guess_is_no_evidence() {
     check(&[
-        (&["JOB DONE.", "", "Could it be a segfault?"], NoFailure, High),
+        (&["Hi all, my nodes have 64 GB each.", "*** An error occurred in MPI_Bcast"], Unknown, Low),
+(&["JOB DONE.", "", "Could it be a segfault?"], NoFailure, High),
         (&["It hangs in the second step. I would be glad of any help."], Deadlock, Low),
     ]);
 }
@@ -63,7 +64,9 @@ fn a_warning_explains_only_what_it_can_lead_to() {
     check(&[
         (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
         (&["[n1:7] ORTE_ERROR_LOG: Bad parameter in", "file ess_base.c at line 9"], Unknown, Low),
-        (&[CMA, ABORT], ApplicationAbort, Medium),
+        (&[CMA, "real 0m1.2s", "user 0m0.1s"], CmaDenied, Low),
+(&[CMA, "No IB devices found"], ProviderUnavailable, Medium),
+(&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
         (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),

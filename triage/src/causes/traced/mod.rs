@@ -126,10 +126,12 @@ fn bearing(call: &Call, record: &Record, cause: Cause) -> Option<Confidence> {
         return (record.process.phase == Some(Phase::Initializing) || age < PATIENCE_MS)
             .then_some(Confidence::High);
     }
+    let caller = call.caller.as_ref().and_then(|caller| caller.module.as_deref());
+    let is_from_ucx = caller.is_some_and(|module| module.starts_with("libuct"));
     match (is_applications_end(record), cause) {
         (false, _) => Some(if age < PATIENCE_MS { Confidence::High } else { Confidence::Low }),
-        // Most MPIs copy through shared memory instead, and say nothing to the application.
-        (true, Cause::CmaDenied) => None,
+        // Most MPIs copy through shared memory instead. UCX can't, and MPICH over it may deliver no data.
+        (true, Cause::CmaDenied) if !is_from_ucx => None,
         (true, _) => (age < AT_ONCE_MS).then_some(Confidence::Medium),
     }
 }

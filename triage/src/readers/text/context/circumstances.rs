@@ -30,7 +30,6 @@ const NODES: &[&str] = &[
 const MEMORY: &[&str] = &[
     " memory use", " memory usage", " memory consumption", " memory grows", " memory keeps", " memory leak",
     " all the memory", " of ram ", " gb ram ", " gb memory ", " more memory", " of memory ", " swap",
-    " gb per ", " gb each ", " gb of ",
 ];
 #[rustfmt::skip]
 const CPUS: &[&str] = &[
@@ -59,17 +58,13 @@ const IS_ALONE: &[&str] = &[
 pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let parts =
         lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
-    let is_good = |clause: &String| {
-        works(clause)
-            || has_any(clause, CURES) && !is_denied(clause)
-            
-    };
+    let is_good = |clause: &String| works(clause) || has_any(clause, CURES) && !is_denied(clause);
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
     let has_outcome = has_outcome || !good.is_empty();
     let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
     let names = |phrases: &[&str]| has_any(text, phrases);
     let runs_unoptimised = names(&[" runs with o0 ", " runs at o0 ", " not with o0 ", " not at o0 "]);
-    let grows = || names(&[" grow", " ris", " increas", " leak", " all ", " near", " fill", " climb"]);
+    let grows = names(&[" grow", " rise", " rising", " increas", " leak", " all the memory", " all of the", " fill", " climb"]);
     let is_stale =
         names(&[" not recompiled", "n't recompiled", " not rebuilt", "n't rebuilt", " without recompiling"]);
     let is_mixed = mixes_mpis(text);
@@ -87,13 +82,13 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
         (Remark::DependsOnFirewall, works_with(&[" firewall", " iptables", " ufw "])),
         (Remark::HasForeignLauncher, is_mixed && names_launcher),
         (Remark::IsStaleBuild, is_mixed && !names_launcher || is_stale),
-        (Remark::MemoryIsTight, names(MEMORY) && grows()),
+        (Remark::MemoryIsTight, names(MEMORY) && grows),
     ]));
     facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
 }
 
 pub fn names_memory(text: &str) -> bool {
-    has_any(text, MEMORY)
+    has_any(text, MEMORY) || has_any(text, &[" gb per ", " gb each ", " gb of "])
 }
 
 /// Whether what works in a clause is a library or a release, and not a smaller case on the same one.

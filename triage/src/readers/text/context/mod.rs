@@ -19,7 +19,7 @@ use self::machine::Machine;
 use self::world::Greetings;
 use super::backtrace;
 use super::line::Line;
-use super::words::after;
+use super::words::{after, fits};
 use crate::evidence::{Clue, Fact};
 use crate::versions::Product;
 
@@ -71,6 +71,10 @@ impl Context {
             after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
             return self.greet(source, line);
+        }
+        // What `time` prints is no sign of life.
+        if is_timing(lower) {
+            return;
         }
         if line.is_numbers() {
             return self.count_output(source, line);
@@ -198,4 +202,9 @@ fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
         "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
         _ => None,
     }
+}
+
+fn is_timing(lower: &str) -> bool {
+    let time = ["real", "user", "sys"].iter().find_map(|label| lower.strip_prefix(label));
+    time.is_some_and(|time| time.starts_with([' ', '\t']) && fits(time.trim_start(), "9"))
 }

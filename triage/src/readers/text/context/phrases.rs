@@ -72,8 +72,12 @@ pub fn spaced(lower: &str) -> String {
 
 /// Whether a spaced clause says that something works.
 pub fn works(clause: &str) -> bool {
-    let ends_on_run = clause.ends_with(" runs ") || clause.ends_with("s run ") && !clause.ends_with("is run ") && !clause.ends_with(" was run ");
-    let is_noun = has_any(clause, &[" the runs ", " these runs ", " my runs ", " all runs ", " some runs ", " two runs ", " of runs "]);
+    let ends_on_run = clause.ends_with(" runs ")
+        || clause.ends_with("s run ") && !clause.ends_with("is run ") && !clause.ends_with(" was run ");
+    let is_noun = has_any(
+        clause,
+        &[" the runs ", " these runs ", " my runs ", " all runs ", " some runs ", " two runs ", " of runs "],
+    );
     (has_any(clause, WORKS) || ends_on_run && !is_noun) && !is_denied(clause) && !has_any(clause, FAILS)
 }
 
