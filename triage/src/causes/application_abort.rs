@@ -44,7 +44,9 @@ impl Reasoning for ApplicationAbort {
         // Fortran's `stop` ends a rank without MPI_Finalize.
         let is_early_exit = finding.cause == Cause::MpiUsageError
             && finding.confidence < Confidence::High
-            && case.messages(Role::Symptom).any(|message| message.cause == Some(finding.cause) && finding.evidence.first() == message.quotes.first());
+            && case.messages(Role::Symptom).any(|message| {
+                message.cause == Some(finding.cause) && finding.evidence.first() == message.quotes.first()
+            });
         if is_early_exit {
             let summary = "the program printed an error and stopped without MPI_Finalize";
             let revised = finding.clone().recast(Cause::ApplicationAbort, Confidence::Medium, summary);

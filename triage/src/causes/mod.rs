@@ -136,7 +136,9 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
         let is_settled = reasoning(finding.cause).all(|reasoning| reasoning.is_settled(&finding, case));
         // A guess that rests on this very context gains nothing by it.
         let is_news = !is_revised || !finding.evidence.contains(&quote);
-        if is_news && finding.confidence == Confidence::Low || is_settled && finding.confidence > Confidence::Low {
+        if is_news && finding.confidence == Confidence::Low
+            || is_settled && finding.confidence > Confidence::Low
+        {
             finding.confidence = finding.confidence.raised();
         }
         finding.evidence.push(quote);

@@ -190,8 +190,7 @@ impl<'a> Story<'a> {
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().all(is_outlived))?;
         let end = self.case.place(quote);
-        let goes_on = outlasts(end, Strength::Weak, 1)
-            && self.outlives_warnings(end);
+        let goes_on = outlasts(end, Strength::Weak, 1) && self.outlives_warnings(end);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }

@@ -19,7 +19,7 @@ const END: u32 = u32::MAX;
 
 pub struct Prefilter {
     anchors: Vec<Anchor>,
-    /// For each bucket, one bit for each hash in it. It fits the first-level cache.
+    /// For each bucket, one bit for each hash in it.
     filter: Box<[u64; 1 << BUCKET_BITS]>,
     /// Chains of entries. Entry `n` is the sample at offset `n % STRIDE` in the window of anchor `n / STRIDE`.
     heads: Vec<u32>,
@@ -72,17 +72,32 @@ impl Prefilter {
     }
 
     /// An offset inside the first anchor in `text`, whatever its case. A line without one matches no rule alone.
+    ///
+    /// Most of a large log is tables of numbers. It passes over those, and so over an anchor of digits in their midst.
     pub fn find(&self, text: &[u8]) -> Option<usize> {
-        self.each(text, |at, _| ControlFlow::Break(at)).break_value()
+        self.search(text, |at| is_amid_numbers(text, at), |at, _| ControlFlow::Break(at)).break_value()
     }
 
     pub(super) fn each<B>(
         &self,
         text: &[u8],
+        found: impl FnMut(usize, &Anchor) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        self.search(text, |_| false, found)
+    }
+
+    fn search<B>(
+        &self,
+        text: &[u8],
+        skips_batch: impl Fn(usize) -> bool,
         mut found: impl FnMut(usize, &Anchor) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
         let mut at = 0;
         while let Some(batch) = text[at..].first_chunk::<{ (BATCH - 1) * STRIDE + WINDOW }>() {
+            if skips_batch(at) {
+                at += BATCH * STRIDE;
+                continue;
+            }
             let mut passed =
                 (0..BATCH).fold(0, |bits, n| bits | self.passes(load(&batch[n * STRIDE..])) << n);
             while passed != 0 {
@@ -116,6 +131,16 @@ impl Prefilter {
         }
         ControlFlow::Continue(())
     }
+}
+
+/// Whether no window that the batch at `at` samples holds a letter, other than an exponent's.
+fn is_amid_numbers(text: &[u8], at: usize) -> bool {
+    let around = at
+        .checked_sub(WINDOW)
+        .and_then(|start| text[start..].first_chunk::<{ BATCH * STRIDE + 2 * WINDOW }>());
+    // Without an early exit, this takes a few vector instructions.
+    let is_letter = |byte: u8| u8::from(byte > b'@') & u8::from(byte | 0x20 != b'e');
+    around.is_some_and(|bytes| bytes.iter().fold(0, |any, byte| any | is_letter(*byte)) == 0)
 }
 
 fn lies_at(anchor: &Anchor, text: &[u8], window: usize) -> bool {

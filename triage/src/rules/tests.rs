@@ -180,3 +180,14 @@ proptest::proptest! {
         }
     }
 }
+
+#[test]
+fn a_word_amid_numbers_is_found_wherever_it_lies() {
+    let prefilter = RuleSet::built_in().prefilter(&["x1234567", "7654321x"]);
+    let numbers = " 1.25e-03".repeat(24);
+    assert_eq!(prefilter.find(numbers.as_bytes()), None);
+    for (at, word) in (0..numbers.len()).flat_map(|at| [(at, "x1234567"), (at, "7654321x")]) {
+        let text = [&numbers[..at], word, &numbers[at..]].concat();
+        assert!(prefilter.find(text.as_bytes()).is_some(), "{word} at {at}");
+    }
+}

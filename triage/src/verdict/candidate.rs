@@ -135,6 +135,8 @@ impl Candidate {
             _ if self.is_loss_of_peer() => is_later || is_unsure,
             // The memory of a process that is being killed is out of reach, as a GPU's is.
             Cause::GpuBufferUnsupported => was_killed && is_unsure && self.basis == Basis::Message,
+            // A launcher says this of a rank that crashed, too.
+            Cause::MpiUsageError => !was_killed && self.basis == Basis::Symptom,
             Cause::LibraryBug => was_killed && is_unsure && is_later,
             _ => false,
         }
@@ -252,6 +254,7 @@ impl Candidate {
                 && self.weight < Weight::Sure;
         (self.weight >= Weight::Likely || is_abort)
             && !are_both_crashes
+            && (self.basis, chosen.basis) != (Basis::Warning, Basis::Warning)
             && !is_echo
             && self.place != chosen.place
     }

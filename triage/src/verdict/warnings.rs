@@ -51,8 +51,12 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
             let is_guess = failure.finding.confidence == Confidence::Low;
             match effect {
                 // Open MPI goes on without cross-memory attach, and no program stops over that.
-                ApplicationAbort | ProviderUnavailable | NetworkUnreachable | FabricLinkError | LaunchConfig
-                    if cause == CmaDenied => false,
+                ApplicationAbort | ProviderUnavailable | NetworkUnreachable | FabricLinkError
+                | LaunchConfig
+                    if cause == CmaDenied =>
+                {
+                    false
+                }
                 // A bare exit status may stand for anything.
                 ApplicationAbort if is_guess && failure.basis != Basis::Message => is_fresh,
                 ApplicationAbort => is_grave && failure.weight == Weight::Guess,

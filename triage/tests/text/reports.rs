@@ -53,7 +53,7 @@ fn facts_in_prose_alone_give_a_cautious_verdict() {
 fn a_guess_is_no_evidence() {
     check(&[
         (&["Hi all, my nodes have 64 GB each.", "*** An error occurred in MPI_Bcast"], Unknown, Low),
-(&["JOB DONE.", "", "Could it be a segfault?"], NoFailure, High),
+        (&["JOB DONE.", "", "Could it be a segfault?"], NoFailure, High),
         (&["It hangs in the second step. I would be glad of any help."], Deadlock, Low),
     ]);
 }
@@ -65,8 +65,8 @@ fn a_warning_explains_only_what_it_can_lead_to() {
         (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
         (&["[n1:7] ORTE_ERROR_LOG: Bad parameter in", "file ess_base.c at line 9"], Unknown, Low),
         (&[CMA, "real 0m1.2s", "user 0m0.1s"], CmaDenied, Low),
-(&[CMA, "No IB devices found"], ProviderUnavailable, Medium),
-(&[CMA, ABORT], ApplicationAbort, Medium),
+        (&[CMA, "No IB devices found"], ProviderUnavailable, Medium),
+        (&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
         (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),
@@ -164,6 +164,11 @@ fn what_follows_a_ranks_end_is_no_cause() {
     check(&[
         (&[retries, killed], FabricLinkError, High),
         (&[killed, retries], Unknown, Low),
+        (
+            &["mpirun has exited due to process rank 3 with PID 41 on node n1 exiting improperly.", SEGV],
+            Unknown,
+            Low,
+        ),
         (&[unreachable, killed], Unknown, Low),
         (&[retries, bounds], MemoryFault, Medium),
         (&[limit, "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=4.0"], OutOfMemory, Medium),

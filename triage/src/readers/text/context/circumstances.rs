@@ -64,7 +64,17 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
     let names = |phrases: &[&str]| has_any(text, phrases);
     let runs_unoptimised = names(&[" runs with o0 ", " runs at o0 ", " not with o0 ", " not at o0 "]);
-    let grows = names(&[" grow", " rise", " rising", " increas", " leak", " all the memory", " all of the", " fill", " climb"]);
+    let grows = names(&[
+        " grow",
+        " rise",
+        " rising",
+        " increas",
+        " leak",
+        " all the memory",
+        " all of the",
+        " fill",
+        " climb",
+    ]);
     let is_stale =
         names(&[" not recompiled", "n't recompiled", " not rebuilt", "n't rebuilt", " without recompiling"]);
     let is_mixed = mixes_mpis(text);
