@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use fabtrace_record::launch::{self, Environment};
-use fabtrace_record::x86_64::Scene;
-use fabtrace_record::{Address, Ending, Limit, Memory, Module, Record, Signal, unwind};
+use fabtrace_record::{Address, Ending, Limit, Memory, Module, Record, Scene, Signal, unwind};
 
 use super::identity;
 use super::maps::AddressSpace;

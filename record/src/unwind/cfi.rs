@@ -1,17 +1,14 @@
 //! Finds a function's entry in `.eh_frame` and applies it.
 
 use gimli::{
-    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, EndianSlice, Evaluation, EvaluationResult,
-    FrameDescriptionEntry, LittleEndian, Location, Register, RegisterRule, UnwindContext, UnwindExpression,
-    UnwindSection, Value,
+    BaseAddresses, CfaRule, EhFrame, EhFrameOffset, Evaluation, EvaluationResult, FrameDescriptionEntry,
+    LittleEndian, Location, Register, RegisterRule, UnwindContext, UnwindExpression, UnwindSection, Value,
 };
 
 use super::{Step, image_at};
-use crate::image::Image;
+use crate::image::{Bytes, Image, Section};
 use crate::x86_64::{CALLEE_SAVED, STACK_POINTER};
 use crate::{Address, FoundBy, Memory};
-
-pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Version 1, with a sorted table of 32-bit offsets from the header: what every linker writes.
 const SEARCHABLE_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
@@ -39,7 +36,10 @@ pub(super) fn caller(memory: &impl Memory, image: &Image, step: &Step) -> Option
         return Some(entry.caller(memory, step));
     }
     let site = image.module.offset_of(step.site());
-    image.frame_tables.iter().find(|table| table.covers(site)).map(|table| table.caller(site, memory, step))
+    image.frame_tables.iter().find(|table| table.covers(site)).map(|table| match table.find(site)? {
+        (Section::Eh(section), bases, fde) => apply(&section, &bases, &fde, site.0, memory, step),
+        (Section::Debug(section), bases, fde) => apply(&section, &bases, &fde, site.0, memory, step),
+    })
 }
 
 fn find(memory: &impl Memory, image: &Image, site: Address) -> Option<Entry> {
@@ -94,7 +94,7 @@ impl Entry {
 }
 
 /// Finds the caller of `step` by the rules for `site`, which is numbered as the addresses in `section` are.
-pub(super) fn apply<'a>(
+fn apply<'a>(
     section: &impl UnwindSection<Bytes<'a>>,
     bases: &BaseAddresses,
     fde: &FrameDescriptionEntry<Bytes<'a>>,

@@ -1,12 +1,10 @@
 //! Walks a stack, through signal frames, by the call frame information in memory.
 
 mod cfi;
-mod table;
 
 use std::collections::BTreeMap;
 
 pub use self::cfi::has_unwind_info;
-pub use self::table::FrameTable;
 use crate::image::Image;
 use crate::x86_64::{FRAME_POINTER, Registers, STACK_POINTER};
 use crate::{Address, FoundBy, Frame, Memory};

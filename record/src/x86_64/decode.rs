@@ -74,7 +74,7 @@ fn needs_by_prefix(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// Whether `bytes` go on like a compiler's output. It tells generated code from a jump into data.
-pub(super) fn reads_like_code(bytes: &[u8]) -> bool {
+pub(crate) fn reads_like_code(bytes: &[u8]) -> bool {
     use iced_x86::FlowControl::{IndirectBranch, Return, UnconditionalBranch};
     const ENOUGH: usize = 8;
     let mut decoder = Decoder::new(64, bytes, DecoderOptions::NONE);

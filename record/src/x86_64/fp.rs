@@ -9,7 +9,7 @@ use super::{FpState, Registers};
 use crate::{Address, Fault, FpException, FpTrap, FpUnit, Memory};
 
 /// Fills in `fp` and `operation`, and for x87 replaces `instruction` with the one that really faulted.
-pub(super) fn explain(
+pub(crate) fn explain_trap(
     fault: &mut Fault,
     memory: &impl Memory,
     registers: &Registers,

@@ -91,12 +91,12 @@ impl FpState {
     }
 
     /// How many registers hold a value.
-    pub(super) fn x87_depth(&self) -> u32 {
+    pub(crate) fn x87_depth(&self) -> u32 {
         self.field::<1>(4)[0].count_ones()
     }
 
     /// x87 reports a fault at its next instruction. These are the true one and its memory operand.
-    pub(super) fn x87_last_instruction(&self) -> (Address, Address) {
+    pub(crate) fn x87_last_instruction(&self) -> (Address, Address) {
         (Address(u64::from_le_bytes(self.field(8))), Address(u64::from_le_bytes(self.field(16))))
     }
 

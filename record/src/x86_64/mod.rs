@@ -3,16 +3,16 @@
 mod arithmetic;
 mod decode;
 mod extensions;
-mod fault;
 mod fp;
 mod fp_state;
 mod registers;
 pub mod x87;
 mod x87_result;
 
+pub(crate) use self::decode::reads_like_code;
 pub use self::decode::{decode, describe, extensions_of, isa_needs};
 pub use self::extensions::{EXTENSIONS, Extension, cpu_from_cpuid, extension_of, isa_gap};
-pub use self::fault::Scene;
+pub(crate) use self::fp::explain_trap;
 pub use self::fp_state::FpState;
 pub use self::registers::Registers;
 pub(crate) use self::registers::{CALLEE_SAVED, FRAME_POINTER, STACK_POINTER};

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fabtrace_record::image::FrameTable;
 use fabtrace_record::image::{ABORT_MESSAGE, Image, abort_message_in};
 use fabtrace_record::launch::Environment;
-use fabtrace_record::unwind::{self, FrameTable, Step};
+use fabtrace_record::unwind::{self, Step};
 use fabtrace_record::x86_64::Registers;
 use fabtrace_record::{Address, Frame, Module, Offset, file_name};
 use object::{Object, ObjectSection, ObjectSymbol};

@@ -1,8 +1,8 @@
 //! A thread at the moment of a signal, with as much of the kernel's account of it as has survived.
 
 use fabtrace_record::image::Image;
-use fabtrace_record::x86_64::{FpState, Registers, Scene, decode, isa_needs};
-use fabtrace_record::{Access, Address, Cpu, Fault, FaultKind, Mapping, Memory, Signal};
+use fabtrace_record::x86_64::{FpState, Registers, decode, isa_needs};
+use fabtrace_record::{Access, Address, Cpu, Fault, FaultKind, Mapping, Memory, Scene, Signal};
 use iced_x86::{Instruction, Mnemonic, Register};
 use libc::{SI_KERNEL, SI_TKILL};
 

@@ -3,11 +3,19 @@
 
 use std::ops::Range;
 
-use gimli::{BaseAddresses, CieOrFde, DebugFrame, EhFrame, LittleEndian, UnwindSection};
+use gimli::{
+    BaseAddresses, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry, LittleEndian,
+    UnwindSection,
+};
 
-use super::Step;
-use super::cfi::{Bytes, apply};
-use crate::{Memory, Offset};
+use crate::Offset;
+
+pub(crate) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+pub(crate) enum Section<'a> {
+    Eh(EhFrame<Bytes<'a>>),
+    Debug(DebugFrame<Bytes<'a>>),
+}
 
 #[derive(Clone, Debug)]
 pub struct FrameTable {
@@ -29,27 +37,27 @@ impl FrameTable {
         Self { bytes, loaded_at: None, index }
     }
 
-    pub(super) fn covers(&self, site: Offset) -> bool {
+    pub(crate) fn covers(&self, site: Offset) -> bool {
         self.entry(site).is_some()
     }
 
-    pub(super) fn caller(&self, site: Offset, memory: &impl Memory, step: &Step) -> Option<Step> {
-        match self.loaded_at {
-            Some(_) => self.caller_by(&eh_frame(&self.bytes), site, memory, step),
-            None => self.caller_by(&debug_frame(&self.bytes), site, memory, step),
-        }
-    }
-
-    fn caller_by<'a, S: UnwindSection<Bytes<'a>>>(
+    /// The entry for `site`, with what is needed to run it.
+    pub(crate) fn find(
         &self,
-        section: &S,
         site: Offset,
-        memory: &impl Memory,
-        step: &Step,
-    ) -> Option<Step> {
-        let bases = bases(self.loaded_at);
-        let fde = section.fde_from_offset(&bases, self.entry(site)?.into(), S::cie_from_offset).ok()?;
-        apply(section, &bases, &fde, site.0, memory, step)
+    ) -> Option<(Section<'_>, BaseAddresses, FrameDescriptionEntry<Bytes<'_>>)> {
+        let (entry, bases) = (self.entry(site)?, bases(self.loaded_at));
+        let (section, fde) = if self.loaded_at.is_some() {
+            let section = eh_frame(&self.bytes);
+            (Section::Eh(section), section.fde_from_offset(&bases, entry.into(), EhFrame::cie_from_offset))
+        } else {
+            let section = debug_frame(&self.bytes);
+            (
+                Section::Debug(section),
+                section.fde_from_offset(&bases, entry.into(), DebugFrame::cie_from_offset),
+            )
+        };
+        Some((section, bases, fde.ok()?))
     }
 
     fn entry(&self, site: Offset) -> Option<usize> {

@@ -2,12 +2,15 @@
 //!
 //! Its headers are read from memory, not through the loader, whose lock a dying process may hold.
 
+mod frame_table;
+
 use object::elf::{self, Dyn64, FileHeader64, ProgramHeader64, Sym64};
 use object::pod::{self, Pod};
 use object::read::elf::NoteIterator;
 use object::{LittleEndian as LE, U32};
 
-use crate::unwind::FrameTable;
+pub use self::frame_table::FrameTable;
+pub(crate) use self::frame_table::{Bytes, Section};
 use crate::{Address, Memory, Module, file_name};
 
 const PAGE: u64 = 4096;
