@@ -51,11 +51,13 @@ impl Import {
         let page = (self.word as usize & !(PAGE - 1)) as *mut c_void;
         // SAFETY: the caller's promise. The word is aligned, and its page is writable by then.
         unsafe {
-            if !self.is_sealed || libc::mprotect(page, PAGE, libc::PROT_READ | libc::PROT_WRITE) == 0 {
+            if !self.is_sealed
+                || libc::syscall(libc::SYS_mprotect, page, PAGE, libc::PROT_READ | libc::PROT_WRITE) == 0
+            {
                 AtomicUsize::from_ptr(self.word).store(target, Relaxed);
             }
             if self.is_sealed {
-                libc::mprotect(page, PAGE, libc::PROT_READ);
+                libc::syscall(libc::SYS_mprotect, page, PAGE, libc::PROT_READ);
             }
         }
     }
@@ -91,7 +93,9 @@ fn in_table(
         relocations.iter().filter_map(move |relocation| {
             // SAFETY: as above, for the symbol that a relocation names. Number 0 is a blank one.
             let symbol = unsafe { &*symbols.add((relocation.r_info >> 32) as usize) };
-            (symbol.st_shndx == 0 && symbol.st_name != 0 && relocation.r_addend == 0).then_some(())?;
+            // With a value, the module's stub is the function's address for all, and a replacement would call itself.
+            ((symbol.st_shndx, symbol.st_value) == (0, 0) && symbol.st_name != 0 && relocation.r_addend == 0)
+                .then_some(())?;
             let word = base + relocation.r_offset as usize;
             let mut segments = modules::segments(module).iter();
             let is_data =

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use fabtrace_record::DEFAULT_DIR;
+use fabtrace_record::{DEFAULT_DIR, launch};
 
 use crate::environment;
 
@@ -34,7 +34,7 @@ pub struct Settings {
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| Settings {
-        rescue: is_on("FABTRACE_RESCUE"),
+        rescue: text("FABTRACE_RESCUE").is_some_and(launch::is_on),
         transport: transport(),
         traces: text("FABTRACE_TRACE").is_some_and(|value| {
             !["0", "no", "off", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
@@ -54,12 +54,6 @@ impl Settings {
 
 fn text(name: &str) -> Option<&'static str> {
     str::from_utf8(environment::get(name)?).ok().map(str::trim)
-}
-
-fn is_on(name: &str) -> bool {
-    text(name).is_some_and(|value| {
-        ["1", "y", "yes", "on", "true"].iter().any(|word| value.eq_ignore_ascii_case(word))
-    })
 }
 
 fn transport() -> Transport {

@@ -60,6 +60,11 @@ fn hosts(launcher: &Launcher, number: impl Fn(&str) -> Option<u32>) -> Option<u3
     given.or(size.map(|size| size.div_ceil(number(launcher.neighbours).unwrap_or(1).max(1))))
 }
 
+/// Takes the value of a switch such as `FABTRACE_RESCUE`.
+pub fn is_on(value: &str) -> bool {
+    ["1", "y", "yes", "on", "true"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
+}
+
 /// What launchers start on each node, to start the ranks there.
 pub const DAEMONS: [&str; 4] = ["orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy"];
 

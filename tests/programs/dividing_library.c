@@ -19,17 +19,19 @@ void *fi_prov_ini(void) { return estimate('s'), NULL; }
 #else
 double estimate(char kind);
 
-/* Exported, and named as a Fortran function `fi` and a module `stress` would be. */
+/* Exported, and named as a Fortran function `fi` and a module `stress` would be, or like a library's. */
 static volatile double zero = 0;
 double fi_(void) { return zero / zero; }
 double __stress_MOD_ratio(void) { return zero / zero; }
 double ucp_like(void) { return zero / zero; }
+double MPI_Init(void) { return ucp_like() + 1; }
 
 int main(int argc, char **argv) {
     feenableexcept(FE_INVALID | FE_DIVBYZERO);
     if (argv[1][0] == 'f') fi_();
     if (argv[1][0] == '_') __stress_MOD_ratio();
     if (argv[1][0] == 'u') ucp_like();
+    if (argv[1][0] == 'M') MPI_Init();
     if (argv[1][0] == 'b') estimate('s'), ({ __asm__ volatile("int3"); });
     for (int round = 0; round < 3; round++) printf("%f ", estimate(argv[1][0]));
 }

@@ -13,6 +13,8 @@ static int sent[COUNT], received[COUNT], rank;
 static volatile double zero = 0, result;
 
 static void *exchange(void *unused) {
+    sigset_t all;
+    sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, NULL);
     sent[COUNT - 1] = 42;
     MPI_Sendrecv(sent, COUNT, MPI_INT, !rank, 0, received, COUNT, MPI_INT, !rank, 0, MPI_COMM_WORLD,
                  MPI_STATUS_IGNORE);
@@ -34,7 +36,7 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 
-    /* On a thread that starts with all signals blocked, as helper threads often do. */
+    /* On a thread that starts with all signals blocked, and blocks them again, as helper threads often do. */
     pthread_t thread;
     sigset_t all, before;
     sigfillset(&all), pthread_sigmask(SIG_BLOCK, &all, &before);

@@ -56,7 +56,7 @@ unsafe extern "C-unwind" fn begin(bottom: *mut c_void) -> *mut c_void {
     unsafe {
         let (routine, argument) = bottom.cast::<(Routine, *mut c_void)>().read();
         AltStack::from_bottom(bottom).give_to_new_thread();
-        crate::rescue::fp_trap::prepare_thread();
+        crate::rescue::unblocked::on_this_thread();
         routine(argument)
     }
 }

@@ -38,13 +38,6 @@ pub fn handle(incident: Incident, context: Context) -> bool {
     }
 }
 
-/// A thread that starts with all signals blocked would be killed by a trap, with no handler run.
-pub fn prepare_thread() {
-    if settings::get().rescue {
-        mask::unblock(libc::SIGFPE);
-    }
-}
-
 fn step_over(incident: Incident, context: Context) -> Option<()> {
     let (state, x87_origin) = (&thread::current().stepping, context.x87_origin());
     state.obstacle.set(None);
@@ -112,6 +105,9 @@ fn library_frame(record: &Record) -> Option<usize> {
     let mut owners =
         record.stack.iter().map(|frame| frame.module.as_deref().map(Owner::of_module)).enumerate();
     let (index, owner) = owners.find(|(_, owner)| *owner != Some(Owner::Runtime))?;
-    let is_library = matches!(owner?, Owner::Communication | Owner::Gpu) || serves_start_up(record, index);
+    // The application may have its own `MPI_Init`, which wraps the real one.
+    let is_called_by_mpi = owners.any(|(_, owner)| owner == Some(Owner::Communication));
+    let is_library = matches!(owner?, Owner::Communication | Owner::Gpu)
+        || is_called_by_mpi && serves_start_up(record, index);
     (is_library && !may_be_reduction(record)).then_some(index)
 }

@@ -7,6 +7,7 @@ pub mod fp_trap;
 mod node;
 pub mod progress;
 pub mod providers;
+pub mod unblocked;
 
 use std::ffi::c_void;
 
@@ -21,11 +22,13 @@ pub fn around_mpi_init(caller: *const c_void, init: impl FnOnce() -> i32) -> i32
     let family = shim::family(caller).unwrap_or(Family::Mpich);
     progress::note_watched();
     providers::expect(family);
+    unblocked::on_this_thread();
     let prospect = cma::before_mpi_init();
     let result = init();
     let _errno = errno::Saved::new();
     progress::note_started();
     if result == 0 {
+        unblocked::from_now_on();
         cma::after_mpi_init(prospect, caller);
     }
     result

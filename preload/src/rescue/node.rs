@@ -2,12 +2,15 @@
 //!
 //! The first binds a socket to an abstract name. That needs no file, is safe in a signal handler, and is undone
 //! when the rank ends. No data passes through it.
+//!
+//! The calls are made by number, since the loader would look up each imported function in every process.
 
+use std::ffi::c_long;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
-use std::ptr::null_mut;
 use std::time::Duration;
 
 use fabtrace_record::launch::digest;
+use libc::syscall;
 
 use crate::crash::identity;
 use crate::environment;
@@ -43,8 +46,9 @@ impl Claim {
             Self::After(pid) => pid,
             Self::First(socket) => {
                 // SAFETY: no address is asked for.
-                let peer =
-                    unsafe { libc::accept4(socket.as_raw_fd(), null_mut(), null_mut(), libc::SOCK_CLOEXEC) };
+                let peer = unsafe {
+                    syscall(libc::SYS_accept4, socket.as_raw_fd(), 0_u64, 0_u64, libc::SOCK_CLOEXEC)
+                };
                 peer_of(&owned(peer)?)?
             }
         };
@@ -72,8 +76,8 @@ pub fn claim_for(job: &str, name: Name) -> Option<Claim> {
         let socket = socket()?;
         // SAFETY: the address is as long as the call is told.
         let is_first = unsafe {
-            libc::bind(socket.as_raw_fd(), (&raw const place.0).cast(), Place::LENGTH) == 0
-                && libc::listen(socket.as_raw_fd(), libc::SOMAXCONN) == 0
+            syscall(libc::SYS_bind, socket.as_raw_fd(), &raw const place.0, Place::LENGTH) == 0
+                && syscall(libc::SYS_listen, socket.as_raw_fd(), libc::SOMAXCONN) == 0
         };
         let claim = if is_first { Some(Claim::First(socket)) } else { place.holder().map(Claim::After) };
         claim.or_else(|| {
@@ -98,7 +102,7 @@ impl Place {
     fn holder(&self) -> Option<u32> {
         // SAFETY: the address is as long as the call is told.
         let connects = |socket: &OwnedFd| unsafe {
-            libc::connect(socket.as_raw_fd(), (&raw const self.0).cast(), Self::LENGTH) == 0
+            syscall(libc::SYS_connect, socket.as_raw_fd(), &raw const self.0, Self::LENGTH) == 0
         };
         peer_of(&socket().filter(connects)?)
     }
@@ -107,13 +111,18 @@ impl Place {
 fn socket() -> Option<OwnedFd> {
     // SAFETY: the call takes numbers.
     owned(unsafe {
-        libc::socket(libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC, 0)
+        syscall(
+            libc::SYS_socket,
+            libc::AF_UNIX,
+            libc::SOCK_STREAM | libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC,
+            0,
+        )
     })
 }
 
-fn owned(new_descriptor: i32) -> Option<OwnedFd> {
+fn owned(new_descriptor: c_long) -> Option<OwnedFd> {
     // SAFETY: nothing else has it yet.
-    (new_descriptor >= 0).then(|| unsafe { OwnedFd::from_raw_fd(new_descriptor) })
+    (new_descriptor >= 0).then(|| unsafe { OwnedFd::from_raw_fd(new_descriptor as _) })
 }
 
 /// Anyone can take a name, so only this user's processes count.

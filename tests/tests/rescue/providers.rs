@@ -145,10 +145,11 @@ fn libpsm2_on_one_sandy_bridge_as_an_object_is_opened() {
 
 #[test]
 fn open_mpi_held_to_a_provider_that_is_not_there() {
-    for stack in [Stack::OpenMpi4, Stack::OpenMpi5] {
+    // With no list, Open MPI 5 leaves out all that this machine has.
+    for (stack, list) in [(Stack::OpenMpi4, " --mca mtl_ofi_provider_include opx"), (Stack::OpenMpi5, "")] {
         let lab = Lab::new();
         let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        let options = "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include opx";
+        let options = format!("--mca pml cm --mca mtl ofi{list}");
         let job = || lab.mpirun(stack, 2).args(options.split(' ')).arg(&program).preloaded();
         assert_rescued(&lab, job, "provider-unavailable", HEALTHY);
     }

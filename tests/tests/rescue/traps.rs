@@ -75,7 +75,7 @@ fn a_librarys_arithmetic_gets_the_default_result_where_there_is_one() {
     assert_eq!(run("x87").stdout, "-nan -nan -nan ");
     assert_eq!(run("math").stdout, "-inf -inf -inf ");
     assert_eq!(run("breakpoint").status.signal(), Some(libc::SIGTRAP));
-    for applications_own in ["fi_", "__stress_MOD_ratio", "ucp_like"] {
+    for applications_own in ["fi_", "__stress_MOD_ratio", "ucp_like", "MPI_Init"] {
         assert_eq!(run(applications_own).status.signal(), Some(libc::SIGFPE), "{applications_own}");
     }
     let integer = run("integer");

@@ -24,8 +24,8 @@ pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
     let culprit = finding.culprit.as_deref().unwrap_or_default();
     let is_providers = in_call(|call| call.starts_with("fi_")) || culprit.ends_with("fi.so");
     let is_provider_crash = matches!(finding.cause, Cause::IsaMismatch | Cause::LibraryBug) && is_providers;
-    let lacks_provider =
-        finding.cause == Cause::ProviderUnavailable && (is_providers || setup.mpi == Some(Mpi::Intel));
+    let lacks_provider = finding.cause == Cause::ProviderUnavailable
+        && (is_providers || setup.mpi == Some(Mpi::Intel) || setup.is_held_to_libfabric);
     let cure = match finding.cause {
         Cause::FpTrapInLibrary => {
             Some("keep the traps for your own code, and let the library's arithmetic pass")

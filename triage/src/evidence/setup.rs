@@ -54,6 +54,8 @@ pub struct Setup {
     /// Whether `fabtrace run` started the job.
     pub is_under_run: bool,
     pub has_rescue_on: bool,
+    /// Open MPI has been told to send its messages through libfabric.
+    pub is_held_to_libfabric: bool,
 }
 
 impl Setup {
@@ -76,7 +78,12 @@ impl Setup {
             ("FLUX_JOB_ID", Scheduler::Flux),
         ];
         self.scheduler = self.scheduler.or_else(|| Some(job_variables.iter().find(|(name, _)| has(name))?.1));
-        self.has_rescue_on |= record.environment.get("FABTRACE_RESCUE").is_some_and(|value| value == "1");
+        self.has_rescue_on |= record
+            .environment
+            .get("FABTRACE_RESCUE")
+            .is_some_and(|value| fabtrace_record::launch::is_on(value));
+        let is = |name: &str, value| record.environment.get(name).is_some_and(|set| set == value);
+        self.is_held_to_libfabric |= is("OMPI_MCA_pml", "cm") && is("OMPI_MCA_mtl", "ofi");
         if self.executable.is_none() {
             self.executable.clone_from(&record.process.executable);
         }

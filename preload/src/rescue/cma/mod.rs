@@ -10,7 +10,7 @@ use std::ffi::{c_int, c_long, c_ulong, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use fabtrace_record::{Phase, Rescue};
+use fabtrace_record::{Phase, Rescue, launch};
 
 use super::announcement::announce_now;
 use super::node::{self, Claim, Name};
@@ -39,12 +39,9 @@ pub struct Prospect {
 
 pub fn before_mpi_init() -> Prospect {
     let is_denied = denial::is_denied();
-    let is_set = |name, values: [&str; 4]| {
-        environment::get(name)
-            .is_some_and(|set| values.iter().any(|value| set.eq_ignore_ascii_case(value.as_bytes())))
-    };
-    let mpich_would_not = is_set("MPIR_CVAR_CH4_CMA_ENABLE", ["0", "no", "off", "false"])
-        || is_set("MPIR_CVAR_NOLOCAL", ["1", "yes", "on", "true"]);
+    let switch = |name| environment::get(name).map(|value| launch::is_on(&String::from_utf8_lossy(value)));
+    let mpich_would_not =
+        switch("MPIR_CVAR_CH4_CMA_ENABLE") == Some(false) || switch("MPIR_CVAR_NOLOCAL") == Some(true);
     let would_try = (!mpich_would_not, ucx::may_use_cma());
     if is_denied {
         environment::set("UCX_TLS", &ucx::transports_without_cma());

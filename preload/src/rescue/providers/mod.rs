@@ -4,6 +4,7 @@
 //! plan, since a rank that changed its transport alone could not reach the others.
 
 mod offers;
+mod open_mpi;
 mod rehearsal;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use fabtrace_record::owner::blame;
 use fabtrace_record::{FaultKind, Phase, Record, Rescue, file_name};
 
 use self::offers::Offer;
+use self::open_mpi::Lists;
 pub use self::rehearsal::Libfabric;
 use super::agreement;
 use super::announcement::{announce_now, print_once};
@@ -33,17 +35,13 @@ static IS_VETTED: AtomicBool = AtomicBool::new(false);
 static REFUSED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 struct Starting {
-    /// Open MPI has other transports, unless it is held to libfabric.
-    needs_provider: bool,
+    is_open_mpi: bool,
     user_chose_provider: bool,
-    /// Open MPI takes only a provider whose name starts with one of these, if there are any.
-    wanted: Vec<String>,
 }
 
 impl Starting {
-    fn wants(&self, offer: Offer) -> bool {
-        let name = offer.provider().to_ascii_lowercase();
-        self.wanted.is_empty() || self.wanted.iter().any(|wanted| name.starts_with(wanted))
+    fn lists(&self) -> Lists {
+        if self.is_open_mpi { Lists::read() } else { Lists::default() }
     }
 }
 
@@ -55,17 +53,9 @@ struct Trouble {
 }
 
 pub(super) fn expect(family: Family) {
-    let is = |name, value: &[u8]| environment::get(name) == Some(value);
-    let lists = ["OMPI_MCA_mtl_ofi_provider_include", "OMPI_MCA_opal_common_ofi_provider_include"];
-    let list = lists.into_iter().find_map(environment::get).filter(|_| family == Family::OpenMpi);
-    let list = String::from_utf8_lossy(list.unwrap_or_default()).to_ascii_lowercase();
-    STARTING.get_or_init(|| Starting {
-        wanted: list.split_terminator(',').map(str::to_owned).collect(),
-        needs_provider: family != Family::OpenMpi || is("OMPI_MCA_pml", b"cm") && is("OMPI_MCA_mtl", b"ofi"),
-        user_chose_provider: ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"]
-            .into_iter()
-            .any(|name| environment::get(name).is_some()),
-    });
+    let user_chose_provider =
+        ["FI_PROVIDER", "I_MPI_OFI_PROVIDER"].into_iter().any(|name| environment::get(name).is_some());
+    STARTING.get_or_init(|| Starting { is_open_mpi: family == Family::OpenMpi, user_chose_provider });
 }
 
 /// Whether `dlopen` must fail for this file.
@@ -110,11 +100,12 @@ pub unsafe fn amend(first: *mut *mut fi_info) -> c_int {
     // SAFETY: the caller's promise.
     let mut offers = unsafe { Offer::all(*first) };
     offers.retain(|&offer| is_allowed(offer));
-    if let Some(wanted) = starting.wanted.first().filter(|_| shim::is_engaged()) {
+    let lists = starting.lists();
+    if let Some(wanted) = lists.included.first().filter(|_| shim::is_engaged()) {
         // Open MPI has read its list by now, so ours goes by a name that is on it.
         let name = CString::new(format!("{wanted};{}", fabtrace_provider::NAME.to_string_lossy()))
             .unwrap_or_default();
-        offers.iter().filter(|&&offer| !starting.wants(offer)).for_each(|offer| offer.rename(&name));
+        offers.iter().filter(|offer| !lists.admit(&offer.provider())).for_each(|offer| offer.rename(&name));
     }
     // SAFETY: as above.
     unsafe { *first = Offer::link(&offers) };
@@ -131,6 +122,8 @@ fn is_allowed(offer: Offer) -> bool {
 
 /// Leaves out one crashing provider after another, until libfabric works or nothing is left to leave out.
 fn try_providers(starting: &Starting, libfabric: Libfabric) -> Trouble {
+    let (lists, needs_provider) =
+        (starting.lists(), !starting.is_open_mpi || open_mpi::is_held_to_libfabric());
     let mut trouble = Trouble::default();
     while trouble.refused.len() < REFUSAL_LIMIT {
         let outcome = trial::run(|note| {
@@ -141,12 +134,13 @@ fn try_providers(starting: &Starting, libfabric: Libfabric) -> Trouble {
                 unsafe { libc::unsetenv(c"FI_PROVIDER".as_ptr()) };
             }
             let mut offers = libfabric.offers();
-            offers.retain(|&offer| is_allowed(offer) && starting.wants(offer));
-            libfabric.open_each(&offers, starting.needs_provider, note);
+            offers.retain(|&offer| is_allowed(offer) && lists.admit(&offer.provider()));
+            offers.retain(|offer| !(starting.is_open_mpi && offer.stays_on_the_node()));
+            libfabric.open_each(&offers, needs_provider, note);
             !offers.is_empty()
         });
         match outcome {
-            Outcome::Answered(false) if starting.needs_provider => break,
+            Outcome::Answered(false) if needs_provider => break,
             Outcome::Crashed { record, note } if note.as_deref() != Some("") => {
                 // A plug-in on the stack may be a layer such as `ofi_rxm`, over the provider that was being opened.
                 let culprit = note.filter(|name| agreement::can_carry(name)).or_else(|| plug_in_of(&record));

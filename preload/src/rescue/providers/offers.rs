@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use fabtrace_libfabric::{FI_EP_RDM, FI_TAGGED, fi_info};
+use fabtrace_libfabric::{FI_EP_RDM, FI_LOCAL_COMM, FI_REMOTE_COMM, FI_TAGGED, fi_info};
 
 /// One entry of a list that libfabric has given, and that nobody has freed.
 #[derive(Clone, Copy)]
@@ -42,12 +42,17 @@ impl Offer {
     }
 
     pub fn rename(self, name: &CStr) {
-        // SAFETY: as in `provider`. The name is from `malloc`, since `fi_freeinfo` frees it.
+        // SAFETY: as in `provider`. `fi_freeinfo` frees the name, and our allocator is `malloc` here.
         unsafe {
             let old =
-                std::mem::replace(&mut (*self.info().fabric_attr).prov_name, libc::strdup(name.as_ptr()));
+                std::mem::replace(&mut (*self.info().fabric_attr).prov_name, name.to_owned().into_raw());
             libc::free(old.cast());
         }
+    }
+
+    /// Some old providers claim neither reach.
+    pub fn stays_on_the_node(self) -> bool {
+        self.info().caps & (FI_LOCAL_COMM | FI_REMOTE_COMM) == FI_LOCAL_COMM
     }
 
     /// Every MPI needs tagged messages on reliable datagram endpoints.
