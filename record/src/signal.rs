@@ -24,6 +24,7 @@ impl Signal {
     pub const SEGV: Self = Self(11);
     pub const PIPE: Self = Self(13);
     pub const TERM: Self = Self(15);
+    pub const XFSZ: Self = Self(25);
 
     /// Takes `SIGILL`, `ILL` or `SIG4`.
     pub fn from_name(name: &str) -> Option<Self> {

@@ -74,6 +74,15 @@ fn a_signal_that_a_process_sends_itself_is_its_own_on_any_thread() {
 }
 
 #[test]
+fn the_limit_on_file_size_is_not_the_programs_own_stop() {
+    let lab = Lab::new();
+    let job = dumping(&lab).args(
+        "prlimit --fsize=100000000 dd if=/dev/zero of=large bs=1 count=1 seek=200M conv=notrunc".split(' '),
+    );
+    assert_eq!(report_on(&lab, &core_of(&lab, job, "core"))["verdict"]["cause"], "resource-limit");
+}
+
+#[test]
 fn the_cpu_is_the_one_that_crashed_not_the_readers() {
     let lab = Lab::new();
     // Without separate code, qemu leaves even the program's header out of the core.

@@ -42,7 +42,10 @@ impl<'a> Crash<'a> {
 
     /// Whether the process ended itself, by `abort`, `raise` or a trap instruction.
     pub fn is_deliberate(&self) -> bool {
-        self.is(FaultKind::Raised) || self.is(FaultKind::DeliberateTrap) || self.is_only(Signal::ABRT)
+        // The kernel sends SIGXFSZ in the name of the process itself.
+        self.is(FaultKind::Raised) && self.fault.signal != Signal::XFSZ
+            || self.is(FaultKind::DeliberateTrap)
+            || self.is_only(Signal::ABRT)
     }
 
     pub fn owner(&self) -> Option<Owner> {

@@ -1,7 +1,9 @@
 //! Descriptors, processes, hardware contexts, queue pairs, communicators or disk used up.
 
+use fabtrace_record::{FaultKind, Signal};
+
 use super::advice::as_rank;
-use super::{Case, Reasoning};
+use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -9,6 +11,12 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct ResourceLimit;
 
 impl Reasoning for ResourceLimit {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let summary = format!("a file grew past the limit on file size{}", crash.place());
+        (crash.is(FaultKind::Raised) && crash.fault.signal == Signal::XFSZ)
+            .then(|| crash.finding(Cause::ResourceLimit, Confidence::High, summary))
+    }
+
     /// A launch that fails for no reason given, of more ranks than the launcher has descriptors for.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         /// Both ends of the pipes for three streams and for the start's result, before the fork.
@@ -33,6 +41,10 @@ impl Reasoning for ResourceLimit {
             Some("EMFILE" | "ENFILE") => more_descriptors(),
             Some("ENOSPC" | "EDQUOT") => {
                 Remedy::new("Free some space, or write elsewhere.").run("df -h . \"${TMPDIR:-/tmp}\"")
+            }
+            _ if finding.facts.signal == Some(Signal::XFSZ) => {
+                Remedy::new("Raise the limit on file size before the launcher.")
+                    .run("ulimit -f \"$(ulimit -Hf)\"")
             }
             _ => Remedy::new(
                 "Put fewer ranks or threads on each node, or raise the limit. This shows the ranks' own:",
