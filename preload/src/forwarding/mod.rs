@@ -93,7 +93,6 @@ fn hydra(names: &[String], library: &str) {
 
 /// `--export` takes `ALL`, `NONE`, or a list of names and of `NAME=value`.
 fn slurm(names: &[String], library: &str) {
-    const DEFAULT: &str = "SLURM_EXPORT_ENV";
     let widened = |list: &str| {
         let preloads = |item: &str| {
             if item.starts_with("LD_PRELOAD=") { with_library(item, library) } else { item.to_owned() }
@@ -106,7 +105,9 @@ fn slurm(names: &[String], library: &str) {
         }
         items.join(",")
     };
-    variable(DEFAULT).inspect(|list| set(DEFAULT, &widened(list)));
+    for default in ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"] {
+        variable(default).inspect(|list| set(default, &widened(list)));
+    }
     arguments::rewrite(|before, argument| match argument.strip_prefix("--export=") {
         Some(list) => Some(format!("--export={}", widened(list))),
         None => (before[1] == "--export").then(|| widened(argument)),

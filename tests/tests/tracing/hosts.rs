@@ -112,7 +112,7 @@ fn srun_reaches_its_ranks_whatever_it_exports() {
     let lab = Lab::new();
     let (mpich, open_mpi) = (ranks(&lab, Stack::Mpich5), ranks(&lab, Stack::OpenMpi4));
     let script = r#"
-        FABTRACE_DIR=denied LD_PRELOAD=$1 srun --mpi=pmi2 -n 2 -K "$2" denied 2>denied.err
+        SRUN_EXPORT_ENV=PATH,TMPDIR FABTRACE_DIR=denied LD_PRELOAD=$1 srun --mpi=pmi2 -n 2 -K "$2" denied 2>denied.err
         "$0" run -- srun --mpi=pmix --export=MINE=kept,LD_PRELOAD=libm.so.6,PATH,TMPDIR -n 2 -K "$3" variables,crashes"#;
     let job = lab.isolated(project("tests/programs/tracing/slurm")).args(["sh", "-c", script]);
     let job = job.args([built("fabtrace"), library(), mpich, open_mpi]).fails();
