@@ -43,6 +43,13 @@ int main(int argc, char **argv) {
     NEED(!ibv_query_device_ex(context, NULL, &extended) && !ibv_query_port(context, 1, &port));
     NEED(port.state == IBV_PORT_ACTIVE);
     NEED(!ibv_query_gid(context, 1, 1, &gid));
+    if (!strcmp(argv[1], "works")) {
+        struct ibv_gid_entry table[16];
+        NEED(ibv_query_gid_table(context, table, 16, 0) > 0);
+        // Soft-RoCE has no such queue.
+        NEED(!ibv_create_srq_ex(context, &(struct ibv_srq_init_attr_ex){.attr.max_wr = 9, .srq_type = IBV_SRQT_TM,
+            .comp_mask = IBV_SRQ_INIT_ATTR_TYPE | IBV_SRQ_INIT_ATTR_TM}));
+    }
     printf("%d %d\n", extended.orig_attr.max_cqe, extended.orig_attr.max_qp_wr);
     struct ibv_pd *pd = ibv_alloc_pd(context);
     NEED(pd);

@@ -53,6 +53,8 @@ fn faults_of_a_real_device_and_kernel() {
     assert_eq!(format!("{} {}\n", limits["max_cqe"], limits["max_qp_wr"]), read("works.out"));
     assert_eq!(first(&calls, "ibv_get_device_list")["details"]["devices"], "rxe0");
     assert_eq!(first(&calls, "ibv_query_port")["details"]["link_layer"], "IBV_LINK_LAYER_ETHERNET");
+    assert!(first(&calls, "ibv_query_gid_table")["result"].as_i64() > Some(0));
+    assert_eq!(first(&calls, "ibv_create_srq_ex")["arguments"]["entries"], 9);
     assert_eq!(first(&calls, "ibv_create_qp_ex")["arguments"]["type"], "IBV_QPT_RC");
     assert_eq!(
         first(&calls, "ibv_create_qp")["details"]["qp_num"],

@@ -29,6 +29,7 @@ pub mod extension {
     pub const SIZE: usize = 1;
     /// Zero, except in the libraries from before rdma-core, whose other members lie elsewhere.
     pub const OLD_MASK: usize = 2;
+    pub const CREATE_SRQ_EX: usize = 5;
     pub const CREATE_QP_EX: usize = 7;
     pub const QUERY_DEVICE_EX: usize = 13;
     pub const CREATE_CQ_EX: usize = 15;

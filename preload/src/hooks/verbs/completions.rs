@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use fabtrace_record::Notes;
 
 use super::abi::*;
-use super::note_device;
+use super::notes::note_device;
 use crate::link::{self, Arrival};
 use crate::tracing::{self, Keep, Note, Outcome, name};
 

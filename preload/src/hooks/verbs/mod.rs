@@ -4,6 +4,7 @@
 
 mod abi;
 mod completions;
+mod notes;
 
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
@@ -12,9 +13,10 @@ use fabtrace_record::Notes;
 
 use self::abi::*;
 use self::completions::get_async_event;
+use self::notes::*;
 use crate::errno;
 use crate::link::{self, Arrival, versioned_exports};
-use crate::tracing::{self, Keep, Note, Outcome, flags, name, text, traced};
+use crate::tracing::{self, Keep, Note, Outcome, name, traced};
 
 versioned_exports! {
     ibv_get_device_list => get_device_list at v1 = "IBVERBS_1.1";
@@ -23,6 +25,7 @@ versioned_exports! {
     ibv_query_port => query_port at v1 = "IBVERBS_1.1";
     ibv_query_gid => query_gid at v1 = "IBVERBS_1.1";
     _ibv_query_gid_ex => query_gid_ex at v11 = "IBVERBS_1.11";
+    _ibv_query_gid_table => query_gid_table at v11 = "IBVERBS_1.11";
     ibv_query_pkey => query_pkey at v1 = "IBVERBS_1.1";
     ibv_query_qp => query_qp at v1 = "IBVERBS_1.1";
     ibv_alloc_pd => alloc_pd at v1 = "IBVERBS_1.1";
@@ -47,57 +50,14 @@ fn status(result: c_int) -> Outcome {
     )
 }
 
+/// A count, or an errno negated.
+fn counted(result: isize) -> Outcome {
+    Outcome::new(result as i64, (result < 0).then(|| result.wrapping_neg() as c_int))
+}
+
 fn no_library<T>() -> *mut T {
     errno::set(libc::ENOSYS);
     null_mut()
-}
-
-/// # Safety
-/// `device` must be null or listed.
-unsafe fn device_name(device: *mut Device) -> Option<String> {
-    // SAFETY: the caller's promise.
-    unsafe { text(device.as_ref()?.name.as_ptr()) }
-}
-
-/// # Safety
-/// `context` must be null or open.
-unsafe fn note_device(notes: &mut Notes, context: *mut Context) {
-    // SAFETY: the caller's promise.
-    notes.note("device", unsafe { context.as_ref().and_then(|context| device_name(context.device)) });
-}
-
-fn note_region(notes: &mut Notes, start: Opaque, length: usize, access: u32) {
-    notes
-        .note("address", format!("{start:p}"))
-        .note("length", length)
-        .note("access", flags(access.into(), ACCESS_FLAGS));
-}
-
-fn note_limits(notes: &mut Notes, device: &DeviceAttributes) {
-    let firmware: Vec<_> =
-        device.fw_ver.iter().take_while(|&&letter| letter != 0).map(|&letter| letter as u8).collect();
-    notes.note("fw_ver", String::from_utf8_lossy(&firmware)).note("max_mr_size", device.max_mr_size);
-    notes
-        .note("max_qp", device.max_qp)
-        .note("max_qp_wr", device.max_qp_wr)
-        .note("max_cq", device.max_cq)
-        .note("max_cqe", device.max_cqe);
-}
-
-fn note_port(notes: &mut Notes, port: &PortAttributes) {
-    notes
-        .note("state", name(port.state, PORT_STATES))
-        .note("lid", port.lid)
-        .note("link_layer", name(port.link_layer.into(), LINK_LAYERS));
-}
-
-fn note_qp_request(notes: &mut Notes, wanted: Option<&QpRequest>) {
-    if let Some(wanted) = wanted {
-        notes
-            .note("type", name(wanted.qp_type, QP_TYPES))
-            .note("entries", wanted.max_send_wr.max(wanted.max_recv_wr));
-        notes.note("max_send_sge", wanted.max_send_sge).note("max_inline_data", wanted.max_inline_data);
-    }
 }
 
 /// Asks the device how large a queue may be, after it has refused one.
@@ -126,7 +86,8 @@ unsafe fn note_device_limits(notes: &mut Notes, context: *mut Context) {
 /// # Safety
 /// The library must have just opened it.
 unsafe fn watch(context: *mut Context) {
-    let extended: [(usize, *const c_void); 4] = [
+    let extended: [(usize, *const c_void); 5] = [
+        (extension::CREATE_SRQ_EX, create_srq_ex as _),
         (extension::CREATE_QP_EX, create_qp_ex as _),
         (extension::QUERY_DEVICE_EX, query_device_ex as _),
         (extension::CREATE_CQ_EX, create_cq_ex as _),
@@ -199,6 +160,10 @@ traced! {
     as "ibv_query_gid_ex", Sample, status, libc::ENOSYS;
     arguments(notes) { note_device(notes.note("port", port).note("index", index), context) }
 
+    fn query_gid_table(context: *mut Context, found: Opaque, room: usize, options: u32, size: usize) -> isize
+    as "ibv_query_gid_table", Sample, counted, -libc::ENOSYS as isize;
+    arguments(notes) { note_device(notes.note("room", room), context) }
+
     fn query_pkey(context: *mut Context, port: u8, index: c_int, found: Opaque) -> c_int as "ibv_query_pkey", Sample, status, -1;
     arguments(notes) { note_device(notes.note("port", port).note("index", index), context) }
 
@@ -241,6 +206,9 @@ traced! {
 
     fn create_srq(domain: Opaque, wanted: *mut SrqRequest) -> Opaque as "ibv_create_srq", All, Outcome::of_pointer, no_library();
     arguments(notes) { notes.note("entries", wanted.as_ref().map(|wanted| wanted.max_wr)); }
+
+    fn create_srq_ex(context: *mut Context, wanted: *mut SrqRequest) -> Opaque as "ibv_create_srq_ex", All, Outcome::of_pointer, no_library();
+    arguments(notes) { note_device(notes.note("entries", wanted.as_ref().map(|wanted| wanted.max_wr)), context) }
 
     fn create_qp(domain: *mut Object, wanted: *mut QpRequest) -> *mut Qp as "ibv_create_qp", All, Outcome::of_pointer, no_library();
     arguments(notes) { note_qp_request(notes, wanted.as_ref()) }
