@@ -11,6 +11,7 @@
 mod crash;
 mod environment;
 mod errno;
+mod fabric_info;
 mod forwarding;
 mod handler;
 mod hooks;

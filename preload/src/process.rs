@@ -8,6 +8,7 @@ use fabtrace_record::Phase;
 
 static FIRST_PID: AtomicU32 = AtomicU32::new(0);
 static HAD_STDERR: AtomicBool = AtomicBool::new(true);
+static IS_ALONE: AtomicBool = AtomicBool::new(false);
 static PHASE: AtomicU8 = AtomicU8::new(Phase::BeforeInit as u8);
 
 pub fn start() {
@@ -38,6 +39,15 @@ pub fn phase() -> Phase {
 
 pub fn advance_to(phase: Phase) {
     PHASE.fetch_max(phase as u8, Relaxed);
+}
+
+/// Whether the launcher started several ranks, and MPI took this one for the only one.
+pub fn is_alone() -> bool {
+    IS_ALONE.load(Relaxed)
+}
+
+pub fn note_alone() {
+    IS_ALONE.store(true, Relaxed);
 }
 
 /// The last component of `argv[0]`. It is empty before the C library has started.

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_record::{Ending, Record};
 
-use super::fabric;
 use crate::arch::export_with_prelude;
+use crate::fabric_info::unmet;
 use crate::next::Next;
-use crate::{crash, errno, forwarding, handler, recorder, settings, signals, thread};
+use crate::{crash, errno, forwarding, handler, process, recorder, settings, signals, thread};
 
 unsafe extern "C" {
     fn on_exit(function: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
@@ -66,7 +66,7 @@ fn ending(status: c_int) {
     handler::process_is_ending(status);
     let status = status & 0xff;
     if recorder::current().is_some() && crash::is_unreported() {
-        match status != 0 || settings::get().traces || super::mpi::is_alone() {
+        match status != 0 || settings::get().traces || process::is_alone() {
             true => report(Ending::Exited { status }, |_| {}),
             false => recorder::retire(),
         }
@@ -86,7 +86,7 @@ fn exiting(status: c_int) {
 
 pub fn report(ending: Ending, amend: impl FnOnce(&mut Record)) {
     let may_inquire = ending != Ending::Exited { status: 0 } && !thread::current().in_workspace.get();
-    let answer = may_inquire.then(fabric::inquire).flatten();
+    let answer = may_inquire.then(unmet::inquire).flatten();
     crash::report_ending(ending, |record| {
         answer.inspect(|answer| answer.add_to(record));
         amend(record);

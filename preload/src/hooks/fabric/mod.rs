@@ -1,10 +1,8 @@
 //! libfabric's exported functions.
 
-mod hints;
 mod need;
 mod objects;
 mod tables;
-mod unmet;
 
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
@@ -16,8 +14,8 @@ use fabtrace_libfabric::{
 use fabtrace_record::{Phase, telling};
 
 use self::need::Need;
-use self::unmet::Question;
-pub use self::unmet::inquire;
+use crate::fabric_info::hints::{self, GetInfo};
+use crate::fabric_info::unmet::{self, Question};
 use crate::link::{Arrival, versioned_exports};
 use crate::rescue::providers::Libfabric;
 use crate::tracing::{self, Keep, Note, Outcome, text};
@@ -46,15 +44,6 @@ unsafe fn answerer<F: Copy>(arrival: Arrival) -> Option<F> {
     // SAFETY: the caller's promise.
     Some(unsafe { std::mem::transmute_copy(&address) })
 }
-
-type GetInfo = unsafe extern "C-unwind" fn(
-    u32,
-    *const c_char,
-    *const c_char,
-    u64,
-    *const fi_info,
-    *mut *mut fi_info,
-) -> c_int;
 
 unsafe extern "C-unwind" fn getinfo(
     version: u32,

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 
 use fabtrace_libfabric::FI_TAGGED;
 
-use super::hints::Hint;
+use crate::fabric_info::hints::Hint;
 use crate::{environment, modules, tracing};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,8 +6,9 @@ use fabtrace_libfabric::*;
 use fabtrace_record::Notes;
 use libc::iovec;
 
+use super::negated;
 use super::tables::{entries, hook};
-use super::{hints, negated};
+use crate::fabric_info::hints;
 use crate::link::Arrival;
 use crate::tracing::{self, Keep, Note, Outcome, flags, name, traced};
 

@@ -7,7 +7,7 @@ mod abort;
 mod session;
 
 use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fabtrace_record::{Call, Notes, Phase, Record, launch, summary, telling};
 
@@ -132,13 +132,6 @@ fn outcome(result: c_int) -> Outcome {
     Outcome { result: result.into(), failed: result != 0, errno: None }
 }
 
-static IS_ALONE: AtomicBool = AtomicBool::new(false);
-
-/// Whether the launcher started several ranks, and MPI took this one for the only one.
-pub fn is_alone() -> bool {
-    IS_ALONE.load(Relaxed)
-}
-
 /// Under the wrong launcher a job runs on and exits with 0, so that is said at once.
 fn note_world(notes: &mut Notes, call: &str, library: &Library) {
     if launch::identify(&environment::of_the_job()).size.is_none_or(|size| size == 1) {
@@ -147,7 +140,7 @@ fn note_world(notes: &mut Notes, call: &str, library: &Library) {
     let size = library.world_size();
     notes.note("world_size", size);
     if size == Some(1) {
-        IS_ALONE.store(true, Relaxed);
+        process::note_alone();
         let start_up = Call { call: call.to_owned(), details: notes.clone(), ..Call::default() };
         let record = Record { calls: vec![start_up], ..crash::outline() };
         summary::lines(&record).iter().for_each(|line| crash::output::print(line));

@@ -1,19 +1,18 @@
 //! What a copy of the rank does with libfabric, to see whether the rank would survive it.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{NonNull, null, null_mut};
 
 use fabtrace_libfabric::*;
 
 use super::offers::Offer;
+use crate::fabric_info::hints::GetInfo;
 use crate::{next, thread};
 
 /// Libfabric's own, which use nothing but sockets and shared memory. Opening them all would only cost time.
 const PLAIN: [&str; 8] = ["tcp", "net", "udp", "sockets", "shm", "sm2", "lnx", "ofi_mrail"];
 
-type GetInfo =
-    unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int;
 type OpenFabric = unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, Opaque) -> c_int;
 
 /// The libfabric that the MPI is about to ask.
