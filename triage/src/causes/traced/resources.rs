@@ -1,6 +1,6 @@
 //! Calls that were refused for want of something, or that only say so.
 
-use fabtrace_record::{Call, Record};
+use fabtrace_record::{Call, Record, telling};
 
 use super::{outcome, size};
 use crate::cause::Cause;
@@ -20,7 +20,12 @@ fn memlock_limit(call: &Call) -> Option<u64> {
     call.number("memlock_limit").filter(|_| call.note("exempt_by").is_none())
 }
 
-pub fn memlock(call: &Call, _: &Record) -> Option<Finding> {
+pub fn memlock(call: &Call, record: &Record) -> Option<Finding> {
+    // libfabric only passes on what verbs told it, and the innermost call is the one to name.
+    let is_inner = |other: &&Call| other.call.starts_with("ibv_") && memlock(other, record).is_some();
+    if call.call.starts_with("fi_") && telling::failures(record).iter().any(is_inner) {
+        return None;
+    }
     let limit =
         memlock_limit(call).filter(|&limit| !is_query(call) && (limit == 0 || !call.gave(&["EPERM"])))?;
     let locked = call.number("locked_bytes").unwrap_or_default();
