@@ -52,7 +52,7 @@ pub enum Action {
     },
 }
 
-/// A read or write of a peer's window. It completes once the peer has done it.
+/// A read, write or update of a peer's window. It completes once the peer has done it.
 pub struct Access {
     pub token: Token,
     pub key: u64,

@@ -118,3 +118,13 @@ fn the_other_threads_have_stacks_too() {
     let names = functions(&report["other_threads"][0]["frames"]);
     assert!(names.windows(2).any(|pair| pair == ["give_up", "main"]), "{names:?}");
 }
+
+#[test]
+fn an_x87_trap_is_blamed_on_the_library_that_had_returned() {
+    let lab = Lab::new();
+    let (source, library) = ("tests/programs/x87_library.c", lab.path("libuct_standin.so"));
+    std::fs::rename(lab.compile(source, &["-DLIBRARY", "-O2", "-shared", "-fPIC"]), &library).unwrap();
+    let program = lab.compile(source, &["-Wl,--no-as-needed", library.to_str().unwrap()]);
+    let verdict = &report_on(&lab, &kernel_core(&lab, &program, &["quotient", "zero"]))["verdict"];
+    assert_eq!([&verdict["cause"], &verdict["facts"]["function"]], ["fp-trap-in-library", "quotient"]);
+}

@@ -1,6 +1,8 @@
 //! From a dump to a witness.
 
-use fabtrace_record::{Cpu, Ending, Fault, FaultKind, Mapping, Process, Record, Signal, Thread, launch};
+use fabtrace_record::{
+    Cpu, Ending, Fault, FaultKind, Frame, Mapping, Process, Record, Signal, Thread, launch,
+};
 
 use super::dump::Dump;
 use super::environment;
@@ -52,6 +54,8 @@ pub(super) fn add(
 
     let xcr0 = xcr0(dump);
     let cpu = modules.loader_data().find_map(|data| x86_64::cpu_in(data, xcr0));
+    let (fault, returned_frame) =
+        first.as_ref().map(|first| fault(first, &modules, &mappings, cpu.as_ref(), xcr0)).unzip();
     let record = Record {
         process: Process {
             host: environment::host(&variables),
@@ -65,8 +69,8 @@ pub(super) fn add(
             (None, Some(_)) => Ending::Crashed,
             (None, None) => Ending::Running,
         }),
-        fault: first.as_ref().map(|first| fault(first, &modules, &mappings, cpu.as_ref(), xcr0)),
-        stack: own.frames,
+        fault,
+        stack: returned_frame.flatten().into_iter().chain(own.frames).collect(),
         cpu,
         modules: modules.images.iter().map(|image| image.module.clone()).collect(),
         environment: launch::relevant(variables),
@@ -102,9 +106,9 @@ fn fault(
     mappings: &[Mapping],
     cpu: Option<&Cpu>,
     xcr0: Option<u64>,
-) -> Fault {
+) -> (Fault, Option<Frame>) {
     let clues = Clues { memory: &modules.space, mappings, pid: modules.space.dump.notes.pid };
-    let mut fault = first.moment.fault(&clues, &modules.images, cpu);
+    let (mut fault, returned_frame) = first.moment.fault(&clues, &modules.images, cpu);
     if let (None, Some(xcr0), Some(isa)) = (cpu, xcr0, &mut fault.isa) {
         isa.missing = x86_64::lacking_state(&isa.needs, xcr0);
         fault.kind = (!isa.missing.is_empty()).then_some(FaultKind::MissingIsa);
@@ -112,7 +116,7 @@ fn fault(
     if fault.signal == Signal::ABRT && fault.sender.is_none() && fault.message.is_none() {
         fault.message = modules.static_abort_message();
     }
-    fault
+    (fault, returned_frame)
 }
 
 fn provenance(dump: &Dump, first: Option<&FirstFault>) -> String {
@@ -120,7 +124,7 @@ fn provenance(dump: &Dump, first: Option<&FirstFault>) -> String {
     let process = dump.notes.pid.map_or("a process".to_owned(), |pid| format!("process {pid}"));
     let circumstance = match (first, dump.notes.threads[0].signal) {
         (Some(first), _) if first.was_handled => {
-            format!("; its first signal, {}, was recovered from under a signal handler", first.moment.signal)
+            format!("; its first signal, {}, was found under a signal handler", first.moment.signal)
         }
         (None, _) if dump.notes.is_snapshot => ", which was still running".to_owned(),
         (None, Some(signal)) => format!(", which {signal} ended"),

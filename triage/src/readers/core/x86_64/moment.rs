@@ -2,7 +2,7 @@
 
 use fabtrace_record::image::Image;
 use fabtrace_record::x86_64::{FpState, Registers, decode, isa_needs};
-use fabtrace_record::{Access, Address, Cpu, Fault, FaultKind, Mapping, Memory, Scene, Signal};
+use fabtrace_record::{Access, Address, Cpu, Fault, FaultKind, Frame, Mapping, Memory, Scene, Signal};
 use iced_x86::{Instruction, Mnemonic, Register};
 use libc::{SI_KERNEL, SI_TKILL};
 
@@ -79,7 +79,13 @@ impl Moment {
         self.registers.flags & 1 << 16 != 0
     }
 
-    pub fn fault(&self, clues: &Clues<impl Memory>, images: &[Image], cpu: Option<&Cpu>) -> Fault {
+    /// With the frame that belongs on top of the stack, if the function at fault had returned.
+    pub fn fault(
+        &self,
+        clues: &Clues<impl Memory>,
+        images: &[Image],
+        cpu: Option<&Cpu>,
+    ) -> (Fault, Option<Frame>) {
         let Clues { memory, mappings, .. } = *clues;
         let address =
             self.address.filter(|_| self.code != Some(SI_KERNEL)).or_else(|| self.guess_address(clues));
@@ -87,10 +93,8 @@ impl Moment {
         // With no room on the stack for the handler, Linux drops the fault and sends a bare SIGSEGV of its own.
         let code = self.code.filter(|&code| code != SI_KERNEL || address.is_none());
         let Some(likely_code) = code.or_else(|| self.guess_code(clues)) else {
-            return Fault {
-                kind: self.cannot_have_faulted(memory).then_some(FaultKind::Sent),
-                ..Fault::of(self.signal)
-            };
+            let kind = self.cannot_have_faulted(memory).then_some(FaultKind::Sent);
+            return (Fault { kind, ..Fault::of(self.signal) }, None);
         };
         let scene = Scene {
             signal: self.signal,
@@ -112,7 +116,8 @@ impl Moment {
             let operand = operands.into_iter().flatten().find(|operand| operand.range.contains(&address));
             fault.access = operand.map(|operand| operand.access);
         }
-        fault
+        let returned_frame = scene.returned_frame(&fault);
+        (fault, returned_frame)
     }
 
     /// A code for a signal that came without one, if the thread's state bears out that the thread caused it.
