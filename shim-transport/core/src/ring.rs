@@ -162,7 +162,7 @@ impl Writer {
     #[inline(never)]
     fn claim(&mut self, memory: &impl Words) {
         let next_line = self.written.cells.next_multiple_of(2);
-        self.claimed = next_line + CLAIMED_CELLS;
+        self.claimed = next_line + CLAIMED_CELLS.min(self.geometry.cells / 4).next_multiple_of(2);
         let is_free =
             |released: Position| (self.claimed + 2).wrapping_sub(released.cells) <= self.geometry.cells;
         if !is_free(self.released) {

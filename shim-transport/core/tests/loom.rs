@@ -30,6 +30,15 @@ impl Words for Memory {
 }
 
 impl Memory {
+    fn new(ring: Geometry, weaken: fn(Ordering) -> Ordering) -> Self {
+        let offsets = (0..4 + ring.cells).flat_map(|cell| [0, 8, 16].map(|word| cell * CELL + word));
+        Self {
+            words: offsets.map(|offset| (offset, AtomicU64::new(0))).collect(),
+            payloads: (0..ring.end() / CELL).map(|_| UnsafeCell::new(0)).collect(),
+            weaken,
+        }
+    }
+
     fn parts(&self, offset: usize, len: usize) -> &[UnsafeCell<u64>] {
         &self.payloads[offset / CELL..(offset + len).div_ceil(CELL)]
     }
@@ -48,12 +57,7 @@ fn pass(lengths: &'static [usize], weaken: fn(Ordering) -> Ordering) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let offsets = (0..8).flat_map(|cell| [0, 8, 16].map(|word| cell * CELL + word));
-        let memory = Arc::new(Memory {
-            words: offsets.map(|offset| (offset, AtomicU64::new(0))).collect(),
-            payloads: (0..RING.end() / CELL).map(|_| UnsafeCell::new(0)).collect(),
-            weaken,
-        });
+        let memory = Arc::new(Memory::new(RING, weaken));
         let header = |number: u64, len: usize| Header { kind: 1, len: len as u32, words: [number, !number] };
         let shared = memory.clone();
         let sender = loom::thread::spawn(move || {
@@ -92,6 +96,36 @@ fn cells_are_reused_safely() {
 #[test]
 fn payloads_wrap_safely() {
     pass(&[LINE, 2 * LINE, 2 * LINE], |order| order);
+}
+
+/// A claim that raced with a read would zero a header's word, or come after the record that takes its line.
+#[test]
+fn a_claim_spares_a_batch_that_is_being_read() {
+    const LARGER: Geometry = Geometry { cells: 8, bytes: 0, ..RING };
+    let header = |number| Header { kind: 1, len: 0, words: [number, !number] };
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(move || {
+        let memory = Arc::new(Memory::new(LARGER, |order| order));
+        let (shared, mut writer) = (memory.clone(), Writer::new(LARGER));
+        let mut write = move |number| {
+            let slot = patiently(|| writer.reserve(&*shared, 0));
+            writer.publish(&*shared, slot, header(number));
+            writer.claim_ahead(&*shared);
+        };
+        (1..=4).for_each(&mut write);
+        let sender = loom::thread::spawn(move || (5..=9).for_each(write));
+        let mut reader = Reader::new(LARGER);
+        for number in 1..=9 {
+            let (got, slot) = patiently(|| reader.peek(&*memory).unwrap());
+            assert_eq!(got, header(number));
+            reader.pass(slot);
+            if number % 4 == 0 {
+                reader.release(&*memory);
+            }
+        }
+        sender.join().unwrap();
+    });
 }
 
 #[test]

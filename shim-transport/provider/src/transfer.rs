@@ -96,11 +96,13 @@ pub fn one(at: Bytes, iov_len: usize) -> [iovec; 1] {
 }
 
 /// # Safety
-/// `pieces` must be readable for `count` entries.
+/// `pieces` must be null, or readable for `count` entries.
 #[inline(always)]
 pub unsafe fn many<'a>(pieces: *const iovec, count: usize) -> Outcome<&'a [iovec]> {
     match count {
         0 => Ok(&[]),
+        // `FI_ATOMIC_READ` needs no operands.
+        _ if pieces.is_null() => Ok(&[]),
         // SAFETY: as the caller promises.
         1..=MAX_PIECES => Ok(unsafe { std::slice::from_raw_parts(pieces, count) }),
         _ => Err(FI_EINVAL),

@@ -39,6 +39,14 @@ impl Accesses {
         Self { pending: accesses.into(), asked, bytes_in_flight, ..Self::default() }
     }
 
+    /// Whether any that is not yet on the wire has its own copy of the bytes. Its caller may take it for done.
+    pub(super) fn holds_injects(&self) -> bool {
+        let is_inject = |access: &Access| {
+            matches!(access.action, Action::WriteCopy(..) | Action::Update { results: None, .. })
+        };
+        self.pending.range(self.asked..).any(is_inject)
+    }
+
     pub fn fail(self, failure: Failure) -> impl Iterator<Item = Completion> {
         self.pending.into_iter().map(move |access| access.finish(Some(failure)))
     }

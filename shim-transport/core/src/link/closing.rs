@@ -5,10 +5,11 @@ use crate::frame::Frame;
 use crate::wire::Wire;
 
 impl Link {
-    /// Whether the link must be served before `say_goodbye`: the peer has injects to fetch, or may be
+    /// Whether the link must be served before `say_goodbye`: the peer has injects to fetch or to be sent, or may be
     /// writing into a receive's buffer.
     pub fn is_needed(&mut self) -> bool {
         !self.state.copies.is_empty()
+            || self.state.accesses.holds_injects()
             || (!self.state.transfers.is_empty()
                 && self.shared_wire().is_some_and(|wire| wire.attached().is_some()))
     }

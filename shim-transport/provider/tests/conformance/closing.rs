@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use fabtrace_libfabric::*;
 
+use crate::remote::{KEY, register};
 use crate::rig::*;
 
 const LEN: usize = 2048;
@@ -40,6 +41,23 @@ pub fn held_injects_are_delivered_first(path: Path) {
     let closing = close_sender(&mut rig);
     receive_injected(&rig, count);
     rig.until(|| closing.is_finished().then_some(()));
+}
+
+pub fn injected_updates_are_made_first(path: Path) {
+    const COUNT: u64 = 5000;
+    let (mut rig, mut window, one) = (connected(path), vec![0; 8], 1_u64);
+    let region = register(&rig[0], &mut window, FI_REMOTE_WRITE).unwrap();
+    for _ in 0..COUNT {
+        assert_eq!(
+            call!(rig[1].ep, atomic => inject, (&raw const one).cast(), 1, 0, 0, KEY, FI_UINT64, FI_SUM),
+            0
+        );
+    }
+    let closing = close_sender(&mut rig);
+    rig.until(|| {
+        (closing.is_finished() && std::hint::black_box(&window)[..] == COUNT.to_ne_bytes()).then_some(())
+    });
+    call!(region, fid.ops => close);
 }
 
 #[test]

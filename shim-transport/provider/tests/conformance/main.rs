@@ -50,6 +50,7 @@ on_every_path! {
     atomic::updates_through_two_domains_lose_nothing,
     faults::a_flood_is_held_back_and_then_delivered,
     closing::held_injects_are_delivered_first,
+    closing::injected_updates_are_made_first,
     faults::messages_outlive_their_sender,
     faults::a_killed_peer_fails_what_waits_for_it,
     faults::a_peer_that_died_unheard_is_noticed,
