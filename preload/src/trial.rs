@@ -36,11 +36,12 @@ pub fn run(question: impl FnOnce(&dyn Fn(&str)) -> bool) -> Outcome {
     let child = unsafe { libc::fork() };
     if child == 0 {
         isolate();
+        // SAFETY: the library is never unloaded. The handler that comes last runs first.
+        unsafe { libc::atexit(leave) };
         crash::divert_to(writer.as_raw_fd());
         let send = |text: &str| _ = (&writer).write_all(text.as_bytes());
         send(if question(&|note| send(&format!("{note}{NOTE_END}"))) { "y\n" } else { "n\n" });
-        // SAFETY: the copy must run none of the program's exit handlers, nor our own hooks.
-        unsafe { libc::syscall(libc::SYS_exit_group, 0) };
+        leave();
     }
     drop(writer);
     if child < 0 {
@@ -65,6 +66,12 @@ pub fn run(question: impl FnOnce(&dyn Fn(&str)) -> bool) -> Outcome {
             note: parts.next().map(str::to_owned),
         }),
     }
+}
+
+/// The copy must not run the program's exit handlers, nor write its buffered output a second time.
+extern "C" fn leave() {
+    // SAFETY: the call takes a number.
+    unsafe { libc::syscall(libc::SYS_exit_group, 0) };
 }
 
 /// The copy prints nothing, dumps no core, and doesn't outlive the rank.

@@ -1,5 +1,6 @@
 /* A working libfabric provider named psm2, made of fabtrace's, that starts Debian's libpsm2 as it opens the object
- * named by $OPENS: fabric, domain or endpoint. Link it with -lpsm2, and give the path of fabtrace's as -DBASE. */
+ * named by $OPENS: fabric, domain or endpoint. Link it with -lpsm2, and give the path of fabtrace's as -DBASE.
+ * With OPENS=exit it exits instead, as it opens an endpoint in a fork of the rank. */
 #define fi_prov_ini start_psm2
 #include "../../samples/isa-mismatch-provider.c"
 #undef fi_prov_ini
@@ -8,6 +9,7 @@
 #include <rdma/providers/fi_prov.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static struct fi_provider base, provider;
 static struct fi_ops_fabric base_fabric, fabric_ops;
@@ -19,6 +21,7 @@ static void opening(const char *object) {
 
 static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint, void *context) {
     opening("endpoint");
+    if (strcmp(getenv("OPENS"), "exit") == 0 && getpid() != atoi(getenv("RANKS_PID"))) exit(1);
     return base_domain.endpoint(domain, info, endpoint, context);
 }
 

@@ -15,6 +15,9 @@ void work(void) {
     const char *error = dlerror();
     printf("weak %d %d %d, dlsym %d %d, error %d, ", !!MPI_Init, !!stored, !!fi_getinfo && !MPI_Initialized, !!by_name,
            !!dlsym(dlopen(NULL, RTLD_LAZY), "PMPI_Init_thread"), error && strstr(error, "undefined symbol: MPI_Init"));
+    /* A later success leaves no error behind. */
+    (void)dlsym(RTLD_DEFAULT, "MPI_Init");
+    if (!dlsym(dlopen("libm.so.6", RTLD_NOW), "cos") || dlerror()) printf("stale error, ");
     if (MPI_Init) ((int (*)(int *, char ***))by_name)(NULL, NULL), MPI_Initialized(&is_up), MPI_Finalize();
     printf("up %d\n", is_up);
 }

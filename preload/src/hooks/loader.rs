@@ -18,6 +18,11 @@ static DLOPEN: Next = Next::new(c"dlopen");
 
 export_with_prelude!(dlvsym => choose_dlvsym);
 
+/// Each use of the loader clears its last error.
+fn forget_missing_symbol() {
+    thread::current().missing_symbol.set(None);
+}
+
 /// Fails in a way that leaves `dlerror` something to say.
 extern "C" fn refuse_to_open() -> *mut c_void {
     type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
@@ -27,6 +32,7 @@ extern "C" fn refuse_to_open() -> *mut c_void {
 
 /// Intel MPI opens libfabric itself, and asks it for each function by version.
 extern "C" fn choose_dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char) -> *mut c_void {
+    forget_missing_symbol();
     let is_ours = ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle) && export(name, version).is_some();
     if is_ours { hooked_dlvsym as *mut c_void } else { next::DLVSYM.address() }
 }
@@ -50,6 +56,7 @@ export_with_prelude!(dlopen => choose_dlopen);
 /// The caller's RUNPATH and `$ORIGIN` play no part in opening a plain path, so that is all that we stand in
 /// front of. It is how MPIs, UCX and libfabric open their plug-ins.
 extern "C" fn choose_dlopen(file: *const c_char, mode: c_int) -> *mut c_void {
+    forget_missing_symbol();
     // SAFETY: `dlopen` takes null or a C string.
     let path = if file.is_null() { &[] } else { unsafe { CStr::from_ptr(file) }.to_bytes() };
     // SAFETY: as above.

@@ -144,6 +144,19 @@ fn libpsm2_on_one_sandy_bridge_as_an_object_is_opened() {
 }
 
 #[test]
+fn a_provider_that_exits_in_the_trial_repeats_none_of_the_programs_output() {
+    let (lab, stack) = (Lab::new(), Stack::OpenMpi5);
+    let job = through_libfabric(&lab, stack).args(native()).arg(lab.compile_mpi(
+        stack,
+        "tests/programs/buffering.c",
+        &[],
+    ));
+    let job = job.envs([("OPENS", "exit"), ("FABTRACE_RESCUE", "1")]);
+    job.env("FI_PROVIDER_PATH", opening_provider(&lab)).succeeds();
+    assert_eq!(fs::read_to_string(lab.path("out.txt")).unwrap(), "once\n");
+}
+
+#[test]
 fn open_mpi_held_to_a_provider_that_is_not_there() {
     // With no list, Open MPI 5 leaves out all that this machine has.
     for (stack, list) in [(Stack::OpenMpi4, " --mca mtl_ofi_provider_include opx"), (Stack::OpenMpi5, "")] {

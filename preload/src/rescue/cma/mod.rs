@@ -38,7 +38,8 @@ pub struct Prospect {
 }
 
 pub fn before_mpi_init() -> Prospect {
-    let is_denied = denial::is_denied();
+    // After a session the MPI has read its variables, and may not survive a fork.
+    let is_denied = process::phase() != Phase::Running && denial::is_denied();
     let switch = |name| environment::get(name).map(|value| launch::is_on(&String::from_utf8_lossy(value)));
     let mpich_would_not =
         switch("MPIR_CVAR_CH4_CMA_ENABLE") == Some(false) || switch("MPIR_CVAR_NOLOCAL") == Some(true);
