@@ -151,6 +151,14 @@ fn inside_a_launcher_a_rank_that_is_stopped_gives_no_verdict() {
 }
 
 #[test]
+fn inside_a_launcher_a_crash_after_a_signal_that_was_survived_is_diagnosed() {
+    let lab = Lab::new();
+    let script = "trap 'kill $!; kill -SEGV $$' USR1; sleep 60 & kill -USR1 $PPID; wait";
+    let stderr = run_script(&lab, &[], script).envs([("PMI_RANK", "1"), ("PMI_SIZE", "2")]).fails().stderr;
+    assert!(stderr.contains("confidence)") && !stderr.contains("told to stop"), "{stderr}");
+}
+
+#[test]
 fn a_closed_pipe_reaches_the_command_and_is_no_failure() {
     let lab = Lab::new();
     let mut command = lab.fabtrace().args(["run", "--timeout", "100", "yes"]).into_command();

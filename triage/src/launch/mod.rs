@@ -41,6 +41,8 @@ pub struct Outcome {
     pub abandoned: bool,
     /// Somebody sent the job a signal through us.
     pub signalled: bool,
+    /// One of those was SIGTERM or SIGINT.
+    pub told_to_stop: bool,
     pub log: Vec<u8>,
 }
 
@@ -53,7 +55,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     unsafe { command.pre_exec(signals.hand_back()) };
     let mut family = Family::start(command, job)?;
 
-    let (mut interrupted, mut signalled) = (false, false);
+    let (mut interrupted, mut signalled, mut told_to_stop) = (false, false, false);
     let mut wait = |family: &mut Family, limit: Option<Duration>| {
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         loop {
@@ -65,6 +67,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
                 Event::Child => {}
                 Event::Signal { signal, from_terminal } => {
                     signalled = true;
+                    told_to_stop |= [Signal::TERM, Signal::INT].contains(&signal);
                     interrupted |= signal == Signal::INT;
                     // A terminal has signalled the command too, and mpirun takes a second Ctrl-C as "now".
                     if !from_terminal {
@@ -91,7 +94,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     drop(signals);
     let reader_left = relay.finish();
     let log = relay::locked(&log).finish(status);
-    Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, signalled, log })
+    Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, signalled, told_to_stop, log })
 }
 
 /// A shell stops its loop or script on Ctrl-C only if its child died of the signal.

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Format, Input};
+use crate::symbols::ElfFile;
 
 /// Starts the log that `fabtrace run` stores, before the job's name.
 pub const LOG_HEADER: &str = "fabtrace run: job ";
@@ -78,7 +79,9 @@ impl Survey {
         let ([program], [_, ..]) = (&named(Format::Program)[..], &named(Format::Core)[..]) else {
             return None;
         };
-        self.files.remove(*program).input.path().map(Path::to_owned)
+        let path = self.files[*program].input.path().filter(|path| ElfFile::open(path).is_ok())?.to_owned();
+        self.files.remove(*program);
+        Some(path)
     }
 
     fn add_folder(&mut self, folder: &Path) {

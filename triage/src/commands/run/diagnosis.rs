@@ -40,7 +40,7 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
         return None;
     }
     // The rank that failed first has a `run` of its own.
-    if failed && outcome.signalled && is_one_rank_of_many(witnesses) {
+    if failed && was_only_stopped(outcome, witnesses) && is_one_rank_of_many(witnesses) {
         complain(
             &"this rank was told to stop; for a report on all ranks, put `fabtrace run` before the launcher",
         );
@@ -85,6 +85,12 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
 }
 
 /// As in `mpirun fabtrace run ./app`. An interactive shell can be a rank too, but its jobs have other ranks.
+/// A job may also be sent signals that it survives, such as one that asks for a checkpoint.
+fn was_only_stopped(outcome: &Outcome, witnesses: &[Witness]) -> bool {
+    let is_stop = |witness: &Witness| matches!(witness.record.ending, Some(Ending::Stopped { .. }));
+    outcome.told_to_stop && !outcome.timed_out && witnesses.iter().all(is_stop)
+}
+
 fn is_one_rank_of_many(witnesses: &[Witness]) -> bool {
     let own = fabtrace_record::launch::identify(&environment::all());
     own.size > Some(1) && witnesses.iter().all(|witness| witness.record.process.rank == own.rank)
