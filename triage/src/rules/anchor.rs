@@ -27,11 +27,22 @@ pub struct Anchor {
     pub pattern: u16,
 }
 
+/// Whether the bytes hold a letter other than an exponent's, and so are no part of a table of numbers.
+#[inline]
+pub fn holds_letter(bytes: &[u8]) -> bool {
+    // Without an early exit, this takes a few vector instructions.
+    let is_letter = |byte: u8| u8::from(byte > b'@') & u8::from(byte | 0x20 != b'e');
+    bytes.iter().fold(0, |any, byte| any | is_letter(*byte)) != 0
+}
+
 impl Anchor {
     /// None if the text is shorter than `WINDOW`.
     pub fn new(literal: &[u8], rule: u32, pattern: u16) -> Option<Self> {
         let literal = literal.to_ascii_lowercase();
-        let (window, _) = literal.windows(WINDOW).enumerate().max_by_key(|(_, bytes)| rarity(bytes))?;
+        let (window, _) = literal
+            .windows(WINDOW)
+            .enumerate()
+            .max_by_key(|(_, bytes)| (holds_letter(bytes), rarity(bytes)))?;
         let start = window.saturating_sub((LONGEST - WINDOW) / 2).min(literal.len().saturating_sub(LONGEST));
         let len = LONGEST.min(literal.len());
         let mut text = [0; LONGEST];

@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use super::anchor::{Anchor, WINDOW};
+use super::anchor::{Anchor, WINDOW, holds_letter};
 
 const STRIDE: usize = 4;
 const SAMPLE: usize = WINDOW - STRIDE + 1;
@@ -24,6 +24,7 @@ pub struct Prefilter {
     /// Chains of entries. Entry `n` is the sample at offset `n % STRIDE` in the window of anchor `n / STRIDE`.
     heads: Vec<u32>,
     entries: Vec<Entry>,
+    pub(super) skips_numbers: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +65,9 @@ impl Prefilter {
                 entries.push(Entry { hash, next });
             }
         }
-        Self { anchors, filter, heads, entries }
+        let skips_numbers =
+            anchors.iter().all(|anchor| holds_letter(&anchor.text[usize::from(anchor.window)..][..WINDOW]));
+        Self { anchors, filter, heads, entries, skips_numbers }
     }
 
     pub(super) fn anchors(&self) -> &[Anchor] {
@@ -73,9 +76,14 @@ impl Prefilter {
 
     /// An offset inside the first anchor in `text`, whatever its case. A line without one matches no rule alone.
     ///
-    /// Most of a large log is tables of numbers. It passes over those, and so over an anchor of digits in their midst.
+    /// Most of a large log is tables of numbers. It passes over those, unless an anchor could lie in one.
     pub fn find(&self, text: &[u8]) -> Option<usize> {
-        self.search(text, |at| is_amid_numbers(text, at), |at, _| ControlFlow::Break(at)).break_value()
+        self.search(
+            text,
+            |at| self.skips_numbers && is_amid_numbers(text, at),
+            |at, _| ControlFlow::Break(at),
+        )
+        .break_value()
     }
 
     pub(super) fn each<B>(
@@ -138,9 +146,7 @@ fn is_amid_numbers(text: &[u8], at: usize) -> bool {
     let around = at
         .checked_sub(WINDOW)
         .and_then(|start| text[start..].first_chunk::<{ BATCH * STRIDE + 2 * WINDOW }>());
-    // Without an early exit, this takes a few vector instructions.
-    let is_letter = |byte: u8| u8::from(byte > b'@') & u8::from(byte | 0x20 != b'e');
-    around.is_some_and(|bytes| bytes.iter().fold(0, |any, byte| any | is_letter(*byte)) == 0)
+    around.is_some_and(|bytes| !holds_letter(bytes))
 }
 
 fn lies_at(anchor: &Anchor, text: &[u8], window: usize) -> bool {

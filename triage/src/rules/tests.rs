@@ -170,7 +170,18 @@ fn errors_name_the_file_and_line() {
     }
 }
 
+#[test]
+fn only_a_rule_without_letters_makes_the_search_read_tables_of_numbers() {
+    let rules = RuleSet::built_in();
+    let letterless = rules.prefilter.anchors().iter().filter(|anchor| !anchor::holds_letter(anchor.text()));
+    assert_none(letterless.map(|anchor| String::from_utf8_lossy(anchor.text()).into_owned()));
+    assert!(rules.prefilter.skips_numbers);
+    let table = format!("{0}************{0}", " 1.5E+00 2.5E-01\n".repeat(20));
+    assert!(rules.prefilter(&["************"]).find(table.as_bytes()).is_some());
+}
+
 proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
     #[test]
     fn any_text_scans(pieces in proptest::collection::vec("\\PC{0,9}|[ \n\r\t]|Segmentation fault|UCX  ERROR ", 0..30)) {
         static RULES: OnceLock<RuleSet> = OnceLock::new();
