@@ -91,7 +91,25 @@ fn under_way(mut targets: impl Iterator<Item = Target>) -> Rehearsal {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+    use proptest::test_runner::RngSeed;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+        #[test]
+        fn talks_in_any_order_and_with_any_slip_do_no_harm(
+            talks in vec(select(seeds()), 1..6),
+            slips in vec(any::<(Index, u8)>(), 0..3),
+        ) {
+            let mut bytes = talks.concat();
+            slips.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+            check(&bytes);
+        }
+    }
 
     #[test]
     fn an_id_that_is_announced_twice_loses_no_receive() {

@@ -50,6 +50,7 @@ fn every_kind_of_fault_reads_back() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
     #[test]
     fn no_file_name_breaks_a_line(name in "(?s).{0,5000}") {
         let original = record(json!({"signal": "SIGILL", "kind": "not-code"}), &name);

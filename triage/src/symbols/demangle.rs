@@ -104,6 +104,7 @@ mod tests {
     }
 
     proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config { rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
         #[test]
         fn no_symbol_panics(symbol in "(_Z|_ZN|_R|_Q|__)?[A-Za-z0-9_.$@é]{0,40}") {
             demangle(&symbol);

@@ -49,7 +49,7 @@ fn the_sample_is_read_through_its_handler() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_cut_core_gives_one_of_its_signals_or_none(at: Index) {
