@@ -7,6 +7,8 @@ fn main() {
     // Rust passes a version script of its own, and GNU ld takes no second one.
     println!("cargo::rustc-cdylib-link-arg=-fuse-ld=lld");
     println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}/versions.map", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--script={}/layout.ld", env!("CARGO_MANIFEST_DIR"));
     println!("cargo::rerun-if-changed=versions.map");
+    println!("cargo::rerun-if-changed=layout.ld");
     println!("cargo::rerun-if-changed=build.rs");
 }

@@ -6,7 +6,7 @@ use fabtrace_record::{Address, Frame, Offset};
 use libc::dl_phdr_info;
 
 /// The first answer that `ask` gives for a module.
-fn find<T>(mut ask: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
+pub fn find<T>(mut ask: impl FnMut(&dl_phdr_info) -> Option<T>) -> Option<T> {
     type Visit<'a> = &'a mut dyn FnMut(&dl_phdr_info) -> bool;
     unsafe extern "C" fn each(module: *mut dl_phdr_info, _size: usize, visit: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, and `visit` is the closure below.
@@ -77,6 +77,15 @@ pub fn place_of(address: *const c_void) -> Option<(String, Offset)> {
     })?;
     let program = || Some(std::fs::read_link("/proc/self/exe").ok()?.to_string_lossy().into_owned());
     Some((if path.is_empty() { program()? } else { path }, offset))
+}
+
+/// The loader's name for the module that holds `address`.
+///
+/// # Safety
+/// The module must stay loaded.
+pub unsafe fn name_at(address: *const c_void) -> Option<&'static CStr> {
+    // SAFETY: the loader keeps the name of a loaded module.
+    find(|module| holds(module, address).then(|| unsafe { CStr::from_ptr(module.dlpi_name) }))
 }
 
 pub fn frame_at(address: *const c_void) -> Option<Frame> {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 
 use fabtrace_record::file_name;
 
-use crate::next;
+use crate::{modules, next};
 
 /// More than any MPI's `MPI_MAX_LIBRARY_VERSION_STRING`.
 const VERSION_LIMIT: usize = 16 << 10;
@@ -23,11 +23,11 @@ impl Library {
         type GetVersion = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
         let get_version = next::for_caller(c"PMPI_Get_library_version", caller)?.as_ptr();
         let mut text = vec![0_u8; VERSION_LIMIT];
-        // SAFETY: the standard gives the function this type, and allows it before `MPI_Init`. The loader keeps
-        // the name of a module that is in use.
+        // SAFETY: the standard gives the function this type, and allows it before `MPI_Init`. Its module is
+        // in use.
         let path = unsafe {
             std::mem::transmute::<*mut c_void, GetVersion>(get_version)(text.as_mut_ptr().cast(), &mut 0);
-            CStr::from_ptr(next::module_of(get_version)?.dli_fname)
+            modules::name_at(get_version)?
         };
         let line = text.split(|byte| b"\0\n,".contains(byte)).next()?;
         Some(Self {

@@ -63,3 +63,8 @@ pub fn name() -> &'static [u8] {
 pub fn is_launchers_daemon() -> bool {
     fabtrace_record::launch::DAEMONS.iter().any(|daemon| daemon.as_bytes() == name())
 }
+
+/// Whether this is, by its name, a launcher or its daemon.
+pub fn starts_ranks() -> bool {
+    is_launchers_daemon() || str::from_utf8(name()).is_ok_and(fabtrace_record::launch::is_launcher)
+}

@@ -8,7 +8,7 @@ mod daemons;
 
 use std::fs;
 
-use fabtrace_record::{file_name, launch};
+use fabtrace_record::file_name;
 
 pub use self::arguments::remember;
 pub use self::daemons::{EXECVE, EXECVP};
@@ -20,15 +20,12 @@ const PRELOAD: &str = "LD_PRELOAD";
 /// Call it just before `main`.
 pub fn arrange() {
     // The name is cheap to ask for. The file behind it tells which launcher it is.
-    if str::from_utf8(process::name())
-        .is_ok_and(|name| launch::is_launcher(name) || launch::DAEMONS.contains(&name))
-    {
+    if process::starts_ranks() {
         tracing::unseen(|| {
             let (library, _) = modules::place_of(arrange as *const _)?;
             let mut names: Vec<_> =
                 environment::of_the_job().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
             names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
-            let program = fs::read_link("/proc/self/exe").ok()?;
             daemons::give(names.iter().filter_map(|name| {
                 let value = variable(name)?;
                 // A daemon starts in another directory, and with other library paths.
@@ -37,6 +34,8 @@ pub fn arrange() {
                     if name == PRELOAD { with_absolute_library(&value, &library) } else { value },
                 ))
             }));
+            let program =
+                (!process::is_launchers_daemon()).then(|| fs::read_link("/proc/self/exe").ok())??;
             match program.file_name()?.to_str()? {
                 "orterun" => {}
                 "prte" | "prterun" => open_mpi_5(&names),

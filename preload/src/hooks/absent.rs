@@ -39,19 +39,14 @@ pub extern "C" fn look_up(entry: *mut c_void, name: *const c_char, complaint: *c
 /// Gives the weak references of newly loaded modules the null that they would have without us.
 pub fn clear_weak_references() {
     static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
-    if process::phase() != Phase::BeforeInit {
+    let is_mpi = |module: &_| modules::file_name(module).starts_with(b"libmpi").then_some(());
+    if process::phase() != Phase::BeforeInit || process::starts_ranks() || modules::find(is_mpi).is_some() {
         return;
     }
-    let (mut count, mut loads, mut has_mpi) = (0_u64, 0, false);
-    modules::each(|module| {
-        (count, loads) = (count + 1, module.dlpi_adds);
-        has_mpi |= modules::file_name(module).starts_with(b"libmpi");
-    });
+    let (mut count, mut loads) = (0_u64, 0);
+    modules::each(|module| (count, loads) = (count + 1, module.dlpi_adds));
     // New modules come last.
     let mut old = count.saturating_sub(loads.saturating_sub(LOADS_SEEN.swap(loads, Relaxed)));
-    if has_mpi {
-        return;
-    }
     let mut suspects = Vec::new();
     let is_suspect = |import: &Import| {
         import.is_weak && OPTIONAL.iter().any(|family| import.name().to_bytes().starts_with(family))
