@@ -34,8 +34,17 @@ pub const COMMUNICATION_FUNCTIONS: &[&str] = &[
     "mlx4_", "mlx5_", "mxm_", "hcoll_", "hmca_", "I_MPI_", "NBC_", "ADIO", "nccl", "ucc_", "HYD",
 ];
 /// Folders in the sources of communication libraries.
-pub const COMMUNICATION_SOURCES: &[&str] =
-    &["ompi/m", "opal/", "src/mpid/", "src/mpi/", "prov/", "src/uct/", "src/ucp/"];
+pub const COMMUNICATION_SOURCES: &[&str] = &[
+    "ompi/m",
+    "opal/",
+    "src/mpid/",
+    "src/mpi/",
+    "prov/",
+    "src/uct/",
+    "src/ucp/",
+    "pm/hydra/",
+    "pm/i_hydra/",
+];
 /// A static executable holds the C library, and Intel's compilers link their runtimes statically by default.
 #[rustfmt::skip]
 pub const RUNTIME_FUNCTIONS: &[&str] = &[

@@ -1,13 +1,19 @@
 //! The fabric failed under way: retries exceeded, completion errors, a bad link.
 
-use super::Reasoning;
 use super::advice::as_rank;
+use super::time_limit::stalled_by;
+use super::{Case, Reasoning};
+use crate::cause::Cause;
 use crate::evidence::Setup;
 use crate::finding::{Finding, Remedy};
 
 pub struct FabricLinkError;
 
 impl Reasoning for FabricLinkError {
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        stalled_by(Cause::FabricLinkError, finding, case)
+    }
+
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let counters = "sh -c 'grep . /sys/class/infiniband/*/ports/*/counters/*error* /sys/class/infiniband/*/ports/*/state'";
         vec![

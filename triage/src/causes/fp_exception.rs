@@ -23,7 +23,10 @@ impl Reasoning for FpException {
         let may_be_helper = !crash.is_decoded
             && crash.owner() == Some(Owner::Application)
             && (crash.is_called_by_library() || crash.is_cut_within_libraries());
-        let is_sure = crash.fault.kind.is_some() && crash.owner().is_some() && !may_be_helper || is_in_solver;
+        // A bare SIGFPE could be an integer division, but not inside a function such as `pow`.
+        let mut helpers = crash.helpers().iter().filter_map(|frame| frame.function.as_deref());
+        let is_floating = crash.fault.kind.is_some() || helpers.any(|name| name.starts_with("__ieee754_"));
+        let is_sure = is_floating && crash.owner().is_some() && !may_be_helper || is_in_solver;
         let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
         if crash.fault.kind.is_none() && crash.owner().is_none() {
             let suspects = vec![Cause::IntegerDivide, Cause::FpTrapInLibrary];

@@ -14,11 +14,12 @@ pub struct FpTrapInLibrary;
 
 impl Reasoning for FpTrapInLibrary {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
-        let is_in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
+        let function = crash.frame().and_then(|frame| frame.function.as_deref());
+        // HDF5 probes the machine's floating-point formats as it starts, on no number of the application's.
+        let is_in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu))
+            || function.is_some_and(|name| name.starts_with("H5T__init_native"));
         // gfortran names no frame of a library without debug information, but MPI's start-up is deeper than any maths.
-        let is_at_start = crash
-            .frame()
-            .and_then(|frame| frame.function.as_deref())
+        let is_at_start = function
             .is_some_and(|name| name.starts_with("MAIN") || name.to_ascii_lowercase().contains("init"));
         if crash.is_floating_point() && !is_in_library && crash.is_deep_in_unknown_code() && is_at_start {
             let summary =

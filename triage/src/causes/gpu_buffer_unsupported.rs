@@ -52,8 +52,22 @@ impl Reasoning for GpuBufferUnsupported {
 
     /// The kernel cannot reach a wild pointer either. In a job that uses a GPU, it is hardly ever that.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        let is_unreachable =
-            finding.cause == Cause::GpuBufferUnsupported && finding.facts.errno.as_deref() == Some("EFAULT");
+        let is_refused = finding.facts.errno.as_deref() == Some("EFAULT");
+        if is_refused
+            && finding.cause == Cause::MemoryFault
+            && finding.suspects.contains(&Cause::GpuBufferUnsupported)
+        {
+            let quote = case.remark(Remark::SendsGpuBuffers)?;
+            let summary =
+                "the kernel could not reach a message buffer, in a job that hands MPI a GPU's buffers";
+            return Some(
+                finding
+                    .clone()
+                    .recast(Cause::GpuBufferUnsupported, Confidence::Medium, summary)
+                    .citing(quote),
+            );
+        }
+        let is_unreachable = finding.cause == Cause::GpuBufferUnsupported && is_refused;
         let quote = case
             .remark(Remark::UsesGpu)
             .filter(|_| is_unreachable && finding.confidence == Confidence::Medium)?;

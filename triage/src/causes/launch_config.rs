@@ -1,12 +1,18 @@
 //! Slots, binding, root, ssh, host file, missing executable, temporary directory.
 
-use super::Reasoning;
+use super::time_limit::stalled_by;
+use super::{Case, Reasoning};
+use crate::cause::Cause;
 use crate::evidence::{Launcher, Setup};
 use crate::finding::{Finding, Remedy};
 
 pub struct LaunchConfig;
 
 impl Reasoning for LaunchConfig {
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        stalled_by(Cause::LaunchConfig, finding, case)
+    }
+
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let verbose = match setup.launcher {
             Some(Launcher::Mpirun) => ", with `--display-map --mca plm_base_verbose 5`",

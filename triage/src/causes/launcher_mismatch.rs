@@ -34,6 +34,20 @@ impl Reasoning for LauncherMismatch {
         Some(finding)
     }
 
+    /// MPICH refuses a rank because the communicator has only one, though several were launched.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_alone = |quote: &&Quote| quote.text.trim_end().ends_with("nonnegative and less than 1");
+        let refusal =
+            finding.evidence.iter().find(is_alone).filter(|_| finding.cause == Cause::MpiUsageError)?;
+        let launch = case.evidence.clues.iter().rfind(|clue| {
+            matches!(clue.fact, Fact::Launch { .. }) && case.place(&clue.quote) <= case.place(refusal)
+        })?;
+        let Fact::Launch { launcher, ranks: Some(2..) } = &launch.fact else { return None };
+        let summary = "several ranks were launched, but MPI knows of only one";
+        let revised = finding.clone().recast(Cause::LauncherMismatch, Confidence::Medium, summary);
+        Some(Finding { culprit: Some(file_name(launcher).to_owned()), ..revised }.citing(&launch.quote))
+    }
+
     /// A launcher whose path names one family of MPI, and a program linked to the other.
     fn support(&self, case: &Case) -> Option<Quote> {
         if let Some(quote) = case.remark(Remark::HasForeignLauncher) {

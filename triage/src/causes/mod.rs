@@ -38,6 +38,7 @@ mod traced;
 pub mod unknown;
 
 pub use self::advice::shell_word;
+pub use self::calls::starts_mpi;
 pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, describe, locate_caller};
 pub use self::rescue::RESCUE_VARIABLE;

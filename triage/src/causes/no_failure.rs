@@ -32,16 +32,17 @@ pub fn finding(case: &Case) -> Option<Finding> {
         || !case.processes.iter().all(|process| is_healthy(&process.record))
         // Ranks that handle the signal end well, but before their time.
         || story.recorded().is_some() && stop_message(case).is_some();
-    if has_failed {
-        return None;
-    }
-    let Proof { confidence, summary, quote } = story
-        .recorded()
-        .or_else(|| story.finished())
-        .or_else(|| story.summed_up())
-        .or_else(|| story.reported())
-        .or_else(|| story.uneventful())
-        .or_else(|| story.only_notices())?;
+    let Proof { confidence, summary, quote } = if has_failed {
+        story.expected()?
+    } else {
+        story
+            .recorded()
+            .or_else(|| story.finished())
+            .or_else(|| story.summed_up())
+            .or_else(|| story.reported())
+            .or_else(|| story.uneventful())
+            .or_else(|| story.only_notices())?
+    };
     let mut finding = Finding::new(Cause::NoFailure, confidence, summary);
     if let Some(warning) = case.messages(Role::Warning).chain(case.messages(Role::Cause)).next() {
         finding.summary = format!("{summary}. It warned: {}", warning.summary);
@@ -73,6 +74,29 @@ impl<'a> Story<'a> {
             confidence: Confidence::High,
             summary: "every recorded process ran to its end",
             quote: case.quotes(process).first(),
+        })
+    }
+
+    /// A test of error handling aborts on purpose, and its suite still passes.
+    fn expected(&self) -> Option<Proof<'a>> {
+        let case = self.case;
+        let passed = case.messages(Role::Finished).find(|message| message.fact("tests") == Some("passed"))?;
+        let end = case.place(&passed.quotes[0]);
+        let is_tested_abort = |message: &Message| {
+            let place = case.place(&message.quotes[0]);
+            message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
+                && message.signal().is_none()
+                && (place.text, place.episode) == (end.text, end.episode)
+                && message.last_line < end.line
+        };
+        let is_expected = case.processes.is_empty()
+            && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
+            && !case.has_remark(&[Remark::Fails, Remark::Hangs])
+            && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
+        is_expected.then_some(Proof {
+            confidence: Confidence::Medium,
+            summary: "a program stopped on an error, but every test passed, so a test expected that",
+            quote: passed.quotes.first(),
         })
     }
 

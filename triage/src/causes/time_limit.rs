@@ -5,8 +5,9 @@ use fabtrace_record::Ending;
 use super::standstill::{Activity, Standstill};
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Scheduler, Setup};
+use crate::evidence::{Quote, Remark, Scheduler, Setup, Witness};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct TimeLimit;
 
@@ -51,6 +52,20 @@ impl Reasoning for TimeLimit {
         })
     }
 
+    fn support(&self, case: &Case) -> Option<Quote> {
+        case.remark(Remark::UsedAllTime).cloned()
+    }
+
+    /// The account shows that the time ran out, and not that the job was working until then.
+    fn is_settled(&self, _: &Finding, _: &Case) -> bool {
+        false
+    }
+
+    /// Every stack that the job printed as it was stopped waits in MPI.
+    fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
+        Standstill::of(case).is_some_and(|standstill| standstill.is_all_waiting())
+    }
+
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let option = match setup.scheduler {
             Some(Scheduler::Slurm) => " (`#SBATCH --time=`)",
@@ -76,6 +91,22 @@ pub(super) fn stop_message<'a>(case: &Case<'a>) -> Option<&'a Quote> {
         .iter()
         .find(|message| message.cause == Some(Cause::TimeLimit))
         .map(|message| &message.quotes[0])
+}
+
+/// A warning of `cause` that can bring a job to a halt, and was its last word before the limit.
+pub(super) fn stalled_by(cause: Cause, finding: &Finding, case: &Case) -> Option<Finding> {
+    let is_stop = matches!(finding.cause, Cause::TimeLimit | Cause::Deadlock)
+        && !case.evidence.witnesses.iter().any(Witness::is_decoded);
+    let stop = case.place(stop_message(case).filter(|_| is_stop)?);
+    let warning = case.messages(Role::Warning).find(|warning| {
+        let place = case.place(&warning.quotes[0]);
+        (warning.cause, warning.fact("stalls")) == (Some(cause), Some("job"))
+            && place.shares_episode(stop)
+            && stop.follows(place, u64::MAX)
+            && case.output_after(warning, stop) == 0
+    })?;
+    let summary = format!("{}, and the job printed nothing more until its time ran out", warning.summary);
+    Some(finding.clone().recast(cause, Confidence::Medium, summary).citing(&warning.quotes[0]))
 }
 
 fn is_schedulers(quote: &Quote) -> bool {

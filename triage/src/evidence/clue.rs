@@ -111,6 +111,8 @@ pub enum Remark {
     HasForeignHandle,
     /// Someone pressed Ctrl-C.
     WasInterrupted,
+    /// The scheduler's account shows a run as long as the time asked for.
+    UsedAllTime,
     /// Memory use grows, or comes near what the machine has.
     MemoryIsTight,
     /// The reporter thinks the amount of memory worth a word.

@@ -39,6 +39,9 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
 fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let cause = chosen.finding.cause;
     let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
+    // Another MPI's header shows in a program's first calls, which are rivals. A later bad handle is the program's.
+    let is_bad_handle =
+        cause == Cause::MpiUsageError && chosen.finding.suspects.contains(&Cause::AbiMismatch);
     let is_rival = |other: &&Candidate| {
         let is_earlier_death =
             other.is_death() && other.place < chosen.place && cause == Cause::ApplicationAbort;
@@ -66,11 +69,12 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         }
         _ => false,
     };
-    is_plain
+    let fits = |call| if is_bad_handle { !causes::starts_mpi(call) } else { call == "MPI_Abort" };
+    (is_plain || is_bad_handle)
         && is_explained
         && !all.iter().any(is_rival)
         && !case.has_remark(&hints)
-        && case.failed_call().is_none_or(|(_, call)| call == "MPI_Abort")
+        && case.failed_call().is_none_or(|(_, call)| fits(call))
         && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
         && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
 }

@@ -204,3 +204,111 @@ fn a_stop_is_put_down_to_what_the_program_said() {
         (&["tide: can't read the harbour's depth", exit, ended], ApplicationAbort, Low),
     ]);
 }
+
+const LIMIT: &str =
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***";
+
+#[test]
+fn a_job_that_stalled_did_not_just_lack_time() {
+    let port = "ib_device.c:468  UCX  WARN  IB Async event on mlx5_1: port error on port 1";
+    let waits = "srun: Job 7 step creation temporarily disabled, retrying";
+    let stopped = "forrtl: error (78): process killed (SIGTERM)";
+    let frame = "libmpi.so.12  00007F0000001000  PMPI_Recv  Unknown  Unknown";
+    check(&[
+        (&[port, LIMIT], FabricLinkError, Medium),
+        (&[port, "tide 12 of 90", LIMIT], TimeLimit, High),
+        (&[waits, LIMIT], LaunchConfig, Medium),
+        (&[waits, "srun: Step created for job 7", LIMIT], TimeLimit, High),
+        (&[LIMIT, stopped, frame, stopped, frame], TimeLimit, Medium),
+    ]);
+}
+
+#[test]
+fn the_schedulers_account_explains_a_kill() {
+    let ended = |signal| {
+        format!("mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal {signal}.")
+    };
+    let (term, kill) = (ended("15 (Terminated)"), ended("9 (Killed)"));
+    let asked = "Resource List: nodes=2,walltime=01:00:00";
+    let retries = "ib_mlx5_log.c:145  Transport retry count exceeded on mlx5_0:1/IB";
+    check(&[
+        (&[&term, asked, "Resources Used: mem=90kb,walltime=01:00:09"], TimeLimit, Low),
+        (&[&term, asked, "Resources Used: mem=90kb,walltime=00:20:00"], Unknown, Low),
+        (&[&kill, "Memory Requested: 2.0TB  Memory Used: 2.0TB"], OutOfMemory, Low),
+        (&[&kill, "Memory Requested: 2.0TB  Memory Used: 900.0GB"], Unknown, Low),
+        (&[retries, "$ seff 7", "State: OUT_OF_MEMORY (exit code 0)"], OutOfMemory, High),
+    ]);
+}
+
+#[test]
+fn a_debugger_can_show_a_full_stack() {
+    let signal = "Program received signal SIGSEGV, Segmentation fault.";
+    let top = "#0  0x0000000000401000 in walk (n=3) at tree.c:9";
+    check(&[
+        (&[signal, top, "#90000 0x0000000000402000 in main () at tree.c:30"], StackOverflow, High),
+        (&[signal, top, "#1  0x0000000000402000 in main () at tree.c:30"], MemoryFault, Medium),
+        (&[signal, top, "=> 0x401000 <walk+4>: push %rbx"], StackOverflow, High),
+        (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,0xc(%rsp)"], StackOverflow, High),
+        (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,(%rsp,%rax,4)"], MemoryFault, Medium),
+        (&[signal, top, "=> 0x401000 <walk+4>: call *0x8(%rax)"], MemoryFault, Medium),
+    ]);
+}
+
+#[test]
+fn an_error_that_the_job_expects_is_no_failure() {
+    let passed = "100% tests passed, 0 tests failed out of 4";
+    let refused = "E cuda_driver.cc:700] failed to allocate 2.00G from device: CUDA_ERROR_OUT_OF_MEMORY";
+    check(&[
+        (&[ABORT, passed], NoFailure, Medium),
+        (&[passed, ABORT], ApplicationAbort, Medium),
+        (&[SEGV, passed], Unknown, Low),
+        (&[refused, "Epoch 2/9", "50/50 - 1s - loss: 0.31"], NoFailure, Medium),
+    ]);
+}
+
+#[test]
+fn lone_ranks_are_the_launchers_doing() {
+    let refused = "MPI_Recv(99): Invalid rank has value 3 but must be nonnegative and less than 1";
+    let alone = "tide starts with 1 process(es)";
+    check(&[
+        (&["$ mpirun -n 4 ./tide", refused], LauncherMismatch, Medium),
+        (&["$ mpirun -n 1 ./tide", refused], MpiUsageError, High),
+        (&["$ mpirun -n 2 ./tide", alone, alone], LauncherMismatch, High),
+    ]);
+}
+
+#[test]
+fn a_bad_handle_is_sure_without_a_rival() {
+    let handle = "Fatal error in PMPI_Bcast: Invalid datatype, error stack:";
+    check(&[
+        (&[handle], MpiUsageError, High),
+        (&["I wrote a minimal reproducer, and it fails too.", handle], MpiUsageError, Medium),
+    ]);
+}
+
+#[test]
+fn faults_in_other_words_and_other_libraries() {
+    let trap = "Program received signal SIGFPE, Arithmetic exception.";
+    let segv = "Program received signal SIGSEGV, Segmentation fault.";
+    let writev = "mca_btl_tcp_frag_send: writev error (0x7f10, 8192) Bad address(1)";
+    check(&[
+        (
+            &[
+                trap,
+                "#0  0x00007f0000001000 in __ieee754_log ()",
+                "#1  0x0000000000401000 in main () at tide.c:9",
+            ],
+            FpException,
+            High,
+        ),
+        (&["*** caught illegal operation ***"], IsaMismatch, Medium),
+        (
+            &["Erroneous arithmetic operation", "0: /lib/libmpi.so.12(MPIR_Wtick+0x12) [0x7f0000001000]"],
+            FpTrapInLibrary,
+            Medium,
+        ),
+        (&[trap, "#0  0x00007f0000001000 in H5T__init_native_float_types ()"], FpTrapInLibrary, Medium),
+        (&[segv, "#0  0x0000000000401000 in main () at src/pm/hydra/ui/mpiexec.c:9"], LibraryBug, Medium),
+        (&["The array is in device memory.", writev], GpuBufferUnsupported, High),
+    ]);
+}

@@ -38,8 +38,8 @@ impl Mentions {
 pub fn mentioned(lower: &str) -> Option<Signal> {
     const WORDS: [(Signal, &[&str]); 4] = [
         (Signal::SEGV, &["segmentation fault", "segmentation violation", "segfault", "seg fault", "sigsegv"]),
-        (Signal::ILL, &["illegal instruction", "sigill"]),
-        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe"]),
+        (Signal::ILL, &["illegal instruction", "sigill", "caught illegal operation"]),
+        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe", "erroneous arithmetic"]),
         (Signal::BUS, &["bus error", "sigbus"]),
     ];
     // OpenFOAM starts each run by saying that it traps them.

@@ -1,10 +1,13 @@
 //! One process's backtrace while it is being read, and the witness that it becomes.
 
-use fabtrace_record::{Ending, Fault, Frame, Process, Record, Signal};
+use fabtrace_record::{Ending, Fault, FaultKind, Frame, Process, Record, Signal};
 
 use super::handlers;
 use crate::evidence::{Origin, Quote, Witness};
 use crate::readers::text::prefix::Writer;
+
+/// Only a recursion that has run away is so many frames deep.
+const RUNAWAY: u32 = 10_000;
 
 #[derive(Default)]
 pub struct Trace {
@@ -43,6 +46,10 @@ impl Trace {
         }
         if fault.is_none() && stack.len() < 2 {
             return None;
+        }
+        let has_run_away = self.index.is_some_and(|depth| depth >= RUNAWAY);
+        if let Some(fault) = fault.as_mut().filter(|fault| has_run_away && fault.signal == Signal::SEGV) {
+            fault.kind = Some(FaultKind::StackOverflow);
         }
         let is_gfortran = quotes.iter().any(|quote| quote.text.starts_with("Backtrace for this error"));
         let handlers = match handlers::depth(&stack) {

@@ -18,6 +18,8 @@ const LAUNCHERS: [&str; 11] = [
     "oshrun",
     "lrun",
 ];
+/// These tell how the job before them ended, and so start no episode.
+const ACCOUNTS: [&str; 5] = ["sacct", "seff", "qacct", "bhist", "tracejob"];
 const COMPILERS: [&str; 36] = [
     "gcc",
     "g++",
@@ -89,7 +91,7 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     let program = words.first().map_or("", |word| tool(word));
     let is_tool = LAUNCHERS.contains(&program) || is_compiler(program);
     let is_command = !is_known && (typed.is_some() || is_tool && takes_options) || typed.is_some() && is_tool;
-    if is_command {
+    if is_command && !ACCOUNTS.contains(&program) {
         facts.push(Fact::Break);
     }
     let is_source = |word: &&&str| {

@@ -78,11 +78,22 @@ impl Machine {
                 (Signal::FPE, "div" | "idiv" | "divl" | "idivl" | "divq" | "idivq") => {
                     Some(FaultKind::IntegerDivide)
                 }
+                (Signal::SEGV, _) if only_writes_stack(&instruction) => Some(FaultKind::StackOverflow),
                 _ => continue,
             };
             fault.instruction = Some(instruction.clone());
             witness.quotes.push(quote.clone());
         }
+    }
+}
+
+/// A push of a register, a direct call, or a store at a fixed place in the frame, in gdb's syntax.
+fn only_writes_stack(instruction: &Instruction) -> bool {
+    let operands = instruction.text.split_once(' ').map_or("", |(_, operands)| operands);
+    match instruction.mnemonic() {
+        "push" | "pushq" => operands.starts_with("%r"),
+        "call" | "callq" => operands.starts_with("0x"),
+        name => name.starts_with("mov") && operands.ends_with("(%rsp)"),
     }
 }
 

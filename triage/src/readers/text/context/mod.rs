@@ -9,6 +9,7 @@ mod machine;
 mod phrases;
 mod prose;
 mod settings;
+mod usage;
 mod versions;
 mod world;
 
@@ -16,6 +17,7 @@ use std::collections::HashSet;
 
 use self::closing::Closings;
 use self::machine::Machine;
+use self::usage::Usage;
 use self::world::Greetings;
 use super::backtrace;
 use super::line::Line;
@@ -49,6 +51,7 @@ pub struct Context {
     box_start: Option<u64>,
     greetings: Greetings,
     closings: Closings,
+    usage: Usage,
     /// The limit that the last line asked `ulimit` for.
     asked_limit: Option<String>,
 }
@@ -87,6 +90,7 @@ impl Context {
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
         versions::read(lower, &mut facts);
         hints::read(lower, &mut facts);
+        self.usage.read(lower, &mut facts);
 
         let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
         let is_amid_output = self.unbroken.min(lines.len()) >= LONG_OUTPUT;

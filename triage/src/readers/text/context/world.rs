@@ -63,6 +63,7 @@ fn of_one(lower: &str) -> Option<Greeting> {
     if !lower.contains('1') || !is_about_ranks || lower.contains("thread") {
         return None;
     }
+    let lower = lower.replace("(s)", "s").replace("(es)", "es");
     let words =
         lower.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').map(|word| word.trim_end_matches('.'));
     let words: Vec<_> = words.filter(|word| !FILLERS.contains(word)).collect();
