@@ -29,8 +29,8 @@ pub struct Prefilter {
 
 #[derive(Clone, Copy)]
 struct Entry {
-    /// More of the hash than the bucket holds, to pass over other anchors without reading them.
-    hash: u32,
+    /// The anchor's whole window, to pass over it without reading it.
+    window: u64,
     next: u32,
 }
 
@@ -62,7 +62,7 @@ impl Prefilter {
                 let hash = hash(window >> (8 * offset));
                 filter[bucket(hash)] |= 1 << (hash % 64);
                 let next = std::mem::replace(&mut heads[bucket(hash)], entries.len() as u32);
-                entries.push(Entry { hash, next });
+                entries.push(Entry { window: window & NO_CASE, next });
             }
         }
         let skips_numbers =
@@ -106,20 +106,23 @@ impl Prefilter {
                 at += BATCH * STRIDE;
                 continue;
             }
-            let mut passed =
-                (0..BATCH).fold(0, |bits, n| bits | self.passes(load(&batch[n * STRIDE..])) << n);
-            while passed != 0 {
-                self.confirm(text, at + passed.trailing_zeros() as usize * STRIDE, &mut found)?;
-                passed &= passed - 1;
+            let marks: [u64; BATCH] = std::array::from_fn(|n| self.mark(load(&batch[n * STRIDE..])));
+            if marks.iter().fold(0, |any, mark| any | mark) & 1 != 0 {
+                let mut passed = marks.iter().rev().fold(0, |bits, mark| bits << 1 | mark & 1);
+                while passed != 0 {
+                    self.confirm(text, at + passed.trailing_zeros() as usize * STRIDE, &mut found)?;
+                    passed &= passed - 1;
+                }
             }
             at += BATCH * STRIDE;
         }
         (at..text.len()).step_by(STRIDE).try_for_each(|at| self.confirm(text, at, &mut found))
     }
 
-    fn passes(&self, word: u64) -> u64 {
+    /// Its lowest bit tells whether the sample may be an anchor's.
+    fn mark(&self, word: u64) -> u64 {
         let hash = hash(word);
-        self.filter[bucket(hash)] >> (hash % 64) & 1
+        self.filter[bucket(hash)] >> (hash % 64)
     }
 
     fn confirm<B>(
@@ -131,9 +134,12 @@ impl Prefilter {
         let hash = hash(load(&text[at..]));
         let mut number = self.heads[bucket(hash)] as usize;
         while let Some(entry) = self.entries.get(number) {
-            let (anchor, window) = (&self.anchors[number / STRIDE], at.checked_sub(number % STRIDE));
-            if entry.hash == hash && window.is_some_and(|window| lies_at(anchor, text, window)) {
-                found(at, anchor)?;
+            if let Some(window) = at.checked_sub(number % STRIDE)
+                && let Some(&bytes) = text[window..].first_chunk()
+                && u64::from_le_bytes(bytes) & NO_CASE == entry.window
+                && surrounds(&self.anchors[number / STRIDE], text, window)
+            {
+                found(at, &self.anchors[number / STRIDE])?;
             }
             number = entry.next as usize;
         }
@@ -149,12 +155,10 @@ fn is_amid_numbers(text: &[u8], at: usize) -> bool {
     around.is_some_and(|bytes| !holds_letter(bytes))
 }
 
-fn lies_at(anchor: &Anchor, text: &[u8], window: usize) -> bool {
+/// Whether the rest of the anchor lies around its window.
+fn surrounds(anchor: &Anchor, text: &[u8], window: usize) -> bool {
     let (before, from_window) = anchor.text().split_at(usize::from(anchor.window));
-    let (wanted, after) = from_window.split_at(WINDOW);
-    let Some(bytes) = text.get(window..window + WINDOW) else { return false };
-    (load(bytes) ^ load(wanted)) & NO_CASE == 0
-        && continues(after.iter(), text[window + WINDOW..].iter())
+    continues(from_window[WINDOW..].iter(), text[window + WINDOW..].iter())
         && continues(before.iter().rev(), text[..window].iter().rev())
 }
 
