@@ -5,7 +5,7 @@
 
 # Cuts a record around the two places that tell one rank from another.
 function cut(record, pieces) {
-    sub(/"rank":[0-9]+,"size":[0-9]+,"host":"[^"]*","pid":[0-9]+/, "\n", record)
+    sub(/"rank":[0-9]+,"size":[0-9]+,"hosts":[0-9]+,"host":"[^"]*","pid":[0-9]+/, "\n", record)
     sub(/"OMPI_COMM_WORLD_RANK":"[0-9]+"/, "\n", record)
     if (split(record, pieces, "\n") != 3) {
         print "multiply.awk: the records are not as expected" >"/dev/stderr"
