@@ -48,14 +48,24 @@ pub fn pmi_socket() -> Option<i32> {
     str::from_utf8(get("PMI_FD")?).ok()?.parse().ok()
 }
 
+/// Each name with its value. Copy them before the program can change its environment.
+fn variables() -> impl Iterator<Item = (&'static str, &'static [u8])> {
+    entries().filter_map(|entry| {
+        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
+        Some((str::from_utf8(name).ok()?, &value[1..]))
+    })
+}
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    variables().map(|(name, _)| name)
+}
+
 /// A copy of the variables that concern the job. Not for a signal handler.
 pub fn of_the_job() -> Environment {
-    let variable = |entry: &[u8]| {
-        let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
-        let name = str::from_utf8(name).ok().filter(|name| launch::concerns_a_job(name))?;
-        Some((name.to_owned(), str::from_utf8(&value[1..]).ok()?.to_owned()))
-    };
-    entries().filter_map(variable).collect()
+    variables()
+        .filter(|(name, _)| launch::concerns_a_job(name))
+        .filter_map(|(name, value)| Some((name.to_owned(), str::from_utf8(value).ok()?.to_owned())))
+        .collect()
 }
 
 /// Only before `main`, or as the MPI starts. MPIs change the environment then too, so no other thread can be

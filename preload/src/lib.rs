@@ -31,6 +31,7 @@ mod start;
 mod thread;
 mod tracing;
 mod trial;
+mod unwinder;
 mod workspace;
 mod x86_64;
 

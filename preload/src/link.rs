@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, compiler_fence};
 
 use crate::next::{self, Symbol};
 use crate::thread::{self, Entrance, Thread};
-use crate::{arch, errno};
+use crate::{arch, errno, modules};
 
 /// Links made at run time. Once they are used up, further functions go untraced.
 static LINKS: [Link; 512] = [const { Link::new(ptr::null(), ptr::null()) }; 512];
@@ -84,12 +84,11 @@ pub fn choose_unversioned(hook: *const c_void) -> *const c_void {
     let oldest = arrival.link().symbol().zip(arrival.real()).and_then(|(symbol, real)| {
         let _errno = errno::Saved::new();
         // SAFETY: the loader keeps the name of a loaded module.
-        let library = unsafe { CStr::from_ptr(next::module_of(real.as_ptr())?.dli_fname) };
+        let library = unsafe { modules::name_at(real.as_ptr()) }?;
         let oldest = [c"FABRIC_1.0", c"IBVERBS_1.0"]
             .iter()
             .find_map(|version| next::lookup_in(library, symbol.name, Some(version)))?;
-        let base = |found: NonNull<c_void>| next::module_of(found.as_ptr()).map(|module| module.dli_fbase);
-        (base(oldest) == base(real)).then_some(oldest)
+        modules::are_in_one(oldest.as_ptr(), real.as_ptr()).then_some(oldest)
     });
     thread::current().entrance.set(Entrance { link: arrival.link.cast(), caller: arrival.caller });
     oldest.map_or(hook, |oldest| oldest.as_ptr())

@@ -51,6 +51,11 @@ pub fn holds(module: &dl_phdr_info, address: *const c_void) -> bool {
     loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
 }
 
+/// Whether one module holds both addresses.
+pub fn are_in_one(first: *const c_void, second: *const c_void) -> bool {
+    find(|module| holds(module, first).then(|| holds(module, second))).unwrap_or_default()
+}
+
 /// The program's is empty.
 fn path(module: &dl_phdr_info) -> &CStr {
     // SAFETY: the loader gives every module a name.

@@ -1,7 +1,6 @@
 //! Finds the function that a hook stands in front of.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
@@ -111,7 +110,7 @@ fn search(
     let within = |module: &CStr| with_handle(module, &find).filter(|found| !is_ours(found.as_ptr()));
     find(libc::RTLD_NEXT)
         // SAFETY: the loader keeps a module's name while code in it is running.
-        .or_else(|| within(unsafe { CStr::from_ptr(module_of(caller)?.dli_fname) }))
+        .or_else(|| within(unsafe { modules::name_at(caller) }?))
         .or_else(|| modules::paths().iter().find_map(|module| within(module)))
 }
 
@@ -121,11 +120,10 @@ pub fn lookup_versioned(handle: *mut c_void, symbol: &Symbol) -> Option<NonNull<
     let exact = symbol.is_versioned().then(|| lookup(handle, symbol.name, Some(symbol.version))).flatten();
     let first = lookup(handle, symbol.name, None);
     let is_versioned_library = |found: &NonNull<c_void>| {
-        let name = modules::frame_at(found.as_ptr()).and_then(|frame| frame.module).unwrap_or_default();
-        let base = |found: NonNull<c_void>| module_of(found.as_ptr()).map(|module| module.dli_fbase);
+        let name = || modules::frame_at(found.as_ptr()).and_then(|frame| frame.module).unwrap_or_default();
         exact.is_some_and(|exact| {
-            base(exact) == base(*found)
-                || ["libfabric", "libibverbs"].iter().any(|real| name.starts_with(real))
+            modules::are_in_one(exact.as_ptr(), found.as_ptr())
+                || ["libfabric", "libibverbs"].iter().any(|real| name().starts_with(real))
         })
     };
     first.filter(|found| !is_versioned_library(found)).or(exact)
@@ -144,7 +142,12 @@ pub fn lookup(handle: *mut c_void, name: &CStr, version: Option<&CStr>) -> Optio
 
 /// Looks in a loaded module and in all that it depends on.
 pub fn lookup_in(module: &CStr, name: &CStr, version: Option<&CStr>) -> Option<NonNull<c_void>> {
-    with_handle(module, |handle| lookup(handle, name, version))
+    // SAFETY: the name is only compared, while its module is still there.
+    let is_its_own = |found: &NonNull<c_void>| unsafe { modules::name_at(found.as_ptr()) } == Some(module);
+    // The first handle of a module makes the loader sort all its dependencies.
+    lookup(libc::RTLD_NEXT, name, version)
+        .filter(is_its_own)
+        .or_else(|| with_handle(module, |handle| lookup(handle, name, version)))
 }
 
 /// As [`lookup_in`].
@@ -175,13 +178,6 @@ fn forget_loader_error() -> Option<NonNull<c_void>> {
     None
 }
 
-pub fn module_of(address: *const c_void) -> Option<libc::Dl_info> {
-    let mut info = MaybeUninit::uninit();
-    // SAFETY: dladdr only compares the address, and fills in `info` when it succeeds.
-    unsafe { (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
-}
-
 pub fn is_ours(address: *const c_void) -> bool {
-    let base = |address| module_of(address).map(|module| module.dli_fbase);
-    base(address) == base(is_ours as *const c_void)
+    modules::are_in_one(address, is_ours as *const c_void)
 }

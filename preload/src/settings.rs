@@ -1,6 +1,6 @@
 //! The `FABTRACE_` variables, read once as the process starts.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -28,7 +28,7 @@ pub struct Settings {
     pub traces: bool,
     /// For a crash to run its course. `None` waits for ever.
     pub deadline: Option<Duration>,
-    dir: [u8; PATH_LIMIT],
+    dir: Option<&'static Path>,
 }
 
 pub fn get() -> &'static Settings {
@@ -40,15 +40,15 @@ pub fn get() -> &'static Settings {
             !["0", "no", "off", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
         }),
         deadline: deadline(),
-        dir: dir().unwrap_or([0; PATH_LIMIT]),
+        // SAFETY: this runs once.
+        dir: unsafe { dir() },
     })
 }
 
 impl Settings {
     /// Where records go. It is absolute, so the program may change its directory.
     pub fn dir(&self) -> Option<&Path> {
-        let bytes = CStr::from_bytes_until_nul(&self.dir).ok()?.to_bytes();
-        (!bytes.is_empty()).then(|| Path::new(OsStr::from_bytes(bytes)))
+        self.dir
     }
 }
 
@@ -73,9 +73,13 @@ fn deadline() -> Option<Duration> {
     given.or_else(|| (!held()).then_some(DEFAULT_DEADLINE)).filter(|deadline| !deadline.is_zero())
 }
 
-fn dir() -> Option<[u8; PATH_LIMIT]> {
+/// # Safety
+/// It may be called only once.
+unsafe fn dir() -> Option<&'static Path> {
+    static mut PATH: [u8; PATH_LIMIT] = [0; PATH_LIMIT];
     let given = environment::get("FABTRACE_DIR").unwrap_or(DEFAULT_DIR.as_bytes());
-    let mut path = [0; PATH_LIMIT];
+    // SAFETY: by the caller's promise, this is the only reference.
+    let path = unsafe { (&raw mut PATH).as_mut() }?;
     let mut length = 0;
     if !given.starts_with(b"/") {
         // SAFETY: the kernel writes at most the buffer's length. The C library's wrapper may allocate.
@@ -84,5 +88,5 @@ fn dir() -> Option<[u8; PATH_LIMIT]> {
         path[length - 1] = b'/';
     }
     path[..PATH_LIMIT - 1].get_mut(length..length + given.len())?.copy_from_slice(given);
-    Some(path)
+    Some(Path::new(OsStr::from_bytes(&path[..length + given.len()])))
 }

@@ -1,9 +1,10 @@
 //! The kernel's count of the processes that it killed for want of memory.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+
+use crate::kernel_file;
 
 #[derive(Serialize, Deserialize)]
 pub struct OomCounter {
@@ -14,7 +15,7 @@ pub struct OomCounter {
 impl OomCounter {
     /// That of the nearest cgroup that has the memory controller, in version 1 or 2.
     pub fn of_this_process() -> Option<Self> {
-        let groups = fs::read_to_string("/proc/self/cgroup").ok()?;
+        let groups = kernel_file::read("/proc/self/cgroup").ok()?;
         groups.lines().find_map(|line| {
             let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
             let (root, name) = match controllers {
@@ -35,5 +36,5 @@ impl OomCounter {
 }
 
 fn count(file: &Path) -> Option<u64> {
-    fs::read_to_string(file).ok()?.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+    kernel_file::read(file).ok()?.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
 }

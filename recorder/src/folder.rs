@@ -50,7 +50,7 @@ fn names() -> Vec<String> {
     const LENGTH_AT: usize = std::mem::offset_of!(libc::dirent64, d_reclen);
     const NAME_AT: usize = std::mem::offset_of!(libc::dirent64, d_name);
     let Ok(folder) = File::open(PATH) else { return Vec::new() };
-    let (mut names, mut buffer) = (Vec::new(), vec![0_u8; 16 << 10]);
+    let (mut names, mut buffer) = (Vec::new(), vec![0_u8; 2 << 10]);
     let fill = |buffer: &mut [u8]| {
         // SAFETY: the kernel writes at most the length given.
         unsafe { libc::syscall(libc::SYS_getdents64, folder.as_raw_fd(), buffer.as_mut_ptr(), buffer.len()) }

@@ -9,6 +9,7 @@
 mod cgroup;
 mod collect;
 mod folder;
+pub mod kernel_file;
 mod recorder;
 mod ring;
 mod store;

@@ -6,6 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use fabtrace_record::Process;
 use fabtrace_record::launch::{self, Environment};
+use fabtrace_recorder::kernel_file;
 
 use super::output::with_a_descriptor;
 use crate::{process, thread};
@@ -46,8 +47,7 @@ fn host() -> Option<String> {
 }
 
 fn proc_file(process: &str, name: &str) -> Option<String> {
-    let bytes = with_a_descriptor(|| fs::read(format!("/proc/{process}/{name}"))).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    with_a_descriptor(|| kernel_file::read(format!("/proc/{process}/{name}"))).ok()
 }
 
 /// A field of proc_pid_stat(5), by its number there.

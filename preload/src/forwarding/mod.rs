@@ -23,9 +23,12 @@ pub fn arrange() {
     if process::starts_ranks() {
         tracing::unseen(|| {
             let (library, _) = modules::place_of(arrange as *const _)?;
-            let mut names: Vec<_> =
-                environment::of_the_job().into_keys().filter(|name| name.starts_with("FABTRACE_")).collect();
-            names.extend(environment::get(PRELOAD).map(|_| PRELOAD.to_owned()));
+            let names: Vec<_> = environment::names()
+                .filter(|&name| {
+                    name.starts_with("FABTRACE_") || name == PRELOAD && environment::get(name).is_some()
+                })
+                .map(str::to_owned)
+                .collect();
             daemons::give(names.iter().filter_map(|name| {
                 let value = variable(name)?;
                 // A daemon starts in another directory, and with other library paths.
@@ -34,23 +37,25 @@ pub fn arrange() {
                     if name == PRELOAD { with_absolute_library(&value, &library) } else { value },
                 ))
             }));
-            let program =
-                (!process::is_launchers_daemon()).then(|| fs::read_link("/proc/self/exe").ok())??;
-            match program.file_name()?.to_str()? {
-                "orterun" => {}
-                "prte" | "prterun" => open_mpi_5(&names),
-                "srun" => slurm(&names, &library),
-                name if name.starts_with("mpiexec") => hydra(&names, &library),
-                _ => return None,
-            }
-            // A value that the user sets for the ranks replaces the one that we pass on.
-            arguments::rewrite(|before, argument| {
-                let is_option = ["-x", "--x", "-genv", "-env"].contains(&before[1]);
-                (is_option && argument.starts_with("LD_PRELOAD=")).then(|| with_library(argument, &library))
-            });
-            Some(())
+            if process::is_launchers_daemon() { None } else { instruct_launcher(&names, &library) }
         });
     }
+}
+
+fn instruct_launcher(names: &[String], library: &str) -> Option<()> {
+    match fs::read_link("/proc/self/exe").ok()?.file_name()?.to_str()? {
+        "orterun" => {}
+        "prte" | "prterun" => open_mpi_5(names),
+        "srun" => slurm(names, library),
+        name if name.starts_with("mpiexec") => hydra(names, library),
+        _ => return None,
+    }
+    // A value that the user sets for the ranks replaces the one that we pass on.
+    arguments::rewrite(|before, argument| {
+        let is_option = ["-x", "--x", "-genv", "-env"].contains(&before[1]);
+        (is_option && argument.starts_with("LD_PRELOAD=")).then(|| with_library(argument, library))
+    });
+    Some(())
 }
 
 fn with_library(list: &str, library: &str) -> String {

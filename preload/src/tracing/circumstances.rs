@@ -2,9 +2,9 @@
 //! a caller frees what it holds on its way out.
 
 use std::ffi::c_int;
-use std::fs;
 
 use fabtrace_record::{Call, Notes};
+use fabtrace_recorder::kernel_file;
 use serde_json::Value;
 
 use super::Note;
@@ -50,7 +50,7 @@ fn of_memory(notes: &mut Notes) {
 
 /// Empty if it can't be read.
 pub fn read(path: &str) -> String {
-    String::from_utf8_lossy(&with_a_descriptor(|| fs::read(path)).unwrap_or_default()).into_owned()
+    with_a_descriptor(|| kernel_file::read(path)).unwrap_or_default()
 }
 
 /// The first word after a line's name, in a file such as `/proc/self/status`.

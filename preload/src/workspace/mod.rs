@@ -5,7 +5,6 @@
 mod arena;
 
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
@@ -52,20 +51,33 @@ pub fn enter<T: Copy>(work: impl FnOnce(&LiveMemory) -> T) -> Option<T> {
     thread.in_workspace.set(true);
     signals::watch_faults();
 
-    let (mut work, mut result) = (Some(work), None);
+    let (mut work, mut result, mut suspended) = (Some(work), None, None);
     let mut task: &mut dyn FnMut() = &mut || {
         // The kernel would put a bad read's signal on top of the handler that brought us here.
-        let _altstack = altstack::Suspended::new();
-        result = work.take().and_then(|work| catch_unwind(AssertUnwindSafe(|| work(&LiveMemory(())))).ok());
+        suspended = Some(altstack::Suspended::new());
+        result = work.take().map(|work| work(&LiveMemory(())));
     };
+    // No panic reaches its end: see `abandon`.
     extern "C" fn run(task: *mut c_void) {
         // SAFETY: it is the `task` above, which outlives the call.
         unsafe { (*task.cast::<&mut dyn FnMut()>())() }
     }
     // SAFETY: holding the workspace, this thread alone uses the stack.
-    unsafe { arch::call_on_stack((&raw mut task).cast(), run, (&raw mut STACK).add(1).cast()) };
+    unsafe { arch::call_on_stack((&raw mut task).cast(), run, top()) };
+    drop(suspended);
 
     thread.in_workspace.set(false);
     HOLDER.store(0, Release);
     result
+}
+
+/// Ends the work of a thread that has panicked in the workspace. Unwinding would need the loader.
+pub fn abandon() -> ! {
+    assert!(thread::current().in_workspace.get());
+    // SAFETY: the thread is inside `enter`'s call. What its work holds is leaked, and is nobody else's.
+    unsafe { arch::abandon_stack(top()) }
+}
+
+fn top() -> *mut u8 {
+    (&raw mut STACK).wrapping_add(1).cast()
 }

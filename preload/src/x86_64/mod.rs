@@ -14,13 +14,13 @@ pub use self::cpu::this_cpu;
 pub use self::links::LINK_ENTRY_SIZE;
 pub(crate) use self::links::{export_through, export_versioned, link_entries, through_link};
 pub use self::probe::{copy_if_readable, resume_failed_copy};
-pub use self::stacks::{SignalFrame, call_on_stack};
+pub use self::stacks::{SignalFrame, abandon_stack, call_on_stack};
 pub use self::step::{Step, mend_x87};
 pub(crate) use self::storage::reserve_thread_storage;
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
 pub(crate) use self::trampolines::{
-    export_with_lookup, export_with_prelude, handle_signals_with, with_prelude,
+    define_with_prelude, export_with_lookup, export_with_prelude, handle_signals_with, with_prelude,
 };
 
 /// How a seccomp filter knows this architecture.

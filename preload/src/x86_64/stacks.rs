@@ -29,12 +29,32 @@ pub unsafe extern "C" fn call_on_stack(
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
+        // For `abandon_stack`.
         "mov rsp, rdx",
+        ".irp saved, rbp, rbx, r12, r13, r14, r15",
+        "push \\saved",
+        ".endr",
         "call rsi",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
         ".cfi_endproc",
+    )
+}
+
+/// Returns at once from the [`call_on_stack`] that was given `top`.
+///
+/// # Safety
+/// The thread must be inside that call, and nothing may rely on the frames in between being dropped.
+#[unsafe(naked)]
+pub unsafe extern "C" fn abandon_stack(top: *mut u8) -> ! {
+    naked_asm!(
+        "lea rsp, [rdi - 48]",
+        ".irp saved, r15, r14, r13, r12, rbx, rbp",
+        "pop \\saved",
+        ".endr",
+        "leave",
+        "ret",
     )
 }
 

@@ -107,6 +107,20 @@ macro_rules! export_with_prelude {
 }
 pub(crate) use export_with_prelude;
 
+/// Defines `$name` in that way for the library's own code, Rust's runtime included.
+macro_rules! define_with_prelude {
+    ($name:ident => $prelude:path) => {
+        $crate::arch::with_prelude!(entry => $prelude);
+        std::arch::global_asm!(
+            concat!(".globl ", stringify!($name)),
+            concat!(".hidden ", stringify!($name)),
+            concat!(stringify!($name), ": jmp {entry}"),
+            entry = sym entry,
+        );
+    };
+}
+pub(crate) use define_with_prelude;
+
 /// Defines such a function without exporting it.
 macro_rules! with_prelude {
     ($(#[$attribute:meta])? $name:ident => $prelude:path) => {

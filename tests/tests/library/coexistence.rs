@@ -155,11 +155,21 @@ fn it_exports_only_hooks_and_needs_only_libc() {
         assert!(is_hook, "{name} is exported");
     }
     for line in list("readelf", &["-d"]).lines().filter(|line| line.contains("NEEDED")) {
-        assert!(
-            ["[libc.so", "[libgcc_s.so", "[ld-linux"].iter().any(|allowed| line.contains(allowed)),
-            "{line}"
-        );
+        assert!(["[libc.so", "[ld-linux"].iter().any(|allowed| line.contains(allowed)), "{line}");
     }
+}
+
+#[test]
+fn a_library_gets_the_libgcc_that_it_brings() {
+    let lab = Lab::new();
+    lab.shell(
+        "gcc() { command gcc -x c - -x none \"$@\"; }; mkdir newer
+         echo 'int news(void) { return 0; }' | gcc -shared -nostdlib -o newer/libgcc_s.so.1
+         echo 'int news(void); int solve(void) { return news(); }' |
+             gcc -shared -o libsolver.so -Lnewer -l:libgcc_s.so.1 -Wl,-rpath,$PWD/newer
+         echo 'int solve(void); int main(void) { return solve(); }' | gcc -o app $PWD/libsolver.so -Wl,--allow-shlib-undefined",
+    );
+    assert_unchanged(&lab, || lab.command(lab.path("app")));
 }
 
 #[test]

@@ -39,6 +39,23 @@ fn it_takes_no_lock_of_the_loader_or_stdio() {
     assert_recorded(&["with_locks_held"]);
 }
 
+/// The library has no known panic, so gdb sends it into one.
+#[test]
+fn a_panic_of_its_own_changes_nothing() {
+    let (lab, program) = setup();
+    let symbols = lab.command("nm").arg("-j").arg(library()).succeeds().stdout;
+    let panic = symbols.lines().find(|name| name.ends_with("7raw_vec17capacity_overflow")).unwrap();
+    let script = format!(
+        "set startup-with-shell off\nset environment LD_PRELOAD={}\nhandle SIGSEGV stop pass\nrun without_malloc\n\
+         handle SIGSEGV nostop\ntbreak *getrlimit\ncontinue\nset $pc = {panic}\ncontinue\n",
+        library().display()
+    );
+    let gdb = lab.command("gdb").args(["-nx", "-batch", "-x"]).arg(lab.write("script", script)).arg(program);
+    let outcome = gdb.env("RUST_BACKTRACE", "1").succeeds();
+    assert!(outcome.stderr.contains("capacity overflow"), "{outcome:?}");
+    assert!(outcome.stdout.contains("terminated with signal SIGSEGV"), "{outcome:?}");
+}
+
 #[test]
 fn many_threads_that_fault_at_once_leave_one_record() {
     assert_recorded(&["on_many_threads"; 10]);

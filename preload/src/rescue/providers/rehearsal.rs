@@ -1,14 +1,14 @@
 //! What a copy of the rank does with libfabric, to see whether the rank would survive it.
 
 use std::collections::BTreeSet;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::ptr::{NonNull, null, null_mut};
 
 use fabtrace_libfabric::*;
 
 use super::offers::Offer;
 use crate::fabric_info::hints::GetInfo;
-use crate::{next, thread};
+use crate::{modules, next, thread};
 
 /// Libfabric's own, which use nothing but sockets and shared memory. Opening them all would only cost time.
 const PLAIN: [&str; 8] = ["tcp", "net", "udp", "sockets", "shm", "sm2", "lnx", "ofi_mrail"];
@@ -49,7 +49,7 @@ impl Libfabric {
     pub fn open_each(self, offers: &[Offer], needs_one: bool, note: &dyn Fn(&str)) -> Option<()> {
         // SAFETY: the loader keeps the name of a loaded module, and that is the function's type.
         let open_fabric = unsafe {
-            let library = CStr::from_ptr(next::module_of(self.getinfo.as_ptr())?.dli_fname);
+            let library = modules::name_at(self.getinfo.as_ptr())?;
             next::function_in::<OpenFabric>(library, c"fi_fabric")?
         };
         let mut tried = BTreeSet::new();
