@@ -131,7 +131,10 @@ fn complained(case: &Case) -> Option<Finding> {
     let exit =
         messages.iter().find(|message| message.status().is_some_and(|status| (1..126).contains(&status)))?;
     let complaint = complaint_before(case, &exit.quotes[0])?;
-    let is_mpis = messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some();
+    // Hydra gives a signal's number as an exit code too.
+    let is_signal = messages.iter().any(|message| message.signal().map(|signal| signal.0) == exit.status());
+    let is_mpis =
+        messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some() || is_signal;
     let finding =
         Finding::new(Cause::ApplicationAbort, Confidence::Low, "the program printed an error and exited");
     (!is_mpis)

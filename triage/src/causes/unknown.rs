@@ -6,7 +6,7 @@ use super::advice::{as_rank, rerun_under_fabtrace};
 use super::standstill::Standstill;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Remark, Scheduler, Setup};
+use crate::evidence::{Message, Remark, Scheduler, Setup};
 use crate::finding::{Confidence, Facts, Finding, Remedy};
 use crate::rules::Role;
 
@@ -42,6 +42,28 @@ impl Reasoning for Unknown {
             finding.facts = Facts::default();
         }
         Some(finding)
+    }
+
+    /// No cause stands for broken hardware. Programs abort over it, and their peers wait or lose them.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        use Cause::*;
+        let may_follow = matches!(
+            finding.cause,
+            ApplicationAbort | LibraryBug | NetworkUnreachable | Deadlock | TimeLimit | Unknown
+        );
+        let is_broken = |message: &&Message| {
+            let place = case.place(&message.quotes[0]);
+            message.fact("hardware") == Some("failed")
+                && finding.evidence.first().is_some_and(|quote| case.place(quote).shares_episode(place))
+        };
+        let message = case.messages(Role::Symptom).find(is_broken).filter(|_| may_follow)?;
+        let advice = "Tell the cluster's staff which node it was, and run the job again without that node.";
+        Some(Finding {
+            evidence: message.quotes.clone(),
+            suspects: message.suspects.clone(),
+            remedies: vec![Remedy::new(advice)],
+            ..finding.clone().recast(Unknown, Confidence::Low, &message.summary)
+        })
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

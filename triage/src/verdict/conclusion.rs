@@ -6,7 +6,7 @@ use super::candidate::{Basis, Candidate, Weight};
 use super::{messages, processes};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Fact, Process, Remark};
+use crate::evidence::{Fact, Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
 
 /// Sets a candidate against the others of its episode, and against the job's context.
@@ -21,7 +21,10 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     }
     if rivals().any(|other| other.contradicts(chosen)) {
         finding.confidence = finding.confidence.min(Confidence::Medium);
-    } else if agreeing.iter().any(|other| other.corroborates(chosen)) || is_unrivalled(chosen, all, case) {
+    } else if agreeing.iter().any(|other| other.corroborates(chosen))
+        || is_unrivalled(chosen, all, case)
+        || has_stopped_start_up(chosen, all, case)
+    {
         finding.confidence = finding.confidence.raised();
     }
     if matches!(chosen.basis, Basis::Message | Basis::Warning | Basis::Symptom) {
@@ -77,6 +80,17 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         && case.failed_call().is_none_or(|(_, call)| fits(call))
         && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
         && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
+}
+
+/// All that is in doubt about a grave warning is whether the job went on, and it did not.
+fn has_stopped_start_up(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
+    const NEAR: u64 = 40;
+    let follows = |message: &Message| case.place(&message.quotes[0]).follows(chosen.place, NEAR);
+    (chosen.basis, chosen.weight) == (Basis::Warning, Weight::Likely)
+        && case.failed_call().is_some_and(|(message, call)| causes::starts_mpi(call) && follows(message))
+        && all
+            .iter()
+            .all(|other| other.finding.cause == chosen.finding.cause || other.weight < Weight::Likely)
 }
 
 /// Takes from another view of the same failure what the finding lacks.

@@ -25,8 +25,14 @@ pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
     };
     let verdicts: Vec<_> =
         candidates.iter().map(|other| other.basis == Basis::Warning && is_bystander(other)).collect();
+    let was_killed = failed_call.is_none() && failure.finding.facts.signal == Some(Signal::KILL);
     let mut verdicts = verdicts.into_iter();
     candidates.retain(|_| verdicts.next() == Some(false));
+    for warning in candidates.iter_mut().filter(|other| was_killed && other.basis == Basis::Warning) {
+        if warning.finding.cause != Cause::OutOfMemory {
+            (warning.weight, warning.finding.confidence) = (Weight::Guess, Confidence::Low);
+        }
+    }
 }
 
 /// `is_fresh` says that the job printed little between the two.
@@ -45,7 +51,8 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
             _ => is_grave && matches!(effect, Unknown | LibraryBug),
         },
         Some(Signal::BUS) => matches!(cause, ShmExhausted | OutOfMemory),
-        Some(Signal::KILL) => cause == OutOfMemory,
+        // Hydra says the same of the ranks that it kills.
+        Some(Signal::KILL) => cause == OutOfMemory || is_grave && effect == Unknown,
         Some(Signal::ILL | Signal::FPE) => false,
         _ => {
             let is_guess = failure.finding.confidence == Confidence::Low;

@@ -113,3 +113,16 @@ Program terminated with signal SIGSEGV, Segmentation fault.
     let verdict = diagnose(log).verdict;
     assert_eq!((verdict.cause, verdict.facts.line), (Cause::MemoryFault, Some(8)));
 }
+
+#[test]
+fn open_mpis_frames_without_addresses_and_on_macos() {
+    let heading = "*** Process received signal ***\nSignal: Segmentation fault (11)\n";
+    for frames in [
+        "[ 0] /lib/libc.so.6(+0x42520)\n[ 1] ./tide(step(int)+0x49)\n[ 2] ./tide(step_with_signal_handler(int)+0xaf)",
+        "[ 0] 0 libsystem_platform.dylib 0x00007fff20428d7d _sigtramp + 29\n[ 1] 0 tide 0x0000000105bdbdc0 step + 128",
+    ] {
+        let verdict = diagnose(format!("{heading}{frames}")).verdict;
+        assert_eq!(verdict.cause, Cause::MemoryFault, "{frames}");
+        assert!(verdict.facts.function.unwrap().starts_with("step") && !verdict.summary.contains("handler"));
+    }
+}

@@ -68,7 +68,6 @@ fn a_warning_explains_only_what_it_can_lead_to() {
         (&[CMA, "No IB devices found"], ProviderUnavailable, Medium),
         (&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
-        (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),
         (&["job.sh: line 9: conda: command not found", SEGV], Unknown, Low),
         (&["WARNING: There was an error initializing an OpenFabrics device."], NoFailure, Low),
@@ -310,5 +309,38 @@ fn faults_in_other_words_and_other_libraries() {
         (&[trap, "#0  0x00007f0000001000 in H5T__init_native_float_types ()"], FpTrapInLibrary, Medium),
         (&[segv, "#0  0x0000000000401000 in main () at src/pm/hydra/ui/mpiexec.c:9"], LibraryBug, Medium),
         (&["The array is in device memory.", writev], GpuBufferUnsupported, High),
+    ]);
+}
+
+#[test]
+fn broken_hardware_is_nobodys_abort() {
+    let thrown = "terminate called after throwing an instance of 'std::runtime_error'";
+    check(&[
+        (&[thrown, "  what():  the mesh has no cells"], ApplicationAbort, High),
+        (&[thrown, "  what():  CUDA error: uncorrectable ECC error encountered"], Unknown, Low),
+        (&["srun: error: Node failure on n7", ABORT], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_grave_warning_is_sure_once_start_up_fails() {
+    let killed = "=   KILLED BY SIGNAL: 9 (Killed)";
+    check(&[
+        (&[MEMLOCK, "*** An error occurred in MPI_Init"], MemlockLimit, High),
+        (&[MEMLOCK, "*** An error occurred in MPI_Send"], MemlockLimit, Medium),
+        (&[MEMLOCK, killed], MemlockLimit, Low),
+    ]);
+}
+
+#[test]
+fn an_exit_code_that_is_a_signal_is_no_exit() {
+    let (complaint, code) = ("The grid must be square!", "=   EXIT CODE: 9");
+    check(&[
+        (&[complaint, code], ApplicationAbort, Low),
+        (
+            &[complaint, code, "YOUR APPLICATION TERMINATED WITH THE EXIT STRING: Killed (signal 9)"],
+            Unknown,
+            Low,
+        ),
     ]);
 }

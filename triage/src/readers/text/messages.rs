@@ -18,13 +18,18 @@ pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
     // the lines are read both ways.
     let (spans, joined): (Vec<_>, Vec<_>) = rejoined(lines).into_iter().unzip();
     let whole = hits.len();
+    let helps: Vec<_> =
+        hits.iter().filter(|hit| hit.rule.role == Role::Help).map(|hit| hit.lines.clone()).collect();
     for mut hit in rules.scan(joined.iter().flat_map(|text| [text.as_str(), "\0"])) {
         hit.lines = spans[hit.lines.start / 2].clone();
         let first = hits[..whole].partition_point(|known| known.lines.start < hit.lines.start);
         let mut on_same_lines =
             hits[first..whole].iter().take_while(|known| known.lines.start < hit.lines.end);
         let explains = |known: &Hit| hit.rule.fallback && known.rule.role != Role::Context;
-        if !on_same_lines.any(|known| known.rule.id == hit.rule.id || explains(known)) {
+        let is_help = helps[..helps.partition_point(|help| help.start <= hit.lines.start)]
+            .last()
+            .is_some_and(|help| help.contains(&hit.lines.start));
+        if !is_help && !on_same_lines.any(|known| known.rule.id == hit.rule.id || explains(known)) {
             hits.push(hit);
         }
     }

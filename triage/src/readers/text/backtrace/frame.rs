@@ -23,6 +23,9 @@ pub fn parse(body: &str) -> Option<Parsed> {
         .or_else(|| valgrind(rest))
         .or_else(|| intel_fortran(body))
         .or_else(|| index.and_then(|_| backward(rest).or_else(|| ucx(rest)).or_else(|| darwin(rest))))
+        // Open MPI numbers the frames that macOS has numbered already.
+        .or_else(|| index.and_then(|_| darwin(split_index(rest).1)))
+        .or_else(|| index.and_then(|_| glibc_without_address(rest)))
         .or_else(|| debugged().filter(|frame| is_hashed && (frame.address.is_some() || is_placed(frame))));
     let is_distinct = distinct.is_some();
     let frame = distinct
@@ -95,17 +98,20 @@ pub fn set_place(frame: &mut Frame, place: &str) {
 pub fn glibc(text: &str) -> Option<Frame> {
     let (place, rest) = text.strip_suffix(']')?.rsplit_once("[0x")?;
     let (address, "") = address(rest)? else { return None };
+    Some(Frame { address: Some(address), ..glibc_place(place)? })
+}
+
+/// Reporters cut the addresses off, to shorten the lines.
+fn glibc_without_address(text: &str) -> Option<Frame> {
+    glibc_place(text).filter(|frame| frame.module.is_some() && text.contains("+0x"))
+}
+
+fn glibc_place(place: &str) -> Option<Frame> {
     let (module, symbol) = place.trim_end().split_once('(').unwrap_or((place.trim_end(), ")"));
     let symbol = symbol.strip_suffix(')').filter(|_| !module.trim_end().contains(' '))?;
     let (function, offset) = symbol.rsplit_once("+0x").unwrap_or((symbol, ""));
     let offset = offset.parse::<Offset>().ok().filter(|_| function.is_empty());
-    Some(Frame {
-        address: Some(address),
-        module: path(module),
-        function: name(function),
-        offset,
-        ..Frame::default()
-    })
+    Some(Frame { module: path(module), function: name(function), offset, ..Frame::default() })
 }
 
 /// `at 0x4005: function (file.c:12)` and `by 0x4005: function (in lib.so)`.

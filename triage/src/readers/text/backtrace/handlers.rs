@@ -1,5 +1,6 @@
 //! A stack that a signal handler prints starts with the handler. The fault lies beneath it.
 
+use fabtrace_record::owner::Owner;
 use fabtrace_record::{Frame, Signal, file_name};
 
 use crate::readers::text::words::{has_any, starts_with_any};
@@ -30,12 +31,20 @@ fn one_handler(stack: &[Frame]) -> usize {
     if let Some(trampoline) = top.iter().rposition(is_trampoline) {
         return trampoline + 1;
     }
+    // The program's own function lies right under the trampoline. Any handler further down is one only by its name.
+    if let [first, second, ..] = top
+        && may_be_trampoline(first)
+        && second.function.as_deref().is_some_and(|name| !is_handler(name))
+        && Owner::of(second) == Some(Owner::Application)
+    {
+        return 1;
+    }
     let handlers = top.iter().rposition(|frame| is_handler(function(frame))).map_or(0, |last| last + 1);
     let nameless = top[handlers..].iter().take_while(|frame| frame.function.is_none()).count();
     // The trampoline has no exported name. But neither have the frames that start a program or a thread.
     let trampoline = (handlers..handlers + nameless).find(|&index| {
         let is_start_up = stack.len() - index <= 3 && index > 0;
-        starts_with_any(module(&stack[index]), &["libc.", "libc-", "libpthread"]) && !is_start_up
+        may_be_trampoline(&stack[index]) && !is_start_up
     });
     if let Some(trampoline) = trampoline {
         return trampoline + 1;
@@ -51,6 +60,10 @@ fn function(frame: &Frame) -> &str {
 
 fn module(frame: &Frame) -> &str {
     frame.module.as_deref().map(file_name).unwrap_or_default()
+}
+
+fn may_be_trampoline(frame: &Frame) -> bool {
+    frame.function.is_none() && starts_with_any(module(frame), &["libc.", "libc-", "libpthread"])
 }
 
 /// Tools that look up the nearest symbol give the trampoline its neighbour's name.

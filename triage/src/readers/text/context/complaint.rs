@@ -93,6 +93,8 @@ pub fn is_complaint(lower: &str) -> bool {
     (is_stop
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
         || has_any(lower, &within)
+        || lower.ends_with('!')
+            && has_any(lower, &[" must ", " not ", "n't ", "invalid ", "wrong ", " too "])
         || is_from_mpi_source(lower))
         && !is_mention(lower)
 }
