@@ -13,15 +13,27 @@ pub fn remember(arguments: *const *const c_char) {
     ARRAY.store(arguments.cast_mut(), Relaxed);
 }
 
+/// Whether one of the launcher's options passes `test`, which also gets the two arguments before.
+pub fn any(test: impl Fn([&str; 2], &str) -> bool) -> bool {
+    !options(|before, argument| test(before, argument).then_some(())).is_empty()
+}
+
 /// Replaces each of the launcher's options for which `change` gives another. It also gets the two arguments before.
-/// The program's own arguments stay.
 pub fn rewrite(change: impl Fn([&str; 2], &str) -> Option<String>) {
+    for (place, new) in options(|before, argument| CString::new(change(before, argument)?).ok()) {
+        // SAFETY: `argv` is writable, and the string is never freed.
+        unsafe { *place = new.into_raw() };
+    }
+}
+
+/// The places of the options that `choose` gives a value for. The program's own arguments are left out.
+fn options<T>(choose: impl Fn([&str; 2], &str) -> Option<T>) -> Vec<(*mut *const c_char, T)> {
     let array = ARRAY.load(Relaxed);
     // SAFETY: the array ends with a null pointer, where this stops.
     let places = (0..)
         .map(|index| array.wrapping_add(index))
         .take_while(|place| !array.is_null() && unsafe { !(**place).is_null() });
-    let (mut before, mut since_colon) = (["", ""], Vec::new());
+    let (mut before, mut since_colon, mut chosen) = (["", ""], Vec::new(), Vec::new());
     for place in places.skip(1) {
         let argument = text(place);
         // A colon begins the options for another program.
@@ -30,16 +42,15 @@ pub fn rewrite(change: impl Fn([&str; 2], &str) -> Option<String>) {
         }
         since_colon.push(argument);
         // Looking for the program searches the PATH, which is slow. So that comes last.
-        if let Some(new) = change(before, argument)
+        if let Some(value) = choose(before, argument)
             && !argument.is_empty()
             && !since_colon.iter().any(|word| is_program(word))
-            && let Ok(new) = CString::new(new)
         {
-            // SAFETY: `argv` is writable, and the string is never freed.
-            unsafe { *place = new.into_raw() };
+            chosen.push((place, value));
         }
         before = [before[1], argument];
     }
+    chosen
 }
 
 /// Empty if it is not UTF-8.

@@ -52,10 +52,13 @@ fn instruct_launcher(names: &[String], library: &str) -> Option<()> {
     }
     // A value that the user sets for the ranks replaces the one that we pass on.
     arguments::rewrite(|before, argument| {
-        let is_option = ["-x", "--x", "-genv", "-env"].contains(&before[1]);
-        (is_option && argument.starts_with("LD_PRELOAD=")).then(|| with_library(argument, library))
+        sets_preload(before, argument).then(|| with_library(argument, library))
     });
     Some(())
+}
+
+fn sets_preload(before: [&str; 2], argument: &str) -> bool {
+    ["-x", "--x", "-genv", "-env"].contains(&before[1]) && argument.starts_with("LD_PRELOAD=")
 }
 
 fn with_library(list: &str, library: &str) -> String {
@@ -79,6 +82,11 @@ fn variable(name: &str) -> Option<String> {
 /// Open MPI 4 has no such list: it refuses `-x` and `mca_base_env_list` together, and the user may have either.
 fn open_mpi_5(names: &[String]) {
     const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
+    let mut names = names.to_vec();
+    // In 5.0.7 a variable on this list overrides the user's `-x`.
+    if arguments::any(sets_preload) {
+        names.retain(|name| name != PRELOAD);
+    }
     set(
         PATTERNS,
         &format!("{},{}", variable(PATTERNS).as_deref().unwrap_or("OMPI_*,OPAL_*"), names.join(",")),
