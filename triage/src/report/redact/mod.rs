@@ -1,34 +1,22 @@
 //! Replaces users, hosts and addresses, each by the same stand-in wherever it appears.
 
 mod names;
+mod stand_ins;
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use regex::{Captures, Regex};
 
 pub use self::names::Names;
+use self::stand_ins::StandIns;
 use super::texts::Texts;
-use crate::job::ranges::Numbered;
-
-/// A shorter stem, such as the `x` of `x86`, starts too many other words.
-const STEM_LENGTH: usize = 3;
 
 struct Redactor {
-    names: AhoCorasick,
-    /// For each of `names`, its stand-in, and what may follow it.
-    stand_ins: Vec<(String, Then)>,
+    names: StandIns,
     address_like: Regex,
     addresses: BTreeMap<String, usize>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Then {
-    EndOfWord,
-    Range,
-    NumberOrRange,
 }
 
 /// Redacts a report or a batch, given the names that its inputs hold.
@@ -40,37 +28,9 @@ pub fn redact(texts: &mut impl Texts, mut names: Names) -> Result<()> {
 }
 
 impl Redactor {
-    /// A numbered host keeps its number, so that `node07` and `node[01-16]` still fit together.
     fn new(names: &Names) -> Result<Self> {
-        let mut table = BTreeMap::new();
-        let mut stems = BTreeMap::new();
-        let mut stand_in = |stem: &str| {
-            let next = stems.len();
-            format!("host-{}", letters(*stems.entry(stem.to_lowercase()).or_insert(next)))
-        };
-        for host in &names.hosts {
-            let (label, domain) = host.split_once('.').unwrap_or((host, ""));
-            let Numbered { stem, digits, rest } = Numbered::of(label);
-            if stem.is_empty() || digits.is_empty() || !rest.is_empty() && !rest.starts_with('-') {
-                table.insert((label.to_owned(), Then::EndOfWord), stand_in(label));
-            } else {
-                let then = if stem.len() < STEM_LENGTH { Then::Range } else { Then::NumberOrRange };
-                table.insert((stem.to_owned(), then), stand_in(stem));
-                table.insert((format!("{stem}{digits}"), Then::EndOfWord), stand_in(stem) + digits);
-            }
-            if !domain.is_empty() {
-                table.insert((format!(".{domain}"), Then::EndOfWord), ".example".to_owned());
-            }
-        }
-        for (number, user) in (1..).zip(&names.users) {
-            table.insert((user.clone(), Then::EndOfWord), format!("user{number}"));
-        }
-        table.retain(|(name, _), _| !name.is_empty());
         Ok(Self {
-            names: AhoCorasick::builder()
-                .ascii_case_insensitive(true)
-                .build(table.keys().map(|(name, _)| name))?,
-            stand_ins: table.into_iter().map(|((_, then), stand_in)| (stand_in, then)).collect(),
+            names: StandIns::of(names),
             address_like: Regex::new(r"(?-u)[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b")?,
             addresses: BTreeMap::new(),
         })
@@ -91,31 +51,7 @@ impl Redactor {
                 addresses.entry(address.to_lowercase()).or_insert(next)
             )
         });
-        self.replace_names(&text)
-    }
-
-    fn replace_names(&self, text: &str) -> String {
-        let is_whole = |found: &aho_corasick::Match| {
-            let (before, after) = (&text[..found.start()], &text[found.end()..]);
-            let starts_word =
-                text[found.range()].starts_with('.') || !before.ends_with(char::is_alphanumeric);
-            starts_word
-                && match self.stand_ins[found.pattern()].1 {
-                    Then::EndOfWord => !after.starts_with(char::is_alphanumeric),
-                    Then::Range => after.starts_with('['),
-                    Then::NumberOrRange => after.starts_with(|c: char| c == '[' || c.is_ascii_digit()),
-                }
-        };
-        let mut found: Vec<_> = self.names.find_overlapping_iter(text).filter(is_whole).collect();
-        found.sort_by_key(|found| (found.start(), usize::MAX - found.len()));
-        let (mut redacted, mut done) = (String::new(), 0);
-        for found in found {
-            if found.start() >= done {
-                redacted.extend([&text[done..found.start()], &self.stand_ins[found.pattern()].0]);
-                done = found.end();
-            }
-        }
-        redacted + &text[done..]
+        self.names.replace(&text)
     }
 }
 
@@ -132,12 +68,6 @@ fn is_address(word: &str) -> bool {
         (_, Ok(address)) => address.segments()[0] >= 0x2000 && word.contains(|c: char| c.is_ascii_digit()),
         _ => is_grouped(6, 2) || is_grouped(4, 4),
     }
-}
-
-/// `a` to `z`, then `aa`.
-fn letters(number: usize) -> String {
-    let last = char::from(b'a' + (number % 26) as u8);
-    if number < 26 { last.to_string() } else { format!("{}{last}", letters(number / 26 - 1)) }
 }
 
 #[cfg(test)]
@@ -166,6 +96,12 @@ mod tests {
             "address1:5000 to address2 from address1, address3, addr:address4",
         ];
         assert_eq!(lines, expected);
+    }
+
+    #[test]
+    fn the_longest_whole_name_is_taken() {
+        let lines = redacted(&["[yak:1] [yak-ib:2] [yaks:3]", "YAK-IB yak-ibis yaks yakety éyak «yak»"]);
+        assert_eq!(lines[1], "host-b host-a-ibis host-c yakety éyak «host-a»");
     }
 
     #[test]
