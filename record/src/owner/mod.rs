@@ -51,7 +51,10 @@ impl Owner {
             return by_module;
         };
         let source = frame.file.as_deref().filter(|_| by_module.is_none()).unwrap_or_default();
-        let lies_in = |folder: &&str| source.starts_with(folder) || source.contains(&format!("/{folder}"));
+        let lies_in = |folder: &&str| {
+            source.starts_with(folder)
+                || source.match_indices('/').any(|(at, _)| source[at + 1..].starts_with(folder))
+        };
         Some(if is_users(function) {
             Self::Application
         } else if is_among(function, RUNTIME_FUNCTIONS) {

@@ -156,18 +156,29 @@ impl Role {
 }
 
 fn groups(classes: &[Class]) -> Vec<Group> {
+    let place_of = |class: &Class| {
+        let stack = place::telling_stack(class.record);
+        (place::summary(class.record, &stack), stack)
+    };
+    let places: Vec<_> = classes.iter().map(place_of).collect();
+    // The keys borrow: a table frees its own in no order, which scatters the heap of a large job.
+    let mut known = HashMap::with_capacity(classes.len());
+    let number = |(class, (summary, stack)): (&Class, _)| {
+        let next = known.len();
+        *known.entry((class.role, class.cause, summary, place::Key(stack))).or_insert(next)
+    };
+    let numbers: Vec<_> =
+        classes.iter().zip(places.iter().map(|(summary, stack)| (summary, &stack[..]))).map(number).collect();
     let mut groups: Vec<Group> = Vec::new();
-    let mut known = HashMap::new();
-    for &Class { record, role, cause, ref members } in classes {
-        let stack = place::telling_stack(record);
-        let summary = place::summary(record, &stack);
-        let key = (role, cause, summary.clone(), stack.iter().map(place::key).collect::<Vec<_>>());
-        let number = *known.entry(key).or_insert(groups.len());
+    for ((&Class { role, cause, ref members, .. }, (summary, stack)), number) in
+        classes.iter().zip(places).zip(numbers)
+    {
         if number == groups.len() {
-            let (ranks, hosts, members) = Default::default();
+            let (ranks, hosts, members) = (String::new(), String::new(), members.clone());
             groups.push(Group { role, cause, count: 0, ranks, hosts, summary, odd: false, stack, members });
+        } else {
+            groups[number].members.extend_from_slice(members);
         }
-        groups[number].members.extend_from_slice(members);
     }
     for group in &mut groups {
         group.members.sort_by_key(|member| member.rank);

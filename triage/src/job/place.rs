@@ -1,5 +1,7 @@
 //! How and where one process ended.
 
+use std::hash::{Hash, Hasher};
+
 use fabtrace_record::owner::{Owner, blame};
 use fabtrace_record::{Ending, Frame, Record, file_name};
 
@@ -18,10 +20,30 @@ pub fn telling_stack(record: &Record) -> Vec<Frame> {
     stack
 }
 
-/// What makes two frames the same place.
-pub fn key(frame: &Frame) -> (Option<String>, Option<String>, Option<u32>, Option<u64>) {
-    let offset = frame.offset.filter(|_| frame.line.is_none()).map(|offset| offset.0);
-    (frame.module.clone(), frame.function.clone(), frame.line, offset)
+/// Equal for stacks that pass through the same places.
+pub struct Key<'a>(pub &'a [Frame]);
+
+impl Key<'_> {
+    fn places(&self) -> impl Iterator<Item = impl Hash + Eq> {
+        self.0.iter().map(|frame| {
+            let offset = frame.offset.filter(|_| frame.line.is_none());
+            (&frame.module, &frame.function, frame.line, offset)
+        })
+    }
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.places().eq(other.places())
+    }
+}
+
+impl Eq for Key<'_> {}
+
+impl Hash for Key<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.places().for_each(|place| place.hash(state));
+    }
 }
 
 /// `stopped by SIGTERM in MPI_Recv, called from main (ring.c:12)`
