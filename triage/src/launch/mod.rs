@@ -8,6 +8,7 @@ mod relay;
 mod signals;
 pub mod vanished;
 
+use std::collections::HashSet;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -19,6 +20,7 @@ use fabtrace_record::Signal;
 pub use self::log::Log;
 use self::processes::Family;
 use self::relay::Relay;
+pub use self::signals::die_of_interrupt;
 use self::signals::{Event, Signals};
 
 /// How long ranks get to note where they were. It is the library's own deadline.
@@ -37,13 +39,34 @@ pub enum Status {
 pub struct Outcome {
     pub status: Status,
     pub timed_out: bool,
-    /// The user pressed Ctrl-C, or whoever read the output stopped reading.
-    pub abandoned: bool,
-    /// Somebody sent the job a signal through us.
-    pub signalled: bool,
-    /// One of those was SIGTERM or SIGINT.
-    pub told_to_stop: bool,
+    /// Those that somebody sent the job through us.
+    signals: HashSet<Signal>,
+    /// Whoever read the output stopped reading.
+    reader_left: bool,
     pub log: Vec<u8>,
+}
+
+impl Outcome {
+    pub fn failed(&self) -> bool {
+        self.timed_out || self.status != Status::Exited(0) && !self.abandoned()
+    }
+
+    pub fn failed_by_itself(&self) -> bool {
+        self.failed() && !self.timed_out && !self.signalled()
+    }
+
+    /// The user pressed Ctrl-C, or no longer reads the output.
+    pub fn abandoned(&self) -> bool {
+        self.reader_left || self.signals.contains(&Signal::INT)
+    }
+
+    pub fn signalled(&self) -> bool {
+        !self.signals.is_empty()
+    }
+
+    pub fn told_to_stop(&self) -> bool {
+        self.signals.contains(&Signal::TERM) || self.signals.contains(&Signal::INT)
+    }
 }
 
 /// Runs `command` as job `job`. An error means that it did not start. Call this before any thread is started.
@@ -55,7 +78,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     unsafe { command.pre_exec(signals.hand_back()) };
     let mut family = Family::start(command, job)?;
 
-    let (mut interrupted, mut signalled, mut told_to_stop) = (false, false, false);
+    let mut seen = HashSet::new();
     let mut wait = |family: &mut Family, limit: Option<Duration>| {
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
         loop {
@@ -66,9 +89,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
                 Event::Deadline => return None,
                 Event::Child => {}
                 Event::Signal { signal, from_terminal } => {
-                    signalled = true;
-                    told_to_stop |= [Signal::TERM, Signal::INT].contains(&signal);
-                    interrupted |= signal == Signal::INT;
+                    seen.insert(signal);
                     // A terminal has signalled the command too, and mpirun takes a second Ctrl-C as "now".
                     if !from_terminal {
                         family.signal_command(signal);
@@ -81,7 +102,7 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     let mut status = wait(&mut family, timeout);
     let timed_out = status.is_none();
     if timed_out {
-        relay.with_log(|log| log.note_timeout(timeout.unwrap_or_default()));
+        relay::locked(&log).note_timeout(timeout.unwrap_or_default());
         family.terminate_ranks_first(NOTING);
         status = wait(&mut family, Some(CLEANING_UP));
     }
@@ -94,10 +115,5 @@ pub fn run(mut command: Command, job: &str, timeout: Option<Duration>, log: Log)
     drop(signals);
     let reader_left = relay.finish();
     let log = relay::locked(&log).finish(status);
-    Ok(Outcome { status, timed_out, abandoned: interrupted || reader_left, signalled, told_to_stop, log })
-}
-
-/// A shell stops its loop or script on Ctrl-C only if its child died of the signal.
-pub fn die_of_interrupt() {
-    signals::die_of(Signal::INT);
+    Ok(Outcome { status, timed_out, signals: seen, reader_left, log })
 }

@@ -14,7 +14,6 @@ use super::Log;
 const CHUNK_BYTES: usize = 64 << 10;
 
 pub struct Relay {
-    log: Arc<Mutex<Log>>,
     /// Each tells whether its reader left.
     pumps: Vec<JoinHandle<bool>>,
     /// Closed when the job is over.
@@ -38,11 +37,7 @@ impl Relay {
         let shared = identity(&stdout)? == identity(&stderr)?;
         let out = channel_to(stdout)?;
         command.stderr(if shared { out.try_clone()? } else { channel_to(stderr)? }).stdout(out);
-        Ok(Self { log: Arc::clone(log), pumps, running })
-    }
-
-    pub fn with_log(&self, write: impl FnOnce(&mut Log)) {
-        write(&mut locked(&self.log));
+        Ok(Self { pumps, running })
     }
 
     /// Passes on what is still under way. Tells whether a reader of the output left early.

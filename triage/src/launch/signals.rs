@@ -99,9 +99,10 @@ impl Drop for Signals {
     }
 }
 
-pub fn die_of(signal: Signal) {
+/// A shell stops its loop or script on Ctrl-C only if its child died of the signal.
+pub fn die_of_interrupt() {
     // SAFETY: no memory is involved.
-    unsafe { libc::raise(signal.0) };
+    unsafe { libc::raise(libc::SIGINT) };
 }
 
 fn set_of(signals: impl IntoIterator<Item = c_int>) -> sigset_t {

@@ -14,7 +14,7 @@ use crate::causes::shell_word;
 use crate::commands::output;
 use crate::evidence::Witness;
 use crate::finding::Finding;
-use crate::launch::{self, Outcome, Status, environment};
+use crate::launch::{self, Outcome, environment};
 use crate::readers::{Input, Options};
 use crate::report::{self, Format, Report};
 
@@ -26,7 +26,7 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
     let complain = |error: &dyn Display| output::complain(format_args!("{error:#}"));
     launch::vanished::collect_late(folder);
     let records: Vec<_> = files_of(job, folder).into_iter().map(Input::File).collect();
-    let failed = outcome.timed_out || outcome.status != Status::Exited(0) && !outcome.abandoned;
+    let failed = outcome.failed();
     if !failed && records.is_empty() && !outcome.log.contains_str(LIBRARY_LINE) {
         return None;
     }
@@ -46,8 +46,7 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
         );
         return None;
     }
-    let has_stopped_rank =
-        witnesses.iter().any(|witness| matches!(witness.record.ending, Some(Ending::Stopped { .. })));
+    let has_stopped_rank = witnesses.iter().any(was_stopped);
     analysis.read_text(&log_path.display().to_string(), &outcome.log);
     let report = analysis.report(Vec::new(), None);
     options.progress.finish_and_clear();
@@ -55,7 +54,7 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
         report.failed() && !matches!(report.cause(), Cause::Unknown | Cause::TimeLimit | Cause::Deadlock)
     };
     if !failed && !report.as_ref().is_some_and(names_a_cause) {
-        if outcome.abandoned && outcome.signalled {
+        if outcome.abandoned() && outcome.signalled() {
             complain(&match has_stopped_rank {
                 true => format!(
                     "interrupted; `fabtrace triage {}` tells where each rank was",
@@ -87,8 +86,11 @@ pub fn diagnose(job: &str, folder: &Path, outcome: &Outcome) -> Option<Finding> 
 /// As in `mpirun fabtrace run ./app`. An interactive shell can be a rank too, but its jobs have other ranks.
 /// A job may also be sent signals that it survives, such as one that asks for a checkpoint.
 fn was_only_stopped(outcome: &Outcome, witnesses: &[Witness]) -> bool {
-    let is_stop = |witness: &Witness| matches!(witness.record.ending, Some(Ending::Stopped { .. }));
-    outcome.told_to_stop && !outcome.timed_out && witnesses.iter().all(is_stop)
+    outcome.told_to_stop() && !outcome.timed_out && witnesses.iter().all(was_stopped)
+}
+
+fn was_stopped(witness: &Witness) -> bool {
+    matches!(witness.record.ending, Some(Ending::Stopped { .. }))
 }
 
 fn is_one_rank_of_many(witnesses: &[Witness]) -> bool {

@@ -76,7 +76,7 @@ impl Run {
                 return Ok(if is_absent { NOT_FOUND } else { CANNOT_EXECUTE }.into());
             }
         };
-        if outcome.abandoned && outcome.status == Status::Killed(Signal::INT) {
+        if outcome.abandoned() && outcome.status == Status::Killed(Signal::INT) {
             launch::die_of_interrupt();
         }
         Ok(ExitCode::from(match outcome.status {
@@ -89,9 +89,7 @@ impl Run {
     fn run_and_rescue(&self, folder: &Path, library: &Path) -> io::Result<Outcome> {
         let (began, input) = (Instant::now(), retry::Input::remember());
         let first = self.attempt(folder, library, self.timeout, None)?;
-        let Outcome { status, timed_out, abandoned, signalled, .. } = first.outcome;
-        let failed_by_itself = status != Status::Exited(0) && !timed_out && !abandoned && !signalled;
-        let Some(cure) = first.cure.filter(|_| self.rescue && failed_by_itself) else {
+        let Some(cure) = first.cure.filter(|_| self.rescue && first.outcome.failed_by_itself()) else {
             return Ok(first.outcome);
         };
         let command = format!("{} {}", report::printable(&cure.prefix()), self.command_line());
