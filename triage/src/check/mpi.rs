@@ -47,7 +47,7 @@ impl Implementation<'_> {
     /// Whether, with libfabric loaded in `process`, it is sure to send through that.
     pub fn selects_libfabric(&self, process: &Process) -> bool {
         match self.kind {
-            Some(Mpi::OpenMpi | Mpi::Spectrum) => {
+            Some(kind) if is_open_mpi_family(kind) => {
                 let settings = OpenMpiSettings::read(&self.file.elf);
                 let is_forced =
                     |framework, component| settings.get(framework).is_some_and(|list| list == component);

@@ -1,5 +1,7 @@
 //! A program that turns on floating-point traps, together with a library that trips them.
 
+use fabtrace_record::launch::is_on;
+
 use super::checklist::{Checklist, Particulars};
 use super::environment::{says_yes, switch, variable};
 use super::loader::Process;
@@ -8,6 +10,7 @@ use super::releases;
 use super::selection::{OpenMpiSettings, is_selected};
 use super::x86_64::calls_first;
 use crate::cause::Cause;
+use crate::causes::RESCUE_VARIABLE;
 use crate::evidence::Mpi;
 use crate::finding::{Confidence, Finding, Remedy, Topic};
 use crate::launch::library::FILE_NAME;
@@ -52,7 +55,7 @@ pub fn check(process: &Process, mpi: Option<&Implementation>) -> Checklist {
             release.defects().filter(applies).find(|defect| defect.cause == Cause::FpTrapInLibrary)?;
         Some((library, release, defect))
     });
-    let wants_rescue = switch("FABTRACE_RESCUE") == Some(true);
+    let wants_rescue = variable(RESCUE_VARIABLE).is_some_and(|value| is_on(&value));
     match tripping {
         None => list.pass(format!("{turns_on}, and none of its libraries is known to trip them")),
         Some(_) if wants_rescue && process.library(FILE_NAME).is_some() => {

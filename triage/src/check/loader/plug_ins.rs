@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Process;
 use super::search::folders;
+use crate::check::LIBFABRIC;
 use crate::check::elf::Elf;
 use crate::check::environment::variable;
 use crate::check::selection::OpenMpiSettings;
@@ -27,10 +28,9 @@ pub fn of(process: &Process, host: usize) -> Vec<PathBuf> {
             files_in(folders, |name| name.ends_with(".so.0") && !name.contains("perftest"))
         }
         "libmpi" if file.elf.holds(INTEL_BANNER) => {
-            const NAME: &str = "libfabric.so.1";
-            let bundled = INTEL_LIBFABRIC.iter().map(|folder| home.join(folder).join(NAME));
+            let bundled = INTEL_LIBFABRIC.iter().map(|folder| home.join(folder).join(LIBFABRIC));
             let given = variable("I_MPI_OFI_LIBRARY").map(PathBuf::from);
-            let mut candidates = given.into_iter().chain(process.candidates(NAME, host)).chain(bundled);
+            let mut candidates = given.into_iter().chain(process.candidates(LIBFABRIC, host)).chain(bundled);
             candidates.find(|path| path.exists()).into_iter().collect()
         }
         _ => Vec::new(),
