@@ -127,7 +127,7 @@ fn listing(code: &Code, fault: Offset) -> Option<Vec<Instruction>> {
 
 fn calls(record: &Record) -> Vec<Call> {
     let calls = &record.calls[record.calls.len().saturating_sub(CALLS_SHOWN)..];
-    let ends = calls.iter().map(|call| call.started_ns.saturating_add(call.duration_ns.unwrap_or_default()));
+    let ends = calls.iter().map(fabtrace_record::Call::ended_ns);
     let end = ends.chain(record.ended_ns).max().unwrap_or_default();
     let milliseconds = |nanoseconds: u64| nanoseconds as f64 / 1e6;
     let call = |call: &fabtrace_record::Call| Call {

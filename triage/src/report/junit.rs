@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Batch, Report, templates, text};
+use super::{Batch, Report, templates, text, words};
 use crate::cause::Cause;
 use crate::finding::Finding;
 
@@ -32,7 +32,7 @@ impl Case {
 
 /// One test case for each finding.
 pub fn report(report: &Report) -> Result<String> {
-    let verdict = Case::of(&report.diagnosis.verdict, text::plain(&text::report(report, None)));
+    let verdict = Case::of(&report.diagnosis.verdict, text::plain_report(report));
     let others =
         report.diagnosis.other_findings.iter().map(|finding| Case::of(finding, text::plain_finding(finding)));
     render([verdict].into_iter().chain(others).collect())
@@ -41,15 +41,9 @@ pub fn report(report: &Report) -> Result<String> {
 /// One test case for each kind of failure, and for each input that could not be read.
 pub fn batch(batch: &Batch) -> Result<String> {
     let kinds = batch.kinds().into_iter().map(|kind| {
-        let body =
-            format!("{}\nIn:\n{}\n", text::plain(&text::report(kind.example, None)), kind.inputs.join("\n"));
+        let body = format!("{}\nIn:\n{}\n", text::plain_report(kind.example), kind.inputs.join("\n"));
         let case = Case::of(&kind.example.diagnosis.verdict, body);
-        let others = if kind.inputs.len() > 1 {
-            format!(" and {} more", kind.inputs.len() - 1)
-        } else {
-            String::new()
-        };
-        Case { name: format!("{}: {}{others}", case.name, kind.inputs[0]), ..case }
+        Case { name: format!("{}: {}", case.name, words::first_of(&kind.inputs, 1)), ..case }
     });
     let problems = batch.problems.iter().map(|problem| Case {
         name: problem.clone(),

@@ -45,11 +45,7 @@ pub fn batch(batch: &Batch) -> String {
         if kind.example.failed() {
             sections.push(format!("### {} × {}", kind.inputs.len(), headline(verdict)));
             sections.extend(in_full(verdict));
-            let mut inputs: Vec<_> = kind.inputs.iter().take(INPUTS).map(|input| escaped(input)).collect();
-            inputs.extend(
-                (kind.inputs.len() > INPUTS).then(|| format!("and {} more", kind.inputs.len() - INPUTS)),
-            );
-            sections.push(format!("In: {}", inputs.join(", ")));
+            sections.push(format!("In: {}", escaped(&words::first_of(&kind.inputs, INPUTS))));
         }
     }
     sections.extend(titled("### Not read", list(&batch.problems)));

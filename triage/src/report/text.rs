@@ -70,11 +70,7 @@ pub fn batch(batch: &Batch, width: Option<usize>) -> String {
         if kind.example.failed() {
             page.hanging(&indent, &words::summary(verdict));
         }
-        let mut inputs = kind.inputs[..kind.inputs.len().min(INPUTS)].join(", ");
-        if kind.inputs.len() > INPUTS {
-            inputs += &format!(" and {} more", kind.inputs.len() - INPUTS);
-        }
-        page.hanging(&indent, &styled(DIM, inputs));
+        page.hanging(&indent, &styled(DIM, words::first_of(&kind.inputs, INPUTS)));
         if let Some(remedy) = verdict.remedies.first().filter(|_| kind.example.failed()) {
             one_remedy(&mut page, &format!("{indent}Try: "), remedy);
         }
@@ -89,7 +85,11 @@ pub fn plain_finding(finding: &Finding) -> String {
     plain(&page.text)
 }
 
-pub fn plain(text: &str) -> String {
+pub fn plain_report(whole: &Report) -> String {
+    plain(&report(whole, None))
+}
+
+fn plain(text: &str) -> String {
     anstream::adapter::strip_str(text).to_string()
 }
 

@@ -33,6 +33,13 @@ pub fn clipped(text: &str, limit: usize) -> String {
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// `a, b and 7 more`
+pub fn first_of(names: &[&str], limit: usize) -> String {
+    let (shown, rest) = names.split_at(names.len().min(limit));
+    let more = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
+    phrase([Some(shown.join(", ")), more])
+}
+
 /// The summary with a capital, unless it starts with a name such as `mpirun`.
 pub fn summary(finding: &Finding) -> String {
     const WORDS: [&str; 10] = ["a", "all", "an", "each", "every", "no", "one", "rank", "ranks", "the"];
