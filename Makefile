@@ -1,11 +1,15 @@
 export PATH := $(HOME)/.cargo/bin:$(PATH)
 
-.PHONY: build demo test lint fuzz bench install dist test-install
+.PHONY: build demo test test-lab lint fuzz bench install dist test-install
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
 # The oldest glibc that the packages run on: RHEL 8's.
 GLIBC = 2.28
+# The end-to-end tests run the release build, which is what users get.
+CARGO_TEST = FABTRACE_TEST_BUILD=$(CURDIR)/target/release \
+	CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/scripts/with-namespaces \
+	cargo test --workspace --locked --no-fail-fast
 
 build:
 	scripts/install-packages build
@@ -15,11 +19,15 @@ demo: build
 	scripts/install-packages demo
 	scripts/demo
 
-# The end-to-end tests run the release build, which is what users get.
 test: build
 	scripts/install-packages demo test
+	$(CARGO_TEST)
+
+# The tests that are marked #[ignore = "needs ..."]. The two that are skipped are tools, and no tests.
+test-lab: build
+	scripts/install-packages demo test test-lab
 	scripts/install-stacks
-	FABTRACE_TEST_BUILD=$(CURDIR)/target/release cargo test --workspace --locked --no-fail-fast
+	$(CARGO_TEST) -- --ignored --exact --skip faults::victim --skip renew_the_measurements_of_2_6
 
 lint:
 	scripts/install-packages build lint
@@ -32,7 +40,7 @@ fuzz:
 	fuzz/run $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build
-	scripts/install-packages demo test bench
+	scripts/install-packages demo test test-lab bench
 	scripts/install-stacks
 	set -e; for benchmark in $$(find bench -maxdepth 1 -type f -executable | sort); do echo "== $$benchmark"; $$benchmark; done
 

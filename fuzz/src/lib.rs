@@ -44,13 +44,23 @@ fn texts_under(folder: &str) -> impl Iterator<Item = String> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn each_target_has_seeds_and_passes_on_them() {
+    fn has_seeds_and_passes_on_them(target: Target) {
         const TRIED: usize = 16;
-        for target in [log::TARGET, record::TARGET, core::TARGET, rules::TARGET, wire::TARGET] {
-            let seeds = (target.seeds)();
-            assert!(!seeds.is_empty(), "{}", target.name);
-            seeds.iter().step_by(seeds.len().div_ceil(TRIED)).for_each(|seed| (target.check)(seed));
-        }
+        let seeds = (target.seeds)();
+        assert!(!seeds.is_empty(), "{}", target.name);
+        seeds.iter().step_by(seeds.len().div_ceil(TRIED)).for_each(|seed| (target.check)(seed));
+    }
+
+    #[test]
+    fn the_targets_that_need_no_core() {
+        [log::TARGET, record::TARGET, rules::TARGET, wire::TARGET]
+            .into_iter()
+            .for_each(has_seeds_and_passes_on_them);
+    }
+
+    #[test]
+    #[ignore = "needs the kernel's cores"]
+    fn the_core_target() {
+        has_seeds_and_passes_on_them(core::TARGET);
     }
 }

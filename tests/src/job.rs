@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::needs::check_programs;
+
 /// A command that runs under a timeout, with its output kept.
 pub struct Job {
     command: Command,
@@ -74,11 +76,13 @@ impl Job {
 
     /// For a test that drives the process itself.
     pub fn into_command(self) -> Command {
+        check_programs(&self.command);
         self.command
     }
 
     /// Panics if the command can't start, or outlasts its timeout.
     pub fn run(mut self) -> Outcome {
+        check_programs(&self.command);
         let outputs = [(); 2].map(|()| tempfile::tempfile().unwrap());
         self.command.stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap());
         let command = &mut self.command;

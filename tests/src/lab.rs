@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Job, Stack, built, project};
+use crate::{Job, Stack, built, needs_lab, project};
 
 /// The folder that one test works in.
 pub struct Lab {
@@ -22,6 +22,7 @@ impl Default for Lab {
 
 impl Lab {
     pub fn new() -> Self {
+        keep_crashes_to_ourselves();
         let lab = Self { dir: TempDir::new().unwrap() };
         fs::create_dir(lab.path("tmp")).unwrap();
         lab
@@ -121,6 +122,19 @@ impl Lab {
         self.fabtrace().args(["triage", "--format", "json", "-"]).stdin(text).succeeds().json()
     }
 
+    /// Renames the core whose name starts with `prefix`: `core` for the kernel's, or `qemu_`.
+    #[track_caller]
+    pub fn take_core(&self, prefix: &str, name: &str) -> PathBuf {
+        if prefix == "core" {
+            needs_lab("the kernel's cores");
+        }
+        let mut files = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap());
+        let core = files.find(|file| file.file_name().to_string_lossy().starts_with(prefix));
+        let core = core.expect("no core: the kernel's need `sysctl kernel.core_pattern=core`");
+        fs::rename(core.path(), self.path(name)).unwrap();
+        self.path(name)
+    }
+
     pub fn record_files(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.path("fabtrace-records")).into_iter().flatten();
         entries
@@ -137,6 +151,16 @@ impl Lab {
     /// Clears the way for another job.
     pub fn forget_records(&self) {
         fs::remove_dir_all(self.path("fabtrace-records")).ok();
+    }
+}
+
+/// Where cores are piped to a collector, as to Ubuntu's apport, a limit of 0 is ignored, and 1 turns them off.
+fn keep_crashes_to_ourselves() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls get a live value.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_CORE, &mut limit);
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 1, ..limit });
     }
 }
 

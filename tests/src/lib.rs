@@ -1,11 +1,13 @@
 //! The harness of the end-to-end tests: real programs, real MPIs, and the built `fabtrace`.
 //!
-//! Nothing here skips. A missing prerequisite fails the test, and `make test` installs them all.
+//! Nothing here skips. A missing prerequisite fails the test, and `make test` and `make test-lab` each
+//! install their own.
 //!
 //! The Rust API is internal, and may change in any release.
 
 mod job;
 mod lab;
+mod needs;
 mod stack;
 
 use std::env;
@@ -13,7 +15,11 @@ use std::path::{Path, PathBuf};
 
 pub use job::{Job, Outcome};
 pub use lab::Lab;
+pub use needs::needs_lab;
 pub use stack::Stack;
+
+/// For a job that starts with floating-point traps on. Debian 13's libxml2 trips them as hwloc loads it.
+pub const WITHOUT_LIBXML2: [(&str, &str); 1] = [("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml")];
 
 /// A path in the repository.
 pub fn project(path: &str) -> PathBuf {

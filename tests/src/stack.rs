@@ -1,7 +1,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// The MPIs that the tests run on. The first two are Debian's; `scripts/install-stacks` brings the rest.
+/// The MPIs that the tests run on. The first two are the distribution's, named for Debian 12's
+/// releases; `scripts/install-stacks` brings the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stack {
     OpenMpi4,
@@ -12,8 +13,6 @@ pub enum Stack {
 }
 
 impl Stack {
-    pub const ALL: [Self; 5] = [Self::OpenMpi4, Self::Mpich4, Self::OpenMpi5, Self::Mpich5, Self::Intel];
-
     pub fn prefix(self) -> PathBuf {
         let name = match self {
             Self::OpenMpi4 | Self::Mpich4 => return PathBuf::from("/usr"),
@@ -21,6 +20,7 @@ impl Stack {
             Self::Mpich5 => "mpich5",
             Self::Intel => "intel",
         };
+        crate::needs_lab("the lab's MPIs");
         let variable = |name| env::var_os(name).map(PathBuf::from);
         let cache = variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
         let prefix = variable("FABTRACE_STACKS").unwrap_or_else(|| cache.join("fabtrace-stacks")).join(name);

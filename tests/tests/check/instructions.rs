@@ -10,12 +10,7 @@ const TESTED: [&str; 6] = ["-DBUILTIN", "-DASKED", "-DINLINE", "-DFLAG", "-DPOIN
 const UNCLEAR: [&str; 2] = ["-DFIELD", "-DSETTING"];
 
 fn dies_on_nehalem(lab: &Lab, program: &std::path::Path) -> bool {
-    let status = lab
-        .command("sh")
-        .args(["-c", "ulimit -c 0; exec qemu-x86_64 -cpu Nehalem \"$0\""])
-        .arg(program)
-        .run()
-        .status;
+    let status = lab.command("qemu-x86_64").args(["-cpu", "Nehalem"]).arg(program).run().status;
     assert!(status.success() || status.signal() == Some(libc::SIGILL), "{status}");
     !status.success()
 }
@@ -124,32 +119,41 @@ fn debians_libpsm2_needs_a_haswell() {
     check_on(&lab, "haswell", &psm2).passes();
 }
 
+#[track_caller]
+fn chooses_at_run_time(library: &str) {
+    let report = check_on(&Lab::new(), "nehalem", format!("{SYSTEM}/{library}"));
+    let file = &report.passes().0["files"][0];
+    let seen = [&file["optional"], &file["may_need"]].map(ToString::to_string).concat();
+    assert!(seen.contains("avx") || seen.contains("bmi2"), "the newer code of {library} was not seen");
+}
+
 #[test]
 fn libraries_that_choose_at_run_time_pass_on_a_nehalem() {
-    let lab = Lab::new();
-    for library in [
-        "libc.so.6",
-        "libm.so.6",
-        "libcrypto.so.3",
-        "libopenblas.so.0",
-        "libzstd.so.1",
-        "libgfortran.so.5",
-        "openmpi/lib/openmpi3/mca_op_avx.so",
-    ] {
-        let report = check_on(&lab, "nehalem", format!("{SYSTEM}/{library}"));
-        let file = &report.passes().0["files"][0];
-        let seen = [&file["optional"], &file["may_need"]].map(ToString::to_string).concat();
-        assert!(seen.contains("avx") || seen.contains("bmi2"), "the newer code of {library} was not seen");
+    for library in
+        ["libc.so.6", "libm.so.6", "libcrypto.so.3", "libopenblas.so.0", "libzstd.so.1", "libgfortran.so.5"]
+    {
+        chooses_at_run_time(library);
     }
 }
 
 #[test]
-fn a_driver_fails_only_if_a_plug_in_starts_it() {
+#[ignore = "needs Debian 12's Open MPI"]
+fn open_mpis_reductions_pass_on_a_nehalem() {
+    chooses_at_run_time("openmpi/lib/openmpi3/mca_op_avx.so");
+}
+
+#[test]
+fn a_driver_that_nothing_starts_leaves_only_a_doubt() {
     let lab = Lab::new();
     let program = hello(&lab, Stack::OpenMpi4, &[]);
     lab.mpirun(Stack::OpenMpi4, 1).args(["qemu-x86_64", "-cpu", "Nehalem"]).arg(&program).succeeds();
     check_on(&lab, "nehalem", &program).passes().says("may-fail", "libpsm2.so.2 may need avx, avx2");
+}
 
+#[test]
+#[ignore = "needs the lab's MPIs"]
+fn a_driver_fails_if_a_plug_in_starts_it() {
+    let lab = Lab::new();
     let provider = lab.compile("samples/isa-mismatch-provider.c", &["-shared", "-fPIC", "-lpsm2"]);
     std::fs::rename(provider, lab.path("libopa-fi.so")).unwrap();
     let job = check(&lab).env("FI_PROVIDER_PATH", lab.path("")).args(["--cpu", "sandybridge"]);

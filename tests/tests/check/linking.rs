@@ -1,32 +1,30 @@
 use std::fs;
 
-use fabtrace_tests::{Lab, Stack, built};
+use fabtrace_tests::{Lab, Stack, built, test_under};
 
 use crate::{JSON, Report, build, check, check_on, hello, path_with, write};
 
 const LIBRARY: &str = "-shared -fPIC -DLIBRARY -Wl,-soname,libchoice.so";
 
-#[test]
-fn a_healthy_program_passes_on_every_stack_with_the_libraries_that_the_loader_takes() {
+test_under!(a_healthy_program_passes_with_the_libraries_that_the_loader_takes);
+fn a_healthy_program_passes_with_the_libraries_that_the_loader_takes(stack: Stack) {
     let lab = Lab::new();
-    for stack in Stack::ALL {
-        let program = hello(&lab, stack, &[]);
-        let report =
-            Report::of(check(&lab).envs(stack.variables()).env("PATH", path_with(&lab, stack)).arg(&program));
-        report.passes().says("ok", "belongs to");
+    let program = hello(&lab, stack, &[]);
+    let report =
+        Report::of(check(&lab).envs(stack.variables()).env("PATH", path_with(&lab, stack)).arg(&program));
+    report.passes().says("ok", "belongs to");
 
-        let real = |path: &str| fs::canonicalize(path).unwrap();
-        let files = report.0["files"].as_array().unwrap().iter().skip(1);
-        let (plug_ins, linked): (Vec<_>, Vec<_>) = files.partition(|file| file["plug_in"] == true);
-        let mut ours: Vec<_> = linked.iter().map(|file| real(file["path"].as_str().unwrap())).collect();
-        let listing = lab.command("ldd").envs(stack.variables()).arg(&program).succeeds().stdout;
-        let mut loaders: Vec<_> =
-            listing.split_whitespace().filter(|word| word.starts_with('/')).map(real).collect();
-        ours.sort();
-        loaders.sort();
-        assert_eq!(ours, loaders, "{stack:?}");
-        assert!(!plug_ins.is_empty(), "{stack:?}");
-    }
+    let real = |path: &str| fs::canonicalize(path).unwrap();
+    let files = report.0["files"].as_array().unwrap().iter().skip(1);
+    let (plug_ins, linked): (Vec<_>, Vec<_>) = files.partition(|file| file["plug_in"] == true);
+    let mut ours: Vec<_> = linked.iter().map(|file| real(file["path"].as_str().unwrap())).collect();
+    let listing = lab.command("ldd").envs(stack.variables()).arg(&program).succeeds().stdout;
+    let mut loaders: Vec<_> =
+        listing.split_whitespace().filter(|word| word.starts_with('/')).map(real).collect();
+    ours.sort();
+    loaders.sort();
+    assert_eq!(ours, loaders, "{stack:?}");
+    assert!(!plug_ins.is_empty(), "{stack:?}");
 }
 
 #[test]

@@ -81,6 +81,7 @@ fn a_selected_provider_that_is_not_there() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_missing_provider_fails_only_an_mpi_that_is_sure_to_use_libfabric() {
     let lab = Lab::new();
     for (stack, variable, other, libfabric) in
@@ -97,6 +98,7 @@ fn a_missing_provider_fails_only_an_mpi_that_is_sure_to_use_libfabric() {
 }
 
 #[test]
+#[ignore = "needs the virtual machine"]
 fn a_verbs_device_with_too_little_locked_memory_and_with_its_link_down() {
     let lab = Lab::new();
     // In the place of libfabric, it spares the emulated machine the start of every provider.

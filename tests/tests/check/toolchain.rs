@@ -1,10 +1,13 @@
 //! Traps, GPUs and compilers. NVIDIA's compiler, toolkit and runtime are stand-ins here.
 
+use std::path::PathBuf;
+
 use fabtrace_tests::{Lab, Stack, library, project};
 
 use crate::{Report, build, check, check_on, hello, write};
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn traps_fail_exactly_where_the_job_does() {
     let lab = Lab::new();
     let trapping = lab.compile_mpi(
@@ -29,6 +32,7 @@ fn traps_fail_exactly_where_the_job_does() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn traps_fail_only_if_those_that_ucx_trips_are_on_as_mpi_starts() {
     let lab = Lab::new();
     let (c, fortran) = ("tests/programs/check/traps.c", "samples/fp-trap-in-library.f90");
@@ -52,6 +56,7 @@ fn traps_fail_only_if_those_that_ucx_trips_are_on_as_mpi_starts() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn rescue_counts_only_with_the_library_loaded() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/check/traps.c", &[]);
@@ -61,9 +66,13 @@ fn rescue_counts_only_with_the_library_loaded() {
     };
     Report::of(job()).says("may-fail", "unless it is started with `fabtrace run`");
     Report::of(job().env("LD_PRELOAD", library())).passes().says("ok", "rescue is on");
+    // The library takes no other word for yes.
+    let misspelt = job().env("LD_PRELOAD", library()).env("FABTRACE_RESCUE", "enable");
+    Report::of(misspelt).says("fails", "known to trip them");
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn traps_leave_only_a_doubt_where_the_mpi_may_pass_over_ucx() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::OpenMpi5, "samples/fp-trap-in-library.c", &[]);
@@ -98,16 +107,25 @@ fn the_toolkit_is_set_against_the_compiler_that_heeds_its_variable() {
     with("23.1", "NVHPC_CUDA_HOME", "newest").fails("gpu-toolkit-mismatch", "NVHPC_CUDA_HOME");
 }
 
-#[test]
-fn a_gpu_program_needs_an_mpi_that_is_gpu_aware_and_has_that_on() {
-    let lab = Lab::new();
-    build(&lab, "table.c", "libcudart.so.12", "-shared -fPIC -Wl,-soname,libcudart.so.12");
-    let on_gpu = |stack| hello(&lab, stack, &["-Wl,--no-as-needed", "libcudart.so.12", "-Wl,-rpath,$ORIGIN"]);
-    check_on(&lab, "haswell", on_gpu(Stack::Mpich4)).fails("gpu-buffer-unsupported", "libmpich.so.12");
-    check_on(&lab, "haswell", on_gpu(Stack::OpenMpi4)).fails("gpu-buffer-unsupported", "libmpi.so.40");
+fn on_gpu(lab: &Lab, stack: Stack) -> PathBuf {
+    build(lab, "table.c", "libcudart.so.12", "-shared -fPIC -Wl,-soname,libcudart.so.12");
+    hello(lab, stack, &["-Wl,--no-as-needed", "libcudart.so.12", "-Wl,-rpath,$ORIGIN"])
+}
 
+#[test]
+fn a_gpu_program_needs_an_mpi_that_is_gpu_aware() {
+    let lab = Lab::new();
+    for (stack, library) in [(Stack::Mpich4, "libmpich.so.12"), (Stack::OpenMpi4, "libmpi.so.40")] {
+        check_on(&lab, "haswell", on_gpu(&lab, stack)).fails("gpu-buffer-unsupported", library);
+    }
+}
+
+#[test]
+#[ignore = "needs the lab's MPIs"]
+fn a_gpu_aware_mpi_needs_to_have_that_on() {
+    let lab = Lab::new();
     // This build has CUDA support, and its own settings turn it off.
-    let program = on_gpu(Stack::OpenMpi5);
+    let program = on_gpu(&lab, Stack::OpenMpi5);
     let report = check_on(&lab, "haswell", &program);
     let cure = &report.fails("gpu-buffer-unsupported", "libmpi.so.40")["remedies"][0]["env"];
     let cure = cure.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap()));

@@ -89,11 +89,13 @@ fn frames_in_a_log() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn threads_and_frames_in_a_core() {
     let lab = Lab::new();
     lab.compile("tests/programs/crowded.c", &["-pthread"]);
     let report_on = |threads, frames| {
-        lab.shell(&format!("prlimit --core=unlimited ./crowded {threads} {frames} 0 || mv core* dump"));
+        lab.shell(&format!("prlimit --core=unlimited ./crowded {threads} {frames} 0 || true"));
+        lab.take_core("core", "dump");
         capped(&lab, &["--format", "json", "dump"]).json()
     };
     assert_eq!(report_on(1, 300)["other_threads"][0]["frames"].as_array().unwrap().len(), 256);

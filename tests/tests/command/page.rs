@@ -35,6 +35,7 @@ fn in_chromium(lab: &Lab, page: &str, options: &[&str]) -> Value {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn ten_thousand_ranks_fit_a_few_screens_in_light_and_dark() {
     let lab = Lab::new();
     let records = whole_job::multiplied(10_000, |rank, changes| {
@@ -63,6 +64,7 @@ fn ten_thousand_ranks_fit_a_few_screens_in_light_and_dark() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn evidence_stands_in_its_log_even_from_stdin() {
     let lab = Lab::new();
     let steps =

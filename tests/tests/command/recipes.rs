@@ -22,6 +22,7 @@ fn with_module(lab: &Lab, job: Job) -> Job {
 }
 
 #[test]
+#[ignore = "needs Slurm, and root"]
 fn slurm() {
     let lab = Lab::new();
     build(&lab, "app", READ_NULL);

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Stdio;
 
-use fabtrace_tests::{Lab, Stack, built, library};
+use fabtrace_tests::{Lab, Stack, built, library, test_under};
 
 use crate::{DIVIDE_BY_ZERO, LOADER_LOG, READ_NULL, build, run_script};
 
@@ -183,7 +183,8 @@ fn a_closed_or_full_output_does_not_end_the_job() {
 #[test]
 fn the_command_is_told_when_run_is_killed_outright() {
     let lab = Lab::new();
-    let job = "trap 'echo told >pipe; exit' TERM; kill -KILL $PPID; while :; do sleep 0.05; done 2>&-";
+    // The kernel may send the signal once for each of `run`'s threads.
+    let job = r#"trap 'trap "" TERM; echo told >pipe; exit' TERM; kill -KILL $PPID; while :; do sleep 0.05; done 2>&-"#;
     let script = r#"mkfifo pipe; "$0" run -- sh -c "$1"; cat pipe"#;
     assert_eq!(
         lab.command("sh").args(["-c", script]).arg(built("fabtrace")).arg(job).succeeds().stdout,
@@ -208,7 +209,8 @@ fn a_timeout_ends_a_command_that_ignores_sigterm() {
     assert!(fs::read_to_string(stored_log(&lab)).unwrap().contains("the time limit of 0.5 s is over"));
 }
 
-fn every_rank_notes_where_it_was(stack: Stack) {
+test_under!(a_timeout_reaches_the_ranks_before_their_launcher_kills_them, Mpich4, OpenMpi5);
+fn a_timeout_reaches_the_ranks_before_their_launcher_kills_them(stack: Stack) {
     let lab = Lab::new();
     let program = lab.compile_mpi(stack, "tests/programs/command/odd_one_out.c", &[]);
     let outcome = lab.fabtrace_run(&["--timeout", "10"], stack, 3).arg(program).run();
@@ -225,14 +227,4 @@ fn every_rank_notes_where_it_was(stack: Stack) {
         r#""1" true "stopped by SIGTERM in MPI_Recv, called from main (odd_one_out.c:11)""#,
     ];
     assert_eq!(rows, expected);
-}
-
-#[test]
-fn a_timeout_reaches_hydras_ranks_before_hydra_kills_them() {
-    every_rank_notes_where_it_was(Stack::Mpich4);
-}
-
-#[test]
-fn a_timeout_reaches_open_mpis_ranks() {
-    every_rank_notes_where_it_was(Stack::OpenMpi5);
 }

@@ -5,6 +5,7 @@ use fabtrace_tests::Lab;
 use crate::{DIES, answer, functions, kernel_core, report_on, triage, warnings};
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_program_that_is_gone_is_named_and_exe_brings_it_back() {
     for flags in [&[][..], &["-Wl,--build-id=none"]] {
         let lab = Lab::new();
@@ -27,6 +28,7 @@ fn a_program_that_is_gone_is_named_and_exe_brings_it_back() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_rebuilt_program_is_not_believed_even_as_exe() {
     for build_id in ["-Wl,--build-id", "-Wl,--build-id=none"] {
         let lab = Lab::new();
@@ -45,6 +47,7 @@ fn a_rebuilt_program_is_not_believed_even_as_exe() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_sysroot_stands_in_for_the_machine_with_its_links_kept_inside() {
     let lab = Lab::new();
     lab.shell("mkdir lib; cp \"$(gcc -print-file-name=libc.so.6)\" lib/; objcopy -R .note.gnu.build-id lib/libc.so.6",
@@ -62,6 +65,7 @@ fn a_sysroot_stands_in_for_the_machine_with_its_links_kept_inside() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_pipe_in_the_programs_place_is_not_opened() {
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(DIES, &[]), &["write"]);
@@ -70,6 +74,7 @@ fn a_pipe_in_the_programs_place_is_not_opened() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn stacks_unwind_however_the_program_was_linked() {
     let only_debug_frame = ["-O1", "-fno-asynchronous-unwind-tables", "-fomit-frame-pointer"];
     for flags in [
@@ -98,6 +103,7 @@ fn stacks_unwind_however_the_program_was_linked() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_core_without_elf_headers_is_read_by_its_files() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);

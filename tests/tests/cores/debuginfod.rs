@@ -22,6 +22,7 @@ fn triage_in_namespace(lab: &Lab, script: &str, urls: &str) -> Value {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn the_program_and_its_debug_file_come_from_the_users_server_and_stay_in_the_cache() {
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(DIES, &[]), &["divide"]);

@@ -19,6 +19,7 @@ fn qemus_core(lab: &Lab, cpu: &str, program: &Path, arguments: &[&str]) -> PathB
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn gdbs_core_gives_the_kernels_answer() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);
@@ -54,10 +55,11 @@ fn an_older_gdbs_snapshot_is_known_without_its_note() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn qemus_own_core_does_not_hide_its_guests() {
     let lab = Lab::new();
     qemus_core(&lab, "SandyBridge", &lab.compile(DIES, &[]), &["avx2"]);
-    lab.shell("mv core* own");
+    lab.take_core("core", "own");
     let report = triage(&lab).args(["own", "dump"]).succeeds().json();
     assert_eq!(report["verdict"]["cause"], "isa-mismatch");
     assert!(warnings(&report).contains("own: left out, since it is qemu's own core"), "{report}");
@@ -65,6 +67,7 @@ fn qemus_own_core_does_not_hide_its_guests() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_signal_that_a_process_sends_itself_is_its_own_on_any_thread() {
     let lab = Lab::new();
     let program = lab.compile("tests/programs/handlers.c", &["-pthread", "-w"]);
@@ -74,6 +77,7 @@ fn a_signal_that_a_process_sends_itself_is_its_own_on_any_thread() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn the_limit_on_file_size_is_not_the_programs_own_stop() {
     let lab = Lab::new();
     let job = dumping(&lab).args(
@@ -103,6 +107,7 @@ fn the_cpu_is_the_one_that_crashed_not_the_readers() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn qemus_core_has_no_account_of_the_signal_yet_gives_the_kernels_answer() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);
@@ -115,6 +120,7 @@ fn qemus_core_has_no_account_of_the_signal_yet_gives_the_kernels_answer() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn without_glibcs_table_the_cpu_comes_from_a_record_or_is_unknown() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);
@@ -142,6 +148,7 @@ fn without_glibcs_table_the_cpu_comes_from_a_record_or_is_unknown() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_compressed_or_piped_core_reads_as_the_plain_one() {
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(DIES, &[]), &["sse", "reraise"]);
@@ -161,6 +168,7 @@ fn a_compressed_or_piped_core_reads_as_the_plain_one() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_cut_core_gives_what_it_can_and_says_what_is_lost() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);
@@ -214,6 +222,7 @@ fn another_architectures_core_is_refused_by_name() {
 }
 
 #[test]
+#[ignore = "needs the virtual machine"]
 fn an_old_cpus_kernel_gives_cores_that_name_what_it_lacks() {
     let lab = Lab::new();
     lab.compile(DIES, &[]);

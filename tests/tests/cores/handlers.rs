@@ -60,16 +60,19 @@ fn agrees_with_the_record(faults: &[(&str, &str)]) {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn bad_accesses() {
     agrees_with_the_record(&["write", "read", "wild", "jump", "bus"].map(|fault| (fault, "memory-fault")));
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn arithmetic() {
     agrees_with_the_record(&[("divide", "integer-divide"), ("sse", "fp-exception"), ("x87", "fp-exception")]);
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn instructions_and_aborts() {
     agrees_with_the_record(&[
         ("xop", "isa-mismatch"),
@@ -80,6 +83,7 @@ fn instructions_and_aborts() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn an_overflow_is_found_though_the_handler_had_no_room_to_run() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &["-O1"]);
@@ -94,6 +98,7 @@ fn an_overflow_is_found_though_the_handler_had_no_room_to_run() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_signal_from_outside_is_not_the_programs_fault() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &["-O1"]);
@@ -104,6 +109,7 @@ fn a_signal_from_outside_is_not_the_programs_fault() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_stack_goes_on_through_a_handler_that_was_the_programs_own_work() {
     let lab = Lab::new();
     let report = report_on(&lab, &kernel_core(&lab, &lab.compile(DIES, &[]), &["write", "timer"]));
@@ -112,6 +118,7 @@ fn a_stack_goes_on_through_a_handler_that_was_the_programs_own_work() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn the_other_threads_have_stacks_too() {
     let lab = Lab::new();
     let report = report_on(&lab, &kernel_core(&lab, &lab.compile(DIES, &[]), &["write", "hang"]));
@@ -120,6 +127,7 @@ fn the_other_threads_have_stacks_too() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn an_x87_trap_is_blamed_on_the_library_that_had_returned() {
     let lab = Lab::new();
     let (source, library) = ("tests/programs/x87_library.c", lab.path("libuct_standin.so"));

@@ -22,6 +22,7 @@ fn evidence(report: &Value) -> String {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn ucxs_trap_from_under_ucxs_and_gfortrans_handlers() {
     for (source, flags) in [
         ("samples/fp-trap-in-library.c", &[][..]),
@@ -45,6 +46,7 @@ fn ucxs_trap_from_under_ucxs_and_gfortrans_handlers() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn every_threads_return_addresses_are_those_of_elfutils() {
     let lab = Lab::new();
     let (core, program) = ucx_trap(&lab, "samples/fp-trap-in-library.c", &[]);
@@ -66,8 +68,9 @@ fn every_threads_return_addresses_are_those_of_elfutils() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores, and the lab's MPIs"]
 fn a_core_names_its_rank_under_every_mpi() {
-    for stack in Stack::ALL {
+    for stack in [Stack::OpenMpi4, Stack::Mpich4, Stack::OpenMpi5, Stack::Mpich5, Stack::Intel] {
         let lab = Lab::new();
         let program = lab.compile_mpi(stack, "samples/memory-fault.c", &[]);
         let verdict = &report_on(&lab, &core_of(&lab, job(&lab, stack, 2, &program), "core"))["verdict"];
@@ -81,6 +84,7 @@ fn a_core_names_its_rank_under_every_mpi() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_record_a_core_and_a_log_make_one_verdict() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::OpenMpi4, "samples/integer-divide.c", &[]);
@@ -100,6 +104,7 @@ fn a_record_a_core_and_a_log_make_one_verdict() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_core_left_by_another_job_is_pointed_out() {
     let lab = Lab::new();
     let program = lab.compile(DIES, &[]);

@@ -7,7 +7,6 @@ mod handlers;
 mod jobs;
 mod symbols;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use fabtrace_tests::{Job, Lab};
@@ -24,14 +23,8 @@ fn dumping(lab: &Lab) -> Job {
 
 /// Runs a job that dies, and gives the core whose name starts with `prefix` a name that the next won't take.
 fn core_of(lab: &Lab, job: Job, prefix: &str) -> PathBuf {
-    let outcome = job.fails();
-    let files = fs::read_dir(lab.path("")).unwrap().map(|entry| entry.unwrap().file_name());
-    let name = files.map(|name| name.into_string().unwrap()).find(|name| name.starts_with(prefix));
-    let name = name.unwrap_or_else(|| {
-        panic!("no core: these tests need `sysctl kernel.core_pattern=core`\n{}", outcome.stderr)
-    });
-    fs::rename(lab.path(&name), lab.path("dump")).unwrap();
-    lab.path("dump")
+    job.fails();
+    lab.take_core(prefix, "dump")
 }
 
 fn kernel_core(lab: &Lab, program: &Path, arguments: &[&str]) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Healthy programs behave the same with the library, print nothing more, and leave no file.
 
-use fabtrace_tests::{Job, Lab, Stack, library, project};
+use fabtrace_tests::{Job, Lab, Stack, library, project, test_under};
 
 use crate::{only_record, verdict_of};
 
@@ -13,17 +13,15 @@ fn assert_unchanged(lab: &Lab, job: impl Fn() -> Job) -> String {
     watched.stdout
 }
 
-#[test]
-fn a_healthy_job_under_each_mpi() {
-    for stack in Stack::ALL {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        assert_eq!(
-            assert_unchanged(&lab, || lab.mpirun(stack, 2).arg(&program)),
-            "2 ranks, sum 1\n",
-            "{stack:?}"
-        );
-    }
+test_under!(a_healthy_job);
+fn a_healthy_job(stack: Stack) {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+    assert_eq!(
+        assert_unchanged(&lab, || lab.mpirun(stack, 2).arg(&program)),
+        "2 ranks, sum 1\n",
+        "{stack:?}"
+    );
 }
 
 /// A line of shell that starts a program of Debian's Open MPI and prints its results, without its timings.

@@ -28,6 +28,7 @@ fn a_missing_extension_is_named() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's qemu"]
 fn an_emulated_cpu_is_asked_itself() {
     let lab = Lab::new();
     let program = lab.compile("tests/programs/faults.c", &["-pthread"]);

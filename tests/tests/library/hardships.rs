@@ -108,9 +108,10 @@ fn the_file_size_limit_does_not_change_the_signal() {
 fn without_a_writable_folder_the_lines_give_the_verdict() {
     let lab = Lab::new();
     let program = lab.compile("tests/programs/faults.c", &[]);
-    for prepare in
-        ["mount -o remount,ro /dev/shm", "mount -o remount,size=4k /dev/shm && echo >/dev/shm/full"]
-    {
+    for prepare in [
+        "mount -t tmpfs -o ro tmpfs /dev/shm",
+        "mount -t tmpfs -o size=4k tmpfs /dev/shm && echo >/dev/shm/full",
+    ] {
         let script = format!("{prepare} && FABTRACE_DIR=/dev/shm/records LD_PRELOAD=$0 $1 xop");
         let outcome = lab.isolated("sh").args(["-c", &script]).arg(library()).arg(&program).run();
         assert_eq!(outcome.status.code(), Some(128 + libc::SIGILL), "{outcome:?}");

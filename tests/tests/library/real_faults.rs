@@ -8,6 +8,7 @@ use crate::{assert_includes, verdict_of};
 const TRAPS: &str = "-ffpe-trap=invalid,zero,overflow";
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn ucx_trips_the_applications_traps_early_and_late() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.c", &["-DTRAPS=FE_INVALID"]);
@@ -36,6 +37,7 @@ fn ucx_trips_the_applications_traps_early_and_late() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn every_fortran_binding_counts_as_one_start_up() {
     for binding in ["-DF08", "-DMODULE", "-DHEADER"] {
         for (flag, call) in [("-DPLAIN", "MPI_Init"), ("-DTHREAD", "MPI_Init_thread")] {
@@ -69,6 +71,7 @@ fn open_mpis_fortran_bindings_are_seen_too() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn libpsm2_needs_avx2_inside_fi_getinfo() {
     let lab = Lab::new();
     let provider = lab.compile("samples/isa-mismatch-provider.c", &["-shared", "-fPIC", "-lpsm2"]);
@@ -85,6 +88,7 @@ fn libpsm2_needs_avx2_inside_fi_getinfo() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn intel_mpi_needs_rdtscp() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Intel, "samples/no-failure.c", &[]);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 
-use fabtrace_tests::{Lab, library, project};
+use fabtrace_tests::{Lab, library, needs_lab, project};
 use serde_json::{Value, json};
 
 use crate::{assert_includes, only_record};
@@ -95,7 +95,9 @@ fn a_newer_format_or_a_missing_path_is_a_clear_error() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn core_dumps_stay() {
+    needs_lab("the kernel's cores");
     let lab = Lab::new();
     let program = lab.compile("tests/programs/faults.c", &[]);
     for scenario in ["null_write", "assertion"] {

@@ -1,6 +1,6 @@
 //! The samples, as two-rank jobs.
 
-use fabtrace_tests::{Lab, Stack};
+use fabtrace_tests::{Lab, Stack, WITHOUT_LIBXML2};
 use serde_json::{Value, json};
 
 use crate::{assert_includes, verdict_of};
@@ -8,7 +8,7 @@ use crate::{assert_includes, verdict_of};
 fn diagnose(stack: Stack, sample: &str, flags: &[&str]) -> Value {
     let lab = Lab::new();
     let program = lab.compile_mpi(stack, &format!("samples/{sample}"), flags);
-    let outcome = lab.mpirun(stack, 2).arg(program).preloaded().fails();
+    let outcome = lab.mpirun(stack, 2).arg(program).envs(WITHOUT_LIBXML2).preloaded().fails();
     assert_eq!(lab.record_files().len(), 1, "{}", outcome.stderr);
     assert_eq!(lab.triage()["other_findings"], json!([]));
     verdict_of(&lab, &outcome)
@@ -37,6 +37,7 @@ fn each_sample_gives_its_cause_rank_and_function() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn the_rank_is_known_under_every_launcher() {
     for stack in [Stack::OpenMpi5, Stack::Mpich5, Stack::Intel] {
         let expected = json!({"cause": "memory-fault", "ranks": [1], "facts": {"line": 6}});
@@ -50,6 +51,7 @@ fn a_sent_signal_is_unknown() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_crash_in_a_provider_is_a_library_bug() {
     let lab = Lab::new();
     std::fs::rename(lab.compile("samples/library-bug.c", &["-shared", "-fPIC"]), lab.path("libbroken-fi.so"))

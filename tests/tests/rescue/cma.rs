@@ -1,6 +1,6 @@
 //! Cross-memory attach is denied, in each of the ways that it can be.
 
-use fabtrace_tests::{Lab, Stack};
+use fabtrace_tests::{Lab, Stack, test_under};
 
 use crate::{HEALTHY, assert_rescued};
 
@@ -8,52 +8,74 @@ use crate::{HEALTHY, assert_rescued};
 const UNPRIVILEGED: [&str; 3] = ["setpriv", "--bounding-set", "-sys_ptrace"];
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn from_the_start() {
     let lab = Lab::new();
     let filter = lab.compile("tests/programs/check/without_cma.c", &[]);
-    let [old, new] =
-        [Stack::Mpich4, Stack::Mpich5].map(|stack| lab.compile_mpi(stack, "samples/no-failure.c", &[]));
+    let program = lab.compile_mpi(Stack::Mpich5, "samples/no-failure.c", &[]);
     for transports in ["all", "self,sm", "^tcp"] {
         let job =
-            || lab.mpirun(Stack::Mpich5, 2).args([&filter, &new]).env("UCX_TLS", transports).preloaded();
+            || lab.mpirun(Stack::Mpich5, 2).args([&filter, &program]).env("UCX_TLS", transports).preloaded();
         assert_rescued(&lab, job, "cma-denied", HEALTHY);
     }
-    let only_one =
-        || lab.mpirun(Stack::Mpich5, 1).arg(&new).args([":", "-n", "1"]).args([&filter, &new]).preloaded();
+    let only_one = || {
+        lab.mpirun(Stack::Mpich5, 1)
+            .arg(&program)
+            .args([":", "-n", "1"])
+            .args([&filter, &program])
+            .preloaded()
+    };
     assert_rescued(&lab, only_one, "cma-denied", HEALTHY);
     let already_cured =
-        lab.mpirun(Stack::Mpich5, 2).args([&filter, &new]).env("MPIR_CVAR_CH4_CMA_ENABLE", "0");
+        lab.mpirun(Stack::Mpich5, 2).args([&filter, &program]).env("MPIR_CVAR_CH4_CMA_ENABLE", "0");
     assert_eq!(already_cured.env("FABTRACE_RESCUE", "1").preloaded().succeeds().stderr, "");
-    // UCX finds this out for itself, so there is nothing to claim.
-    let job = lab.mpirun(Stack::Mpich4, 2).args([&filter, &old]).env("FABTRACE_RESCUE", "1").preloaded();
+}
+
+#[test]
+fn nothing_is_claimed_where_ucx_finds_it_out_for_itself() {
+    let lab = Lab::new();
+    let filter = lab.compile("tests/programs/check/without_cma.c", &[]);
+    let program = lab.compile_mpi(Stack::Mpich4, "samples/no-failure.c", &[]);
+    let job = lab.mpirun(Stack::Mpich4, 2).args([&filter, &program]).env("FABTRACE_RESCUE", "1").preloaded();
     assert_eq!(job.succeeds().stderr, "");
 }
 
-#[test]
-fn between_ranks_in_containers_of_their_own() {
-    for stack in [Stack::Mpich4, Stack::Mpich5] {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        let job = || lab.mpirun(stack, 2).args(["unshare", "--map-root-user"]).arg(&program);
-        assert_rescued(&lab, || job().env("UCX_POSIX_USE_PROC_LINK", "n").preloaded(), "cma-denied", HEALTHY);
-    }
+test_under!(
+    #[ignore = "needs Debian 12's UCX, or the lab's MPIs"]
+    between_ranks_in_containers_of_their_own,
+    Mpich4,
+    Mpich5
+);
+fn between_ranks_in_containers_of_their_own(stack: Stack) {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+    let job = || lab.mpirun(stack, 2).args(["unshare", "--map-root-user"]).arg(&program);
+    assert_rescued(&lab, || job().env("UCX_POSIX_USE_PROC_LINK", "n").preloaded(), "cma-denied", HEALTHY);
 }
 
-#[test]
-fn once_the_mpi_has_started() {
-    for stack in [Stack::Mpich4, Stack::Mpich5] {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
-        let job = |lock| lab.mpirun(stack, 2).args(UNPRIVILEGED).arg(&program).env("LOCK", lock).preloaded();
-        for lock in ["prctl", "seccomp", "dumpable"] {
-            assert_rescued(&lab, || job(lock).env("UCX_POSIX_USE_PROC_LINK", "n"), "cma-denied", HEALTHY);
-        }
-        assert_eq!(job("harmless").env("FABTRACE_RESCUE", "1").succeeds().stderr, "");
+test_under!(
+    #[ignore = "needs Debian 12's UCX, or the lab's MPIs"]
+    once_the_mpi_has_started,
+    Mpich4,
+    Mpich5
+);
+fn once_the_mpi_has_started(stack: Stack) {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
+    let job = |lock| lab.mpirun(stack, 2).args(UNPRIVILEGED).arg(&program).env("LOCK", lock).preloaded();
+    for lock in ["prctl", "seccomp", "dumpable"] {
+        assert_rescued(&lab, || job(lock).env("UCX_POSIX_USE_PROC_LINK", "n"), "cma-denied", HEALTHY);
     }
+    assert_eq!(job("harmless").env("FABTRACE_RESCUE", "1").succeeds().stderr, "");
 }
 
-#[test]
-fn wherever_ucx_carries_a_nodes_messages() {
+test_under!(
+    #[ignore = "needs Debian 12's UCX, or the lab's MPIs"]
+    wherever_ucx_carries_a_nodes_messages,
+    OpenMpi4,
+    Mpich5
+);
+fn wherever_ucx_carries_a_nodes_messages(stack: Stack) {
     let variables = [
         ("MPIR_CVAR_NOLOCAL", "1"),
         ("OMPI_MCA_pml", "ucx"),
@@ -61,17 +83,15 @@ fn wherever_ucx_carries_a_nodes_messages() {
         ("OMPI_MCA_pml_ucx_devices", "any"),
         ("LOCK", "prctl"),
     ];
-    for stack in [Stack::Mpich5, Stack::OpenMpi4] {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
-        let job = || lab.mpirun(stack, 2).arg(&program).envs(variables).preloaded();
-        // Under MPICH it is the program's own check that fails: the receive succeeds, with no data.
-        job().fails();
-        assert_eq!(lab.triage()["verdict"]["cause"], "cma-denied", "{stack:?}");
-        let outcome = job().env("FABTRACE_RESCUE", "1").succeeds();
-        assert_eq!(outcome.stdout, HEALTHY);
-        assert!(outcome.stderr.contains("rescued from cma-denied: UCX copies"), "{}", outcome.stderr);
-    }
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "tests/programs/denied_after_init.c", &[]);
+    let job = || lab.mpirun(stack, 2).arg(&program).envs(variables).preloaded();
+    // Under MPICH it is the program's own check that fails: the receive succeeds, with no data.
+    job().fails();
+    assert_eq!(lab.triage()["verdict"]["cause"], "cma-denied", "{stack:?}");
+    let outcome = job().env("FABTRACE_RESCUE", "1").succeeds();
+    assert_eq!(outcome.stdout, HEALTHY);
+    assert!(outcome.stderr.contains("rescued from cma-denied: UCX copies"), "{}", outcome.stderr);
 }
 
 #[test]

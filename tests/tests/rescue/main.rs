@@ -7,7 +7,7 @@ mod traps;
 
 use std::collections::BTreeSet;
 
-use fabtrace_tests::{Job, Lab, Outcome, Stack};
+use fabtrace_tests::{Job, Lab, Outcome, Stack, test_under};
 
 const HEALTHY: &str = "2 ranks, sum 1\n";
 
@@ -42,17 +42,15 @@ fn assert_rescued(lab: &Lab, job: impl Fn() -> Job, cause: &str, output: &str) -
     outcome
 }
 
-#[test]
-fn a_healthy_job_is_left_alone() {
-    for stack in Stack::ALL {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        let job = lab
-            .fabtrace_run(&["--rescue"], stack, 2)
-            .arg(program)
-            .env("MPIR_CVAR_CH4_NETMOD", if stack == Stack::Mpich5 { "ofi" } else { "" });
-        let outcome = job.succeeds();
-        assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), (HEALTHY, ""), "{stack:?}");
-        assert!(!lab.path("fabtrace-records").exists(), "{stack:?}");
-    }
+test_under!(a_healthy_job_is_left_alone);
+fn a_healthy_job_is_left_alone(stack: Stack) {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+    let job = lab
+        .fabtrace_run(&["--rescue"], stack, 2)
+        .arg(program)
+        .env("MPIR_CVAR_CH4_NETMOD", if stack == Stack::Mpich5 { "ofi" } else { "" });
+    let outcome = job.succeeds();
+    assert_eq!((outcome.stdout.as_str(), outcome.stderr.as_str()), (HEALTHY, ""), "{stack:?}");
+    assert!(!lab.path("fabtrace-records").exists(), "{stack:?}");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use fabtrace_tests::{Job, Lab, Stack, built, library, on_cpu, project};
+use fabtrace_tests::{Job, Lab, Stack, built, library, on_cpu, project, test_under};
 
 use crate::{HEALTHY, assert_rescued};
 
@@ -32,6 +32,7 @@ fn native() -> Vec<String> {
     vec!["env".to_owned(), format!("LD_PRELOAD={}", library().display())]
 }
 
+test_under!(libpsm2_on_sandy_bridge, OpenMpi5, Mpich5);
 fn libpsm2_on_sandy_bridge(stack: Stack) {
     let lab = Lab::new();
     let folder = provider(&lab, "samples/isa-mismatch-provider.c", &["-lpsm2"]);
@@ -51,36 +52,31 @@ fn libpsm2_on_sandy_bridge(stack: Stack) {
     }
 }
 
-#[test]
-fn libpsm2_on_sandy_bridge_under_open_mpi() {
-    libpsm2_on_sandy_bridge(Stack::OpenMpi5);
-}
-
-#[test]
-fn libpsm2_on_sandy_bridge_under_mpich() {
-    libpsm2_on_sandy_bridge(Stack::Mpich5);
-}
-
+test_under!(
+    #[ignore = "needs Debian 12's Open MPI, or the lab's MPIs"]
+    one_rank_whose_libfabric_cannot_start_moves_all_to_our_transport,
+    OpenMpi4,
+    OpenMpi5,
+    Mpich5
+);
 /// No plug-in is on the stack, so none can be left out. The healthy rank must follow to our transport.
-#[test]
-fn one_rank_whose_libfabric_cannot_start_moves_all_to_our_transport() {
-    for stack in [Stack::OpenMpi4, Stack::OpenMpi5, Stack::Mpich5] {
-        let lab = Lab::new();
-        let dependency = lab.path("libpsm3.so");
-        fs::rename(lab.compile("tests/programs/crashing_constructor.c", &["-shared", "-fPIC"]), &dependency)
-            .unwrap();
-        let folder =
-            provider(&lab, "samples/library-bug.c", &["-Wl,--no-as-needed", dependency.to_str().unwrap()]);
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        let afflicted =
-            [":", "-n", "1", "env", &format!("FI_PROVIDER_PATH={}", folder.display())].map(str::to_owned);
-        let job = || through_libfabric(&lab, stack).arg(&program).args(&afflicted).arg(&program).preloaded();
-        let outcome = assert_rescued(&lab, job, "isa-mismatch", HEALTHY);
-        assert!(outcome.stderr.contains("all ranks get fabtrace's provider"), "{}", outcome.stderr);
-    }
+fn one_rank_whose_libfabric_cannot_start_moves_all_to_our_transport(stack: Stack) {
+    let lab = Lab::new();
+    let dependency = lab.path("libpsm3.so");
+    fs::rename(lab.compile("tests/programs/crashing_constructor.c", &["-shared", "-fPIC"]), &dependency)
+        .unwrap();
+    let folder =
+        provider(&lab, "samples/library-bug.c", &["-Wl,--no-as-needed", dependency.to_str().unwrap()]);
+    let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+    let afflicted =
+        [":", "-n", "1", "env", &format!("FI_PROVIDER_PATH={}", folder.display())].map(str::to_owned);
+    let job = || through_libfabric(&lab, stack).arg(&program).args(&afflicted).arg(&program).preloaded();
+    let outcome = assert_rescued(&lab, job, "isa-mismatch", HEALTHY);
+    assert!(outcome.stderr.contains("all ranks get fabtrace's provider"), "{}", outcome.stderr);
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_provider_that_crashes_as_it_starts() {
     let lab = Lab::new();
     let folder = provider(&lab, "samples/library-bug.c", &[]);
@@ -90,6 +86,7 @@ fn a_provider_that_crashes_as_it_starts() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn intel_mpi_with_no_provider() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Intel, "samples/no-failure.c", &[]);
@@ -122,6 +119,7 @@ fn opening_provider(lab: &Lab) -> PathBuf {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn libpsm2_on_one_sandy_bridge_as_an_object_is_opened() {
     let lab = Lab::new();
     let folder = opening_provider(&lab);
@@ -144,6 +142,7 @@ fn libpsm2_on_one_sandy_bridge_as_an_object_is_opened() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_provider_that_exits_in_the_trial_repeats_none_of_the_programs_output() {
     let (lab, stack) = (Lab::new(), Stack::OpenMpi5);
     let job = through_libfabric(&lab, stack).args(native()).arg(lab.compile_mpi(
@@ -156,16 +155,15 @@ fn a_provider_that_exits_in_the_trial_repeats_none_of_the_programs_output() {
     assert_eq!(fs::read_to_string(lab.path("out.txt")).unwrap(), "once\n");
 }
 
-#[test]
-fn open_mpi_held_to_a_provider_that_is_not_there() {
+test_under!(open_mpi_held_to_a_provider_that_is_not_there, OpenMpi4, OpenMpi5);
+fn open_mpi_held_to_a_provider_that_is_not_there(stack: Stack) {
     // With no list, Open MPI 5 leaves out all that this machine has.
-    for (stack, list) in [(Stack::OpenMpi4, " --mca mtl_ofi_provider_include opx"), (Stack::OpenMpi5, "")] {
-        let lab = Lab::new();
-        let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
-        let options = format!("--mca pml cm --mca mtl ofi{list}");
-        let job = || lab.mpirun(stack, 2).args(options.split(' ')).arg(&program).preloaded();
-        assert_rescued(&lab, job, "provider-unavailable", HEALTHY);
-    }
+    let list = if stack == Stack::OpenMpi4 { " --mca mtl_ofi_provider_include opx" } else { "" };
+    let lab = Lab::new();
+    let program = lab.compile_mpi(stack, "samples/no-failure.c", &[]);
+    let options = format!("--mca pml cm --mca mtl ofi{list}");
+    let job = || lab.mpirun(stack, 2).args(options.split(' ')).arg(&program).preloaded();
+    assert_rescued(&lab, job, "provider-unavailable", HEALTHY);
 }
 
 fn with_intels_tcp(lab: &Lab, folder: &Path) -> PathBuf {
@@ -179,6 +177,7 @@ fn with_intels_tcp(lab: &Lab, folder: &Path) -> PathBuf {
 
 /// Slurm holds an MPI to the version of PMI that it begins with: MPICH to the first, and Intel MPI to the second.
 #[test]
+#[ignore = "needs the lab's MPIs, Slurm, and root"]
 fn one_rank_on_sandy_bridge_under_slurms_pmi2() {
     let lab = Lab::new();
     let folder = provider(&lab, "samples/isa-mismatch-provider.c", &["-lpsm2"]);

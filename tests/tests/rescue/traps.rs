@@ -3,11 +3,12 @@
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use fabtrace_tests::{Lab, Stack};
+use fabtrace_tests::{Lab, Stack, WITHOUT_LIBXML2};
 
 use crate::assert_rescued;
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn ucx_early_and_late_from_c_and_fortran() {
     let traps = "-ffpe-trap=invalid,zero,overflow";
     for (source, flag, argument, output) in [
@@ -26,6 +27,7 @@ fn ucx_early_and_late_from_c_and_fortran() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn the_applications_own_traps_still_kill_it() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/traps_after_rescue.c", &["-pthread"]);
@@ -95,6 +97,7 @@ fn any_library_that_the_mpi_calls_as_it_starts_is_stepped_over() {
         .mpirun(Stack::OpenMpi4, 2)
         .args(["--mca", "mtl", "ofi"])
         .arg(program)
+        .envs(WITHOUT_LIBXML2)
         .env("FI_PROVIDER_PATH", lab.path(""));
     let outcome = job.env("FABTRACE_RESCUE", "1").preloaded().succeeds();
     assert_eq!(outcome.stdout, "received 42\n");
@@ -147,6 +150,7 @@ fn an_x87_trap_that_has_no_exact_cure_is_declined() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX"]
 fn one_rank_of_a_node_speaks_for_all_unless_nobody_hears_it() {
     let lab = Lab::new();
     let program = lab.compile_mpi(Stack::Mpich4, "samples/fp-trap-in-library.c", &[]);

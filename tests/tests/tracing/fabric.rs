@@ -40,6 +40,7 @@ fn a_failure_that_was_made_good_is_no_evidence() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn each_symbol_version_reaches_its_own_function() {
     let newest = Stack::Mpich5.prefix().join("lib/libfabric.so.1");
     let run_path = format!("-Wl,-rpath,{}", newest.parent().unwrap().display());
@@ -123,6 +124,7 @@ fn a_peek_in_vain_is_no_failure_and_a_refused_address_is_one() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn the_second_way_to_open_a_fabric_is_traced_and_starts_no_provider_under_the_shim() {
     let lab = Lab::new();
     let newest = Stack::Mpich5.prefix().join("lib/libfabric.so.1");

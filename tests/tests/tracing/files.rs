@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 
-use fabtrace_tests::{Lab, Stack, library};
+use fabtrace_tests::{Lab, Stack, library, test_under};
 
 use crate::hosts::on_hosts;
 use crate::ranks;
@@ -27,16 +27,14 @@ fn many_hosts_share_few_files_even_if_nothing_names_their_job() {
     assert_eq!(lab.triage()["verdict"]["cause"], "memory-fault");
 }
 
-#[test]
-fn a_healthy_job_makes_no_system_call_on_the_folder() {
-    for stack in [Stack::OpenMpi4, Stack::Mpich5] {
-        let lab = Lab::new();
-        let preload = format!("LD_PRELOAD={}", library().display());
-        let strace = "strace -f --seccomp-bpf -qq -e trace=%file -e signal=none -o calls env";
-        let before: Vec<_> = strace.split(' ').chain([preload.as_str()]).map(OsStr::new).collect();
-        on_hosts(&lab, stack, &before).arg(ranks(&lab, stack)).arg("works").succeeds();
-        let calls = std::fs::read_to_string(lab.path("calls")).unwrap();
-        assert!(calls.matches("\"/dev/shm/fabtrace-").count() >= 4, "each rank makes and removes a recorder");
-        assert!(!calls.contains("fabtrace-records"), "{stack:?}");
-    }
+test_under!(a_healthy_job_makes_no_system_call_on_the_folder, OpenMpi4, Mpich5);
+fn a_healthy_job_makes_no_system_call_on_the_folder(stack: Stack) {
+    let lab = Lab::new();
+    let preload = format!("LD_PRELOAD={}", library().display());
+    let strace = "strace -f --seccomp-bpf -qq -e trace=%file -e signal=none -o calls env";
+    let before: Vec<_> = strace.split(' ').chain([preload.as_str()]).map(OsStr::new).collect();
+    on_hosts(&lab, stack, &before).arg(ranks(&lab, stack)).arg("works").succeeds();
+    let calls = std::fs::read_to_string(lab.path("calls")).unwrap();
+    assert!(calls.matches("\"/dev/shm/fabtrace-").count() >= 4, "each rank makes and removes a recorder");
+    assert!(!calls.contains("fabtrace-records"), "{stack:?}");
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use fabtrace_tests::{Job, Lab, Outcome, Stack, built, library, project};
+use fabtrace_tests::{Job, Lab, Outcome, Stack, built, library, project, test_under};
 
 use crate::{ranks, verdict};
 
@@ -29,16 +29,16 @@ fn assert_keeps_the_users_settings(job: &Outcome) {
     );
 }
 
-#[test]
-fn a_bare_preload_reaches_other_hosts() {
+test_under!(a_bare_preload_reaches_other_hosts, OpenMpi4, Mpich4, OpenMpi5, Mpich5);
+fn a_bare_preload_reaches_other_hosts(stack: Stack) {
     let preload = format!("LD_PRELOAD=libm.so.6:{}", library().display());
-    for (stack, options) in [
-        (Stack::OpenMpi4, &["-x", "MINE"][..]),
-        (Stack::OpenMpi4, &["--mca", "mca_base_env_list", "MINE"]),
-        (Stack::OpenMpi5, &["-x", "MINE"]),
-        (Stack::Mpich4, &[]),
-        (Stack::Mpich5, &["-genvlist", "MINE"]),
-    ] {
+    let ways: &[&[&str]] = match stack {
+        Stack::OpenMpi4 => &[&["-x", "MINE"], &["--mca", "mca_base_env_list", "MINE"]],
+        Stack::OpenMpi5 => &[&["-x", "MINE"]],
+        Stack::Mpich5 => &[&["-genvlist", "MINE"]],
+        _ => &[&[]],
+    };
+    for &options in ways {
         let lab = Lab::new();
         let job =
             on_hosts(&lab, stack, &["env", "MINE=kept", "FABTRACE_DIR=elsewhere", &preload].map(OsStr::new))
@@ -50,23 +50,22 @@ fn a_bare_preload_reaches_other_hosts() {
     }
 }
 
-#[test]
-fn run_adds_itself_to_a_preload_that_the_user_sets_for_the_ranks() {
-    for (stack, options) in [
-        (Stack::OpenMpi4, &["-x", "LD_PRELOAD=libm.so.6", "-x", "MINE=kept"][..]),
-        (Stack::OpenMpi5, &["-x", "LD_PRELOAD=libm.so.6", "-x", "MINE=kept"]),
-        (Stack::Mpich4, &["-genv", "LD_PRELOAD", "libm.so.6", "-genv", "MINE", "kept"]),
-    ] {
-        let lab = Lab::new();
-        let job =
-            on_hosts(&lab, stack, &[built("fabtrace").as_ref(), "run".as_ref(), "--".as_ref()]).args(options);
-        let job = job.arg(ranks(&lab, stack)).arg("variables").succeeds();
-        assert_keeps_the_users_settings(&job);
-        assert!(!lab.path("fabtrace-records").exists() && !job.stderr.contains("fabtrace"), "{}", job.stderr);
-    }
+test_under!(run_adds_itself_to_a_preload_that_the_user_sets_for_the_ranks, OpenMpi4, Mpich4, OpenMpi5);
+fn run_adds_itself_to_a_preload_that_the_user_sets_for_the_ranks(stack: Stack) {
+    let options: &[&str] = match stack {
+        Stack::Mpich4 => &["-genv", "LD_PRELOAD", "libm.so.6", "-genv", "MINE", "kept"],
+        _ => &["-x", "LD_PRELOAD=libm.so.6", "-x", "MINE=kept"],
+    };
+    let lab = Lab::new();
+    let job =
+        on_hosts(&lab, stack, &[built("fabtrace").as_ref(), "run".as_ref(), "--".as_ref()]).args(options);
+    let job = job.arg(ranks(&lab, stack)).arg("variables").succeeds();
+    assert_keeps_the_users_settings(&job);
+    assert!(!lab.path("fabtrace-records").exists() && !job.stderr.contains("fabtrace"), "{}", job.stderr);
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn stderr_is_enough_without_a_shared_file_system() {
     let lab = Lab::new();
     let (folder, fabtrace) = (lab.path("local"), built("fabtrace"));
@@ -93,21 +92,19 @@ fn stderr_is_enough_without_a_shared_file_system() {
     );
 }
 
-#[test]
-fn a_rank_that_is_killed_on_another_host_leaves_its_calls() {
-    for stack in [Stack::OpenMpi4, Stack::OpenMpi5, Stack::Mpich4, Stack::Intel] {
-        let lab = Lab::new();
-        // Open MPI's mpirun doesn't wait for its daemons to end.
-        let script =
-            r#""$@"; timeout 60 sh -c 'until grep -qs node2 fabtrace-records/*; do sleep 0.1; done'"#;
-        let job = on_hosts(&lab, stack, &["sh", "-c", script, "sh"].map(OsStr::new));
-        job.arg(ranks(&lab, stack)).arg("killed").preloaded().succeeds();
-        let calls = crate::trace(&lab, "fabtrace-records");
-        assert!(calls.iter().any(|call| call["host"] == "node2" && call["call"] == "MPI_Init"), "{stack:?}");
-    }
+test_under!(a_rank_that_is_killed_on_another_host_leaves_its_calls, OpenMpi4, Mpich4, OpenMpi5, Intel);
+fn a_rank_that_is_killed_on_another_host_leaves_its_calls(stack: Stack) {
+    let lab = Lab::new();
+    // Open MPI's mpirun doesn't wait for its daemons to end.
+    let script = r#""$@"; timeout 60 sh -c 'until grep -qs node2 fabtrace-records/*; do sleep 0.1; done'"#;
+    let job = on_hosts(&lab, stack, &["sh", "-c", script, "sh"].map(OsStr::new));
+    job.arg(ranks(&lab, stack)).arg("killed").preloaded().succeeds();
+    let calls = crate::trace(&lab, "fabtrace-records");
+    assert!(calls.iter().any(|call| call["host"] == "node2" && call["call"] == "MPI_Init"), "{stack:?}");
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs, Slurm, and root"]
 fn srun_reaches_its_ranks_whatever_it_exports() {
     let lab = Lab::new();
     let (mpich, open_mpi) = (ranks(&lab, Stack::Mpich5), ranks(&lab, Stack::OpenMpi4));

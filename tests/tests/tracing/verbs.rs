@@ -33,6 +33,7 @@ const SCRIPT: &str = r#"
     true"#;
 
 #[test]
+#[ignore = "needs the virtual machine"]
 fn faults_of_a_real_device_and_kernel() {
     let lab = Lab::new();
     lab.compile(

@@ -1,8 +1,8 @@
 //! Jobs over hosts that are network namespaces.
 
-use fabtrace_tests::{Job, Lab, Stack, project};
+use fabtrace_tests::{Job, Lab, Stack, project, test_under};
 
-use crate::{EXERCISE, STACKS, assert_used_shared_memory, shimmed};
+use crate::{EXERCISE, assert_used_shared_memory, shimmed};
 
 fn launcher(lab: &Lab, stack: Stack) -> Job {
     shimmed(lab.isolated(project("tests/programs/transport/hosts")))
@@ -31,17 +31,23 @@ fn across_hosts(lab: &Lab, stack: Stack, ranks: u32) -> Job {
     job.args(["-n", &ranks.to_string()]).arg(lab.compile_mpi(stack, EXERCISE, &["-O1"]))
 }
 
-#[test]
-fn eight_ranks_mix_shared_memory_and_tcp() {
-    for stack in STACKS {
-        let outcome = across_hosts(&Lab::new(), stack, 8).succeeds();
-        assert_used_shared_memory(&outcome);
-        let ranks_on = |host| outcome.stdout.matches(&format!("host node{host}\n")).count();
-        assert_eq!([11, 12, 13].map(ranks_on), [3, 3, 2], "{stack:?}");
-    }
+test_under!(
+    #[ignore = "needs Debian 12's Open MPI, or the lab's MPIs"]
+    eight_ranks_mix_shared_memory_and_tcp,
+    OpenMpi4,
+    OpenMpi5,
+    Mpich5,
+    Intel
+);
+fn eight_ranks_mix_shared_memory_and_tcp(stack: Stack) {
+    let outcome = across_hosts(&Lab::new(), stack, 8).succeeds();
+    assert_used_shared_memory(&outcome);
+    let ranks_on = |host| outcome.stdout.matches(&format!("host node{host}\n")).count();
+    assert_eq!([11, 12, 13].map(ranks_on), [3, 3, 2], "{stack:?}");
 }
 
 #[test]
+#[ignore = "needs Debian 12's Open MPI"]
 fn open_mpi_4_has_one_sided_calls_for_threads_too() {
     let lab = Lab::new();
     assert_eq!(
@@ -60,6 +66,7 @@ fn stall(lab: &Lab, command: Option<&str>) -> Job {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_cut_link_is_an_error() {
     let outcome = stall(&Lab::new(), Some("ip -netns 10.77.0.12 link set eth0 down")).fails();
     assert!(
@@ -69,6 +76,7 @@ fn a_cut_link_is_an_error() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_peer_that_computes_for_long_is_not_given_up() {
     assert_eq!(stall(&Lab::new(), None).succeeds().stdout, "ok\n");
 }

@@ -7,7 +7,6 @@ mod workloads;
 
 use fabtrace_tests::{Job, Lab, Outcome, Stack};
 
-const STACKS: [Stack; 4] = [Stack::OpenMpi4, Stack::OpenMpi5, Stack::Mpich5, Stack::Intel];
 const EXERCISE: &str = "tests/programs/transport/exercise.c";
 
 fn shimmed(job: Job) -> Job {

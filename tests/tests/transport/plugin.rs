@@ -1,8 +1,8 @@
 //! `libfabtrace_fi.so` as an ordinary provider, with no preload.
 
-use fabtrace_tests::{Job, Lab, Stack, built};
+use fabtrace_tests::{Job, Lab, Stack, built, test_under};
 
-use crate::{EXERCISE, STACKS, assert_used_shared_memory};
+use crate::{EXERCISE, assert_used_shared_memory};
 
 fn plugged(job: Job) -> Job {
     job.env("FI_PROVIDER_PATH", built("libfabtrace_fi.so").parent().unwrap()).env("FI_PROVIDER", "fabtrace")
@@ -27,8 +27,15 @@ fn fi_pingpong_checks_its_data() {
     }
 }
 
-#[test]
-fn each_mpi_runs_on_it() {
+test_under!(
+    #[ignore = "needs Debian 12's Open MPI, or the lab's MPIs"]
+    each_mpi_runs_on_it,
+    OpenMpi4,
+    OpenMpi5,
+    Mpich5,
+    Intel
+);
+fn each_mpi_runs_on_it(stack: Stack) {
     let choices = [
         ("OMPI_MCA_pml", "cm"),
         ("OMPI_MCA_mtl", "ofi"),
@@ -36,10 +43,8 @@ fn each_mpi_runs_on_it() {
         ("MPIR_CVAR_CH4_NETMOD", "ofi"),
         ("I_MPI_FABRICS", "ofi"),
     ];
-    for stack in STACKS {
-        let lab = Lab::new();
-        let own_memory_off = (stack == Stack::Mpich5).then_some(("MPIR_CVAR_NOLOCAL", "1"));
-        let job = plugged(lab.mpirun(stack, 2)).envs(choices).envs(own_memory_off);
-        assert_used_shared_memory(&job.arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).succeeds());
-    }
+    let lab = Lab::new();
+    let own_memory_off = (stack == Stack::Mpich5).then_some(("MPIR_CVAR_NOLOCAL", "1"));
+    let job = plugged(lab.mpirun(stack, 2)).envs(choices).envs(own_memory_off);
+    assert_used_shared_memory(&job.arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).succeeds());
 }

@@ -2,12 +2,19 @@
 
 use std::fs;
 
-use fabtrace_tests::{Lab, Stack, library, on_cpu};
+use fabtrace_tests::{Lab, Stack, library, on_cpu, test_under};
 
-use crate::{EXERCISE, STACKS, assert_used_shared_memory, segments, shimmed, shimmed_mpirun};
+use crate::{EXERCISE, assert_used_shared_memory, segments, shimmed, shimmed_mpirun};
 
-#[test]
-fn each_mpi_is_steered_and_no_other_provider_starts() {
+test_under!(
+    #[ignore = "needs Debian 12's Open MPI, or the lab's MPIs"]
+    each_mpi_is_steered_and_no_other_provider_starts,
+    OpenMpi4,
+    OpenMpi5,
+    Mpich5,
+    Intel
+);
+fn each_mpi_is_steered_and_no_other_provider_starts(stack: Stack) {
     let lab = Lab::new();
     fs::create_dir(lab.path("providers")).unwrap();
     let trap = lab.compile("tests/programs/transport/trap_provider.c", &["-shared", "-fPIC"]);
@@ -15,17 +22,15 @@ fn each_mpi_is_steered_and_no_other_provider_starts() {
     let providers = [("FI_PROVIDER_PATH", lab.path("providers"))];
     // The handler of libinfinipath would exit inside libfabric's lock, and hang.
     lab.isolated("fi_info").envs(providers.clone()).env("IPATH_NO_BACKTRACE", "1").fails();
-    for stack in STACKS {
-        let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
-        let job = || {
-            shimmed_mpirun(&lab, stack, 3).envs(providers.clone()).env("FI_PROVIDER", "verbs").arg(&program)
-        };
-        assert_used_shared_memory(&job().succeeds());
-        assert_used_shared_memory(&job().args(["threads", "segments"]).succeeds());
-    }
+    let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
+    let job =
+        || shimmed_mpirun(&lab, stack, 3).envs(providers.clone()).env("FI_PROVIDER", "verbs").arg(&program);
+    assert_used_shared_memory(&job().succeeds());
+    assert_used_shared_memory(&job().args(["threads", "segments"]).succeeds());
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn mpich_yields_no_more_after_a_poll_that_brought_its_message() {
     const SOURCE: &str = "tests/programs/transport/yields.c";
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
@@ -45,15 +50,15 @@ fn the_command_has_a_flag_for_it() {
     );
 }
 
-#[test]
-fn an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before() {
+test_under!(an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before, OpenMpi4, Mpich4, Mpich5);
+fn an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before(stack: Stack) {
     let cases = [
         (Stack::Mpich4, None, "this MPI was built without a shared libfabric"),
         (Stack::OpenMpi4, Some(("OMPI_MCA_pml", "ob1")), "OMPI_MCA_pml=ob1 chooses otherwise"),
         (Stack::Mpich5, Some(("MPIR_CVAR_CH4_NETMOD", "ucx")), "MPIR_CVAR_CH4_NETMOD=ucx chooses otherwise"),
         (Stack::OpenMpi4, Some(("FABTRACE_TRANSPORT", "shm")), "can only be \"shim\""),
     ];
-    for (stack, variable, reason) in cases {
+    for (_, variable, reason) in cases.into_iter().filter(|case| case.0 == stack) {
         let lab = Lab::new();
         let job = shimmed_mpirun(&lab, stack, 2).envs(variable).arg(lab.compile_mpi(stack, EXERCISE, &[]));
         let outcome = job.arg("segments").succeeds();
@@ -65,6 +70,7 @@ fn an_mpi_that_cannot_be_steered_gets_one_line_and_runs_as_before() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_bad_interface_is_named() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let job = shimmed_mpirun(&lab, stack, 1).env("FABTRACE_IFACE", "ib7").arg(lab.compile_mpi(
@@ -78,13 +84,15 @@ fn a_bad_interface_is_named() {
 #[test]
 fn a_full_dev_shm_falls_back_to_tcp() {
     let (lab, stack) = (Lab::new(), Stack::OpenMpi4);
-    let job = lab.isolated("sh").args(["-c", r#"mount -o remount,size=64k /dev/shm && exec "$@""#, "-"]);
+    let job =
+        lab.isolated("sh").args(["-c", r#"mount -t tmpfs -o size=64k tmpfs /dev/shm && exec "$@""#, "-"]);
     let job = shimmed(job).envs(stack.variables()).arg(stack.launcher()).args(["-n", "3"]);
     let job = job.arg(lab.compile_mpi(stack, EXERCISE, &["-O1"])).args(["sizes", "collectives", "segments"]);
     assert_eq!(segments(&job.succeeds()), [0; 3]);
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_rank_may_be_denied_cross_memory_attach() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
@@ -95,6 +103,7 @@ fn a_rank_may_be_denied_cross_memory_attach() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_rank_may_have_an_old_cpu() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let program = lab.compile_mpi(stack, EXERCISE, &["-O1"]);
@@ -105,6 +114,7 @@ fn a_rank_may_have_an_old_cpu() {
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn a_barrier_passes_a_flood_of_short_sends() {
     let (lab, stack) = (Lab::new(), Stack::Mpich5);
     let program = lab.compile_mpi(stack, "tests/programs/transport/flood.c", &[]);

@@ -2,28 +2,27 @@
 
 use std::fs;
 
-use fabtrace_tests::{Lab, Stack, project};
+use fabtrace_tests::{Lab, Stack, project, test_under};
 
 use crate::shimmed_mpirun;
 
-#[test]
-fn hpc_challenge_verifies_its_results() {
-    for stack in [Stack::OpenMpi4, Stack::OpenMpi5] {
-        let lab = Lab::new();
-        fs::copy(project("tests/programs/transport/hpccinf.txt"), lab.path("hpccinf.txt")).unwrap();
-        let job = shimmed_mpirun(&lab, stack, 4).env("LD_LIBRARY_PATH", stack.prefix().join("lib"));
-        let outcome = job.env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
-        let report = fs::read_to_string(lab.path("hpccoutf.txt")).unwrap();
-        assert!(
-            report.contains("\nSuccess=1\n")
-                && report.contains("\nCommWorldProcs=4\n")
-                && report.contains("\nHPL_N=400\n")
-                && !outcome.stderr.contains("fabtrace:")
-        );
-    }
+test_under!(hpc_challenge_verifies_its_results, OpenMpi4, OpenMpi5);
+fn hpc_challenge_verifies_its_results(stack: Stack) {
+    let lab = Lab::new();
+    fs::copy(project("tests/programs/transport/hpccinf.txt"), lab.path("hpccinf.txt")).unwrap();
+    let job = shimmed_mpirun(&lab, stack, 4).env("LD_LIBRARY_PATH", stack.prefix().join("lib"));
+    let outcome = job.env("OPENBLAS_NUM_THREADS", "1").arg("hpcc").succeeds();
+    let report = fs::read_to_string(lab.path("hpccoutf.txt")).unwrap();
+    assert!(
+        report.contains("\nSuccess=1\n")
+            && report.contains("\nCommWorldProcs=4\n")
+            && report.contains("\nHPL_N=400\n")
+            && !outcome.stderr.contains("fabtrace:")
+    );
 }
 
 #[test]
+#[ignore = "needs the lab's MPIs"]
 fn the_imb_suites_finish() {
     for (stack, suite) in [(Stack::Intel, "IMB-MPI1"), (Stack::Intel, "IMB-RMA"), (Stack::Mpich5, "IMB-NBC")]
     {

@@ -44,6 +44,7 @@ fn word() -> impl Strategy<Value = u64> {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn the_sample_is_read_through_its_handler() {
     assert_eq!(signal_in(&SAMPLE.core).as_deref(), Some("SIGFPE"));
 }
@@ -52,12 +53,14 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    #[ignore = "needs the kernel's cores"]
     fn a_cut_core_gives_one_of_its_signals_or_none(at: Index) {
         let signal = signal_in(&SAMPLE.core[..*at.get(&SAMPLE.words)]);
         prop_assert!(matches!(signal.as_deref(), None | Some("SIGFPE" | "SIGABRT")), "{signal:?}");
     }
 
     #[test]
+    #[ignore = "needs the kernel's cores"]
     fn damage_never_panics(in_headers in vec((0..400_usize, word()), 0..4), anywhere in vec((any::<Index>(), word()), 0..60)) {
         let mut core = SAMPLE.core.clone();
         let in_headers = in_headers.into_iter().map(|(index, word)| (SAMPLE.words[index], word));
