@@ -141,10 +141,16 @@ impl Writer {
             slot.next.cells.next_multiple_of(2).wrapping_sub(released.cells) <= cells
                 && slot.next.bytes.wrapping_sub(released.bytes) <= bytes
         };
-        if !fits(self.released) {
+        self.has_room(memory, fits).then_some(slot)
+    }
+
+    /// Whether what the reader has released is `enough`.
+    #[inline(always)]
+    fn has_room(&mut self, memory: &impl Words, enough: impl Fn(Position) -> bool) -> bool {
+        if !enough(self.released) {
             self.released = self.geometry.released(memory);
         }
-        fits(self.released).then_some(slot)
+        enough(self.released)
     }
 
     /// Stores into the next few lines, unless that was done already.
@@ -163,12 +169,8 @@ impl Writer {
     fn claim(&mut self, memory: &impl Words) {
         let next_line = self.written.cells.next_multiple_of(2);
         self.claimed = next_line + CLAIMED_CELLS.min(self.geometry.cells / 4).next_multiple_of(2);
-        let is_free =
-            |released: Position| (self.claimed + 2).wrapping_sub(released.cells) <= self.geometry.cells;
-        if !is_free(self.released) {
-            self.released = self.geometry.released(memory);
-        }
-        if is_free(self.released) {
+        let (end, cells) = (self.claimed + 2, self.geometry.cells);
+        if self.has_room(memory, |released| end.wrapping_sub(released.cells) <= cells) {
             // The reader polls the very next line, and would only take it again.
             for cells in (next_line + 2..=self.claimed).step_by(2) {
                 memory.store(self.geometry.cell(Position { cells, bytes: 0 }) + 8, 0, Relaxed);

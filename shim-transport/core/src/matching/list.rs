@@ -44,8 +44,12 @@ impl<T> List<T> {
         true
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.slots[self.front..self.back].iter_mut().flatten()
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.slots[self.front..self.back].iter().flatten()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&T> {
+        self.slots.get(self.front + index)?.as_ref()
     }
 
     pub fn get_mut(&mut self, index: usize) -> Option<&mut T> {
@@ -87,7 +91,7 @@ mod tests {
             list.push(number);
             assert_eq!(list.remove(1), Some(number));
         }
-        assert_eq!(list.iter_mut().collect::<Vec<_>>(), [&mut 0]);
+        assert_eq!(list.iter().collect::<Vec<_>>(), [&0]);
         assert!(list.slots.len() <= 2 * LEAST_ROOM);
     }
 }

@@ -60,7 +60,7 @@ impl<T> Posted<T> {
     /// the receive keeps its place.
     #[inline(always)]
     pub fn take(&mut self, envelope: Envelope, carve: impl FnOnce(&mut T) -> Option<T>) -> Option<T> {
-        let found = self.oldest.iter_mut().take(SEARCHED).position(|(pattern, _)| pattern.accepts(envelope));
+        let found = self.oldest.iter().take(SEARCHED).position(|(pattern, _)| pattern.accepts(envelope));
         match found {
             Some(index) => {
                 carve(&mut self.oldest.get_mut(index)?.1).or_else(|| Some(self.oldest.remove(index)?.1))
@@ -93,7 +93,7 @@ impl<T> Posted<T> {
 
     /// Takes one receive that `wanted` picks, given the source that it is directed at.
     pub fn withdraw(&mut self, wanted: impl Fn(Option<PeerId>, &T) -> bool) -> Option<T> {
-        let listed = self.oldest.iter_mut().position(|(pattern, receive)| wanted(pattern.source, receive));
+        let listed = self.oldest.iter().position(|(pattern, receive)| wanted(pattern.source, receive));
         if let Some(index) = listed {
             return Some(self.oldest.remove(index)?.1);
         }

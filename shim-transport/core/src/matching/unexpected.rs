@@ -53,7 +53,7 @@ impl<T> Unexpected<T> {
     /// The oldest message that `pattern` accepts.
     pub fn peek(&mut self, pattern: Pattern) -> Option<&T> {
         match self.find(pattern)? {
-            Place::Listed(index) => self.oldest.get_mut(index).map(|entry| &*entry),
+            Place::Listed(index) => self.oldest.get(index),
             Place::Mapped(age) => self.rest.get(&age),
         }
         .map(|(_, message)| message)
@@ -77,7 +77,7 @@ impl<T> Unexpected<T> {
 
     fn find(&mut self, pattern: Pattern) -> Option<Place> {
         if let Some(index) =
-            self.oldest.iter_mut().take(SEARCHED).position(|(envelope, _)| pattern.accepts(*envelope))
+            self.oldest.iter().take(SEARCHED).position(|(envelope, _)| pattern.accepts(*envelope))
         {
             return Some(Place::Listed(index));
         }
