@@ -22,7 +22,9 @@ constants! {
     /// Flags of `fi_getinfo`, besides `FI_SOURCE`.
     GETINFO_FLAGS: u64 { FI_RESCAN = 1 << 35, FI_PROV_ATTR_ONLY = 1 << 54, FI_NUMERICHOST = 1 << 55 }
     /// Flags of `fi_ep_bind`, `fi_av_insert` and `fi_mr_regattr`.
-    CONTROL_FLAGS: u64 { FI_SELECTIVE_COMPLETION = 1 << 59, FI_SYNC_ERR = 1 << 58, FI_MR_DMABUF = 1 << 40 }
+    CONTROL_FLAGS: u64 {
+        FI_SELECTIVE_COMPLETION = 1 << 59, FI_SYNC_ERR = 1 << 58, FI_MR_DMABUF = 1 << 40, FI_MR_SINGLE_USE = 1 << 41,
+    }
     /// Flags of `fi_query_atomic`.
     ATOMIC_CLASSES: u64 { FI_FETCH_ATOMIC = 1 << 58, FI_COMPARE_ATOMIC = 1 << 59 }
     DATATYPES: u32 {

@@ -38,6 +38,7 @@ const ADDED: &[(u32, &[&str])] = &[
             "fi_domain_attr.max_group_id",
             "FI_TAGGED_DIRECTED_RECV",
             "FI_TAGGED_MULTI_RECV",
+            "FI_MR_SINGLE_USE",
         ],
     ),
     (version(2, 3), &["FI_RESCAN", "FI_EFIREWALLADDR"]),

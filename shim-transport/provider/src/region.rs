@@ -14,6 +14,9 @@ use crate::transfer::{many, one};
 
 type Handle = Member<fid_mr>;
 
+/// A device's buffer in place of the pieces, a key that expires, and writes that persist.
+const REFUSED: u64 = FI_MR_DMABUF | FI_MR_SINGLE_USE | FI_RMA_PMEM;
+
 static HANDLE: fi_ops = closable(close);
 pub static OPS: fi_ops_mr = fi_ops_mr {
     size: size_of::<fi_ops_mr>(),
@@ -71,8 +74,7 @@ unsafe extern "C" fn register_pieces(
     out: *mut *mut fid_mr,
     context: Opaque,
 ) -> c_int {
-    // The pieces would then describe a device's buffer, and not be pieces at all.
-    if flags & FI_MR_DMABUF != 0 {
+    if flags & REFUSED != 0 {
         return -FI_EBADFLAGS;
     }
     // SAFETY: the contract: the memory allows `access` until the region is closed, which drops the window.

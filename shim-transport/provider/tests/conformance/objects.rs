@@ -82,3 +82,12 @@ fn a_blocking_read_ends_by_time_signal_or_entry() {
     rig[0].send(&[], untagged(0).with(FI_DELIVERY_COMPLETE));
     assert_eq!(wait(-1), 1);
 }
+
+#[test]
+fn a_region_is_refused_what_it_would_not_do() {
+    let (node, mut region, bytes) = (Node::open(Path::SingleCopy, 0), null_mut(), [0_u8; 8]);
+    for flags in [FI_MR_SINGLE_USE, FI_RMA_PMEM, FI_MR_DMABUF] {
+        let status = call!(node.domain, mr => regv, &piece(&bytes), 1, FI_REMOTE_READ, 0, 1, flags, &mut region, null_mut());
+        assert_eq!(status, -FI_EBADFLAGS as isize, "{flags:#x}");
+    }
+}
