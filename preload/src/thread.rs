@@ -48,6 +48,8 @@ pub struct Faults {
     /// The timer of its deadline.
     pub timer: Cell<c_int>,
     pub warned: Cell<bool>,
+    /// The signal that the thread is about to die of, or zero.
+    pub fatal: Cell<c_int>,
 }
 
 /// Rescue's step over a floating-point trap.

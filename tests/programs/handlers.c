@@ -35,6 +35,8 @@ SCENARIO(dispositions) {
         handle(fault, greet, SA_RESETHAND | SA_NODEFER), show(fault);
         raise(fault), show(fault);
         printf("%d\n", signal(fault, greet) == SIG_DFL), show(fault);
+        siginterrupt(fault, 1), show(fault);
+        siginterrupt(fault, 0), show(fault);
         printf("%d\n", sysv_signal(fault, SIG_IGN) == greet), show(fault);
     }
     printf("%d\n", signal(SIGKILL, greet) == SIG_ERR && errno == EINVAL);

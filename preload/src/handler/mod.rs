@@ -1,6 +1,7 @@
-//! Decides what a signal means, and ends the process as the kernel would have.
+//! Decides what a signal means.
 
 mod chain;
+mod death;
 mod in_hand;
 
 use std::ffi::c_int;
@@ -8,10 +9,11 @@ use std::ffi::c_int;
 use libc::{SIG_DFL, siginfo_t, ucontext_t};
 
 pub use self::chain::{leaving_handler, process_is_ending};
+use self::death::{die, die_now};
 use crate::arch::{self, Context, SignalFrame};
 use crate::incident::Incident;
 use crate::signals::deadline::{self, Timer};
-use crate::signals::disposition::{self, Disposition};
+use crate::signals::disposition::Disposition;
 use crate::signals::{altstack, mask};
 use crate::{crash, errno, rescue, thread};
 
@@ -44,19 +46,20 @@ unsafe extern "C-unwind" fn handle(
         // Our own code has faulted. The process was dying anyway, and should do so of its own signal.
         die_now(in_hand::fault().unwrap_or(incident).signal);
     }
+    death::complete_if_survived(signal);
     if rescue::fp_trap::handle(incident, context) {
         return;
     }
     let program = Disposition::behind(entry);
     if program.handler == SIG_DFL {
-        return die(incident, details);
+        return die(incident, details, context);
     }
     if let Some(frame) = SignalFrame::on_alternate_stack(context, entry_stack)
         && (!program.has(libc::SA_ONSTACK) || altstack::is_ours(&context.alternate_stack()))
     {
         if !has_room(&frame) {
             // Without us the kernel would have found no room either, and killed the process.
-            return die(incident, details);
+            return die(incident, details, context);
         }
         // SAFETY: the place was just written to, and this function holds nothing to drop.
         unsafe { frame.deliver_on_interrupted_stack(arch::entry_address(entry), signal, info) }
@@ -80,38 +83,6 @@ fn has_room(frame: &SignalFrame) -> bool {
     (lowest..=place.end - 8).rev().step_by(2048).all(|address| unsafe { mask::can_write(address) })
 }
 
-/// Takes the default action. The signal comes again once the handler returns, so the exit status, the core
-/// dump and the kernel's log are those of the original.
-fn die(incident: Incident, details: &siginfo_t) {
-    let faults = &thread::current().faults;
-    let first = in_hand::fault().unwrap_or(incident.traced_to(faults.returned.get()));
-    in_hand::begin(first, Timer::warning(incident.signal));
-    crash::announce_death();
-    if first.signal == libc::SIGTERM {
-        crash::note_stop(first);
-        crash::wait_for_other_ranks();
-    } else {
-        crash::report(first);
-    }
-    in_hand::finish();
-    disposition::surrender(incident.signal);
-    if !incident.recurs() {
-        // SAFETY: a thread may queue any signal for itself, and `details` is a whole `siginfo_t`.
-        let queued = unsafe {
-            libc::syscall(
-                libc::SYS_rt_tgsigqueueinfo,
-                std::process::id(),
-                thread::id(),
-                incident.signal,
-                details,
-            )
-        };
-        if queued != 0 {
-            die_now(incident.signal);
-        }
-    }
-}
-
 fn on_deadline() {
     if let Some(incident) = in_hand::fault()
         && thread::current().faults.warned.replace(true)
@@ -120,19 +91,5 @@ fn on_deadline() {
         crash::report(incident);
         crash::report_deadline();
         die_now(incident.signal);
-    }
-}
-
-fn die_now(signal: c_int) -> ! {
-    loop {
-        disposition::surrender(signal);
-        mask::unblock(signal);
-        // SAFETY: these calls take numbers. The first process of a container ignores its own signals.
-        unsafe {
-            libc::syscall(libc::SYS_tgkill, std::process::id(), thread::id(), signal);
-            if std::process::id() == 1 {
-                libc::syscall(libc::SYS_exit_group, 128 + signal);
-            }
-        }
     }
 }

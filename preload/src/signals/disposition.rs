@@ -60,7 +60,12 @@ impl Disposition {
     }
 
     fn unwrapped(self) -> Self {
-        arch::entry_number(self.handler).map_or(self, Self::behind)
+        match arch::entry_number(self.handler).map(Self::behind) {
+            None => self,
+            Some(program) if program.handler == SIG_DFL => program,
+            // `siginterrupt` changes this flag in place, behind the hooks.
+            Some(program) => Self { flags: program.flags & !SA_RESTART | self.flags & SA_RESTART, ..program },
+        }
     }
 
     /// An ignored signal stays as it is, because `exec` must hand it on. So does any, once entry points run out.
@@ -128,9 +133,9 @@ pub fn with_unwrapped<T>(signal: c_int, call: impl FnOnce() -> T) -> T {
 
 /// For a disposition that is handed to the program.
 pub fn unwrap_in_place(action: &mut sigaction) {
-    if let Some(number) = arch::entry_number(action.sa_sigaction) {
+    if arch::entry_number(action.sa_sigaction).is_some() {
         let restorer = action.sa_restorer;
-        *action = Disposition::behind(number).to_c();
+        *action = Disposition::from_c(action).unwrapped().to_c();
         action.sa_restorer = restorer.filter(|_| action.sa_flags & SA_RESTORER != 0);
     }
 }

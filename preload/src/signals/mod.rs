@@ -1,6 +1,7 @@
 //! Puts our entry points in front of the program's signal handlers, and keeps the masks, stacks and timers.
 
 pub mod altstack;
+pub mod cancellation;
 pub mod deadline;
 pub mod disposition;
 pub mod mask;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use fabtrace_record::{Address, Memory};
 
-use crate::signals::{self, altstack, mask};
+use crate::signals::{self, altstack, cancellation, mask};
 use crate::{arch, errno, thread};
 
 const STACK_SIZE: usize = 512 << 10;
@@ -42,6 +42,7 @@ pub fn enter<T: Copy>(work: impl FnOnce(&LiveMemory) -> T) -> Option<T> {
     if thread.in_workspace.get() {
         return None;
     }
+    let _cancellation = cancellation::Postponed::new();
     let _errno = errno::Saved::new();
     let _mask = mask::Changed::to_faults_only();
     let process = std::process::id();

@@ -15,7 +15,7 @@ pub use self::links::LINK_ENTRY_SIZE;
 pub(crate) use self::links::{export_through, export_versioned, link_entries, through_link};
 pub use self::probe::{copy_if_readable, resume_failed_copy};
 pub use self::stacks::{SignalFrame, abandon_stack, call_on_stack};
-pub use self::step::{Step, mend_x87};
+pub use self::step::{Step, mend_x87, trap_after_instruction, unblock_on_return};
 pub(crate) use self::storage::reserve_thread_storage;
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};

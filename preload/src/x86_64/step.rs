@@ -1,4 +1,6 @@
-//! Runs one instruction with the floating-point traps off.
+//! Changes how an interrupted thread goes on, as to run one instruction with the floating-point traps off.
+
+use std::ffi::c_int;
 
 use fabtrace_record::Address;
 use fabtrace_record::x86_64::Registers;
@@ -33,11 +35,11 @@ struct Detour {
 impl Step {
     /// Makes the interrupted instruction run untrapped, with these signals blocked, and SIGTRAP follow it.
     pub fn again(context: Context, blocked: u64) -> Self {
-        with_saved(context, |general, fp, mask| {
+        trap_after_instruction(context);
+        with_saved(context, |_, fp, mask| {
             let trapping_flags = !fp.mxcsr >> MASK_SHIFT & u32::from(EXCEPTION_FLAGS);
             let step = Self { mxcsr: fp.mxcsr & !trapping_flags, blocked: *mask, detour: None };
             fp.mxcsr |= u32::from(EXCEPTION_FLAGS) << MASK_SHIFT;
-            general[libc::REG_EFL as usize] |= TRAP_FLAG;
             *mask = blocked;
             step
         })
@@ -67,6 +69,15 @@ impl Step {
             }
         });
     }
+}
+
+/// Makes SIGTRAP follow the interrupted instruction, if that completes.
+pub fn trap_after_instruction(context: Context) {
+    with_saved(context, |general, _, _| general[libc::REG_EFL as usize] |= TRAP_FLAG);
+}
+
+pub fn unblock_on_return(context: Context, signal: c_int) {
+    with_saved(context, |_, _, mask| *mask &= !(1 << (signal - 1)));
 }
 
 /// Withdraws x87's trap, and may give one of its registers, counted from the top, a new value.
