@@ -40,6 +40,11 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// Whether a machine check found the memory at the address damaged.
+    pub fn is_hardware_error(&self) -> bool {
+        self.code.as_deref().is_some_and(|code| code.starts_with("BUS_MCEERR_"))
+    }
+
     /// A fault of which only the signal is known.
     pub fn of(signal: Signal) -> Self {
         Self {

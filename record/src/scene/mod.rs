@@ -7,6 +7,8 @@ use crate::image::{Image, abort_message};
 use crate::x86_64::{FpState, Registers};
 use crate::{Address, Cpu, Fault, FaultKind, Mapping, Memory, Signal};
 
+const SI_TIMER: i32 = -2;
+
 /// Everything known about a thread at the moment of a signal.
 pub struct Scene<'a, M> {
     pub signal: Signal,
@@ -32,7 +34,8 @@ impl<M: Memory> Scene<'_, M> {
         let mut fault = Fault::of(self.signal);
         fault.code = self.signal.code_name(self.code).map(str::to_owned);
         if self.code <= 0 {
-            fault.sender = self.sender;
+            // A timer's signal has the timer's number where another has its sender.
+            fault.sender = self.sender.filter(|_| self.code != SI_TIMER);
             fault.kind = Some(if self.sender.is_some() { FaultKind::Sent } else { FaultKind::Raised });
             if self.signal == Signal::ABRT && self.sender.is_none() {
                 fault.message = abort_message(self.memory, self.images);

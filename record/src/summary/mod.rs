@@ -13,6 +13,7 @@ use crate::FaultKind;
 
 const PREFIX: &str = "fabtrace: [";
 const RESCUED: &str = "rescued from ";
+const HARDWARE_ERROR: &str = "the hardware found that memory damaged";
 const CLAUSE_SEPARATOR: &str = "; ";
 const FRAME_SEPARATOR: &str = " < ";
 const CALL_SEPARATOR: &str = " > ";

@@ -1,4 +1,6 @@
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED, calls};
+use super::{
+    CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, HARDWARE_ERROR, KINDS, PREFIX, RESCUED, calls,
+};
 use crate::{
     Access, Cpu, Ending, Fault, FpException, FpUnit, Frame, Instruction, Limit, Mapping, Process, Record,
     Rescue, Signal,
@@ -111,6 +113,8 @@ fn add_detail(fault: &mut Fault, clause: &str) -> Option<()> {
     {
         let path = (path != "anonymous memory").then(|| path.to_owned());
         fault.mapping = Some(Mapping { permissions: permissions.to_owned(), path, ..Mapping::default() });
+    } else if clause == HARDWARE_ERROR {
+        fault.code = Some("BUS_MCEERR_AR".to_owned());
     } else {
         fault.sender = Some(clause.strip_prefix("sender: pid ")?.parse().ok()?);
     }

@@ -1,6 +1,8 @@
 use std::fmt::Display;
 
-use super::{CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, KINDS, PREFIX, RESCUED, calls};
+use super::{
+    CALL_SEPARATOR, CLAUSE_SEPARATOR, FRAME_SEPARATOR, HARDWARE_ERROR, KINDS, PREFIX, RESCUED, calls,
+};
 use crate::owner::{Owner, blame, serves_start_up};
 use crate::user_data::may_be_reduction;
 use crate::{Fault, FaultKind, Frame, Process, Record, Rescue, file_name, telling};
@@ -109,6 +111,7 @@ fn details(record: &Record, fault: &Fault) -> String {
             format!("mapped {} from {path}", mapping.permissions)
         }),
         stack_limit.and_then(|limit| limit.soft).map(|bytes| format!("stack limit: {} KiB", bytes / 1024)),
+        fault.is_hardware_error().then(|| HARDWARE_ERROR.to_owned()),
         fault.sender.map(|pid| format!("sender: pid {pid}")),
     ])
 }

@@ -1,6 +1,7 @@
 //! The preloaded library, from a fault to its verdict.
 
 mod coexistence;
+mod endings;
 mod faults;
 mod handlers;
 mod hardships;

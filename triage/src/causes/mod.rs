@@ -118,7 +118,8 @@ fn reasoning(cause: Cause) -> impl Iterator<Item = &'static dyn Reasoning> {
 }
 
 pub fn explain(crash: &Crash, case: &Case) -> Finding {
-    traced::crash(crash)
+    unknown::lost_page(crash)
+        .or_else(|| traced::crash(crash))
         .or_else(|| ALL.iter().find_map(|(_, cause)| cause.crash(crash, case)))
         .unwrap_or_else(|| unknown::crash(crash))
 }

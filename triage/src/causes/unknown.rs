@@ -1,6 +1,6 @@
 //! The evidence isn't enough. The finding lists the suspects, and the command that would settle it.
 
-use fabtrace_record::{Ending, FaultKind, Signal};
+use fabtrace_record::{Access, Ending, FaultKind, Signal, file_name};
 
 use super::advice::{as_rank, rerun_under_fabtrace};
 use super::standstill::Standstill;
@@ -67,6 +67,10 @@ impl Reasoning for Unknown {
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if finding.facts.signal == Some(Signal::BUS) && finding.suspects.is_empty() {
+            let look = "Look for errors of the memory or the file system in that node's kernel log.";
+            return vec![Remedy::new(look).run("dmesg -T | tail -n 50".to_owned())];
+        }
         let mut remedies: Vec<_> =
             finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).take(2).collect();
         if setup.is_under_run {
@@ -110,11 +114,37 @@ fn test(suspect: Cause, setup: &Setup) -> Option<Remedy> {
     Some(Remedy::new(what).run(command))
 }
 
+/// For a bus error at a sound address, which says nothing about the code that it struck.
+pub(super) fn lost_page(crash: &Crash) -> Option<Finding> {
+    let fault = crash.fault;
+    let is_binary = |path: &&str| {
+        fault.access == Some(Access::Execute)
+            || file_name(path).split(['.', ' ']).skip(1).any(|part| part == "so")
+    };
+    let summary = if fault.is_hardware_error() {
+        "the node's memory had an error that the hardware could not correct; the program itself did not fault"
+            .to_owned()
+    } else {
+        let path = fault.mapping.as_ref()?.path.as_deref().filter(|_| fault.signal == Signal::BUS);
+        format!(
+            "a page of {} could not be read: the file was overwritten while the job ran, or its file system failed",
+            path.filter(is_binary)?
+        )
+    };
+    let mut finding = Finding::new(Cause::Unknown, Confidence::Low, summary);
+    finding.facts.signal = Some(Signal::BUS);
+    Some(finding)
+}
+
 /// For a crash that no cause claims.
 pub(super) fn crash(crash: &Crash) -> Finding {
     let signal = crash.fault.signal;
     if crash.is(FaultKind::Sent) {
-        let sender = crash.fault.sender.map_or("another process".to_owned(), |pid| format!("process {pid}"));
+        let sender = match (crash.fault.sender, crash.fault.code.as_deref()) {
+            (Some(pid), _) => format!("process {pid}"),
+            (None, Some("SI_TIMER")) => "one of the process's timers".to_owned(),
+            (None, _) => "another process".to_owned(),
+        };
         let summary = format!("{sender} sent {signal}; the program itself did not fault");
         let mut finding = Finding::new(Cause::Unknown, Confidence::Low, summary);
         finding.facts.signal = Some(signal);
