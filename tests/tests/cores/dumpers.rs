@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fabtrace_tests::Lab;
 use serde_json::json;
 
-use crate::{DIES, answer, core_of, dumping, functions, kernel_core, report_on, triage, warnings};
+use crate::{DIES, ENDINGS, answer, core_of, dumping, functions, kernel_core, report_on, triage, warnings};
 
 fn gdbs_core(lab: &Lab, program: &Path, commands: &[&str]) -> PathBuf {
     let commands = commands.iter().chain(&["gcore dump"]).flat_map(|command| ["-ex", command]);
@@ -194,6 +194,17 @@ fn a_cut_core_gives_what_it_can_and_says_what_is_lost() {
         let outcome = triage(&lab).arg("stump").run();
         assert!(outcome.status.code() == Some(2) && outcome.stderr.contains(words), "{outcome:?}");
     }
+}
+
+#[test]
+fn a_filtered_core_says_what_it_lacks() {
+    let lab = Lab::new();
+    let core = kernel_core(&lab, &lab.compile(ENDINGS, &["-pthread", "-w"]), &["dumps_no_memory"]);
+    let report = report_on(&lab, &core);
+    assert!(
+        report["verdict"]["cause"] == "memory-fault" && warnings(&report).contains("coredump_filter"),
+        "{report}"
+    );
 }
 
 #[test]

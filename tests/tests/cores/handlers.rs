@@ -3,7 +3,7 @@
 use fabtrace_tests::Lab;
 use serde_json::Value;
 
-use crate::{DIES, answer, core_of, dumping, functions, kernel_core, report_on};
+use crate::{DIES, ENDINGS, answer, core_of, dumping, functions, kernel_core, report_on};
 
 const HANDLERS: [&str; 10] = [
     "reraise",
@@ -135,4 +135,13 @@ fn an_x87_trap_is_blamed_on_the_library_that_had_returned() {
     let program = lab.compile(source, &["-Wl,--no-as-needed", library.to_str().unwrap()]);
     let verdict = &report_on(&lab, &kernel_core(&lab, &program, &["quotient", "zero"]))["verdict"];
     assert_eq!([&verdict["cause"], &verdict["facts"]["function"]], ["fp-trap-in-library", "quotient"]);
+}
+
+#[test]
+fn a_stuck_handlers_fault_is_found_after_the_quit_key() {
+    let lab = Lab::new();
+    let core =
+        kernel_core(&lab, &lab.compile(ENDINGS, &["-pthread", "-w"]), &["quit_key_while_a_handler_hangs"]);
+    let verdict = &report_on(&lab, &core)["verdict"];
+    assert_eq!([&verdict["cause"], &verdict["facts"]["function"]], ["memory-fault", "fault_when_ready"]);
 }

@@ -13,6 +13,7 @@ use fabtrace_tests::{Job, Lab};
 use serde_json::Value;
 
 const DIES: &str = "tests/programs/dies.c";
+const ENDINGS: &str = "tests/programs/endings.c";
 
 /// The words before a command that let it dump core. A small stack keeps the core of an overflow small.
 const DUMPING: [&str; 4] = ["prlimit", "--core=unlimited", "--stack=1048576", "--"];

@@ -8,6 +8,8 @@ use super::x86_64::{Clues, Moment, SignalFrame};
 
 /// The signals whose handlers report a crash. Any other handler that a thread was in is part of its work.
 const FATAL: [Signal; 5] = [Signal::ILL, Signal::FPE, Signal::SEGV, Signal::BUS, Signal::ABRT];
+/// These dump core too, but are a user's or a scheduler's way to end a job.
+pub(super) const STOPS: [Signal; 2] = [Signal(libc::SIGQUIT), Signal(libc::SIGXCPU)];
 
 pub(super) struct FirstFault {
     /// An index into the core's threads.
@@ -27,7 +29,10 @@ pub(super) fn find(clues: &Clues<impl Memory>, notes: &Notes, stacks: &[Vec<Step
     };
     let own = under_handlers(0).or_else(|| Some(last_signal(clues, dying, last?)));
     // While one thread's handler is busy or stuck, another thread or the user may end the process.
-    let is_asked_for = own.as_ref().is_none_or(|own| own.moment.code.is_some_and(|code| code <= 0));
+    // A terminal's SIGQUIT and a limit's SIGXCPU come with the kernel's code, as faults do.
+    let is_asked_for = own.as_ref().is_none_or(|FirstFault { moment, .. }| {
+        STOPS.contains(&moment.signal) || moment.code.is_some_and(|code| code <= 0)
+    });
     (1..stacks.len()).filter(|_| is_asked_for).find_map(under_handlers).or(own)
 }
 

@@ -6,7 +6,7 @@ use fabtrace_record::{
 
 use super::dump::Dump;
 use super::environment;
-use super::first_fault::{self, FirstFault};
+use super::first_fault::{self, FirstFault, STOPS};
 use super::modules::Modules;
 use super::notes::SignalInfo;
 use super::x86_64::{self, Clues};
@@ -14,8 +14,6 @@ use crate::evidence::{Evidence, Origin, Quote, Witness};
 use crate::symbols::Search;
 
 const THREAD_LIMIT: usize = 1024;
-/// These dump core too, but are a user's or a scheduler's way to end a job.
-const STOPS: [Signal; 2] = [Signal(libc::SIGQUIT), Signal(libc::SIGXCPU)];
 
 pub(super) fn add(
     source: &str,
@@ -136,8 +134,8 @@ fn provenance(dump: &Dump, first: Option<&FirstFault>) -> String {
 fn gaps(dump: &Dump, record: &Record) -> Vec<String> {
     let mut gaps = Vec::new();
     let (size, whole) = dump.sizes;
+    let lost = |address: Option<_>| address.is_some_and(|address| dump.bytes_at(address).is_none());
     if size < whole {
-        let lost = |address: Option<_>| address.is_some_and(|address| dump.bytes_at(address).is_none());
         let loss =
             match (lost(record.registers.get("rsp").copied()), lost(dump.notes.auxiliary(libc::AT_EXECFN))) {
                 (true, true) => ", without the stack or the variables that give the rank",
@@ -148,6 +146,12 @@ fn gaps(dump: &Dump, record: &Record) -> Vec<String> {
         gaps.push(format!(
             "the core is cut at {size} of its {whole} bytes{loss}; check `ulimit -c` and the disk quota"
         ));
+    } else if lost(dump.notes.auxiliary(libc::AT_EXECFN)) {
+        gaps.push(
+            "the core leaves out the stacks and the variables that give the rank; check that the job's \
+             /proc/self/coredump_filter has bit 0 set"
+                .to_owned(),
+        );
     }
     let count = dump.notes.threads.len();
     if count > THREAD_LIMIT {
