@@ -197,6 +197,7 @@ fn a_cut_core_gives_what_it_can_and_says_what_is_lost() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_filtered_core_says_what_it_lacks() {
     let lab = Lab::new();
     let core = kernel_core(&lab, &lab.compile(ENDINGS, &["-pthread", "-w"]), &["dumps_no_memory"]);

@@ -138,6 +138,7 @@ fn an_x87_trap_is_blamed_on_the_library_that_had_returned() {
 }
 
 #[test]
+#[ignore = "needs the kernel's cores"]
 fn a_stuck_handlers_fault_is_found_after_the_quit_key() {
     let lab = Lab::new();
     let core =
