@@ -47,7 +47,7 @@ fn a_panic_of_its_own_changes_nothing() {
     let panic = symbols.lines().find(|name| name.ends_with("7raw_vec17capacity_overflow")).unwrap();
     let script = format!(
         "set startup-with-shell off\nset environment LD_PRELOAD={}\nhandle SIGSEGV stop pass\nrun without_malloc\n\
-         handle SIGSEGV nostop\ntbreak *getrlimit\ncontinue\nset $pc = {panic}\ncontinue\n",
+         handle SIGSEGV nostop\ntbreak gethostname\ncontinue\nset $pc = {panic}\ncontinue\n",
         library().display()
     );
     let gdb = lab.command("gdb").args(["-nx", "-batch", "-x"]).arg(lab.write("script", script)).arg(program);
