@@ -3,8 +3,8 @@
 //! A test that needs any of it is marked `#[ignore = "needs ..."]`, and `make test-lab` runs those.
 
 use std::env;
-use std::path::Path;
-use std::process::Command;
+
+use crate::Job;
 
 /// From `scripts/packages/test-lab`, or the scripts that start such programs.
 const LAB_PROGRAMS: [&str; 5] = ["chromium", "debuginfod", "eu-stack", "slurm", "vm"];
@@ -18,14 +18,10 @@ pub fn needs_lab(what: &str) {
     );
 }
 
-/// Looks into the lines of a shell's script too.
 #[track_caller]
-pub(crate) fn check_programs(command: &Command) {
-    let arguments = command.get_args().chain([command.get_program()]).filter_map(|word| word.to_str());
-    for word in arguments.flat_map(str::split_whitespace) {
-        if let Some(program) = LAB_PROGRAMS.iter().find(|program| Path::new(word).ends_with(program)) {
-            needs_lab(program);
-        }
+pub(crate) fn check_programs(job: &Job) {
+    if let Some(program) = LAB_PROGRAMS.iter().find(|program| job.names(program)) {
+        needs_lab(program);
     }
 }
 

@@ -117,6 +117,7 @@ fn denied_cross_memory_attach_is_not_the_cause_where_it_is_survived() {
 }
 
 #[test]
+#[ignore = "needs Debian 12's UCX, which loads no GPU runtime"]
 fn a_buffer_on_a_stand_in_gpu_is_told_from_a_bad_one() {
     let lab = Lab::new();
     let runtime = lab.compile("tests/programs/tracing/gpu-runtime.c", &["-shared", "-fPIC"]);
