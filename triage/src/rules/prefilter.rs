@@ -19,9 +19,9 @@ const END: u32 = u32::MAX;
 
 pub struct Prefilter {
     anchors: Vec<Anchor>,
-    /// For each bucket, one bit for each hash in it.
+    /// For each bucket, one bit for each hash in it: those of the samples, and those of the whole windows.
     filter: Box<[u64; 1 << BUCKET_BITS]>,
-    /// Chains of entries. Entry `n` is the sample at offset `n % STRIDE` in the window of anchor `n / STRIDE`.
+    /// Chains of entries, by the hashes of their windows. Entry `n` is that of anchor `n`.
     heads: Vec<u32>,
     entries: Vec<Entry>,
     pub(super) skips_numbers: bool,
@@ -44,7 +44,7 @@ fn load(bytes: &[u8]) -> u64 {
 }
 
 fn hash(word: u64) -> u32 {
-    ((word & SAMPLE_MASK).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
+    (word.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
 }
 
 fn bucket(hash: u32) -> usize {
@@ -55,15 +55,15 @@ impl Prefilter {
     pub(super) fn new(anchors: Vec<Anchor>) -> Self {
         let mut filter = Box::new([0; _]);
         let mut heads = vec![END; 1 << BUCKET_BITS];
-        let mut entries = Vec::with_capacity(anchors.len() * STRIDE);
+        let mut entries = Vec::with_capacity(anchors.len());
         for anchor in &anchors {
-            let window = load(&anchor.text[usize::from(anchor.window)..]);
-            for offset in 0..STRIDE {
-                let hash = hash(window >> (8 * offset));
+            let window = load(&anchor.text[usize::from(anchor.window)..]) & NO_CASE;
+            let samples = (0..STRIDE).map(|offset| window >> (8 * offset) & SAMPLE_MASK);
+            for hash in samples.chain([window]).map(hash) {
                 filter[bucket(hash)] |= 1 << (hash % 64);
-                let next = std::mem::replace(&mut heads[bucket(hash)], entries.len() as u32);
-                entries.push(Entry { window: window & NO_CASE, next });
             }
+            let next = std::mem::replace(&mut heads[bucket(hash(window))], entries.len() as u32);
+            entries.push(Entry { window, next });
         }
         let skips_numbers =
             anchors.iter().all(|anchor| holds_letter(&anchor.text[usize::from(anchor.window)..][..WINDOW]));
@@ -106,7 +106,8 @@ impl Prefilter {
                 at += BATCH * STRIDE;
                 continue;
             }
-            let marks: [u64; BATCH] = std::array::from_fn(|n| self.mark(load(&batch[n * STRIDE..])));
+            let marks: [u64; BATCH] =
+                std::array::from_fn(|n| self.mark(load(&batch[n * STRIDE..]) & SAMPLE_MASK));
             if marks.iter().fold(0, |any, mark| any | mark) & 1 != 0 {
                 let mut passed = marks.iter().rev().fold(0, |bits, mark| bits << 1 | mark & 1);
                 while passed != 0 {
@@ -119,7 +120,7 @@ impl Prefilter {
         (at..text.len()).step_by(STRIDE).try_for_each(|at| self.confirm(text, at, &mut found))
     }
 
-    /// Its lowest bit tells whether the sample may be an anchor's.
+    /// Its lowest bit tells whether the sample or window may be an anchor's.
     fn mark(&self, word: u64) -> u64 {
         let hash = hash(word);
         self.filter[bucket(hash)] >> (hash % 64)
@@ -131,17 +132,20 @@ impl Prefilter {
         at: usize,
         found: &mut impl FnMut(usize, &Anchor) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
-        let hash = hash(load(&text[at..]));
-        let mut number = self.heads[bucket(hash)] as usize;
-        while let Some(entry) = self.entries.get(number) {
-            if let Some(window) = at.checked_sub(number % STRIDE)
-                && let Some(&bytes) = text[window..].first_chunk()
-                && u64::from_le_bytes(bytes) & NO_CASE == entry.window
-                && surrounds(&self.anchors[number / STRIDE], text, window)
-            {
-                found(at, &self.anchors[number / STRIDE])?;
+        // Hundreds of anchors share a sample such as "initi", and few a whole window.
+        for start in at.saturating_sub(STRIDE - 1)..=at {
+            let Some(&bytes) = text[start..].first_chunk() else { break };
+            let window = u64::from_le_bytes(bytes) & NO_CASE;
+            if self.mark(window) & 1 == 0 {
+                continue;
             }
-            number = entry.next as usize;
+            let mut number = self.heads[bucket(hash(window))] as usize;
+            while let Some(entry) = self.entries.get(number) {
+                if entry.window == window && surrounds(&self.anchors[number], text, start) {
+                    found(at, &self.anchors[number])?;
+                }
+                number = entry.next as usize;
+            }
         }
         ControlFlow::Continue(())
     }
