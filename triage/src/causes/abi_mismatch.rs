@@ -8,6 +8,7 @@ use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct AbiMismatch;
 
@@ -48,7 +49,8 @@ impl Reasoning for AbiMismatch {
             finding.cause,
             Cause::Unknown | Cause::LibraryBug | Cause::MpiUsageError | Cause::MemoryFault
         );
-        let quote = listed_twice(case).filter(|_| is_vague && finding.confidence < Confidence::High)?;
+        let is_open = finding.confidence < Confidence::High || finding.cause == Cause::MpiUsageError;
+        let quote = listed_twice(case).or_else(|| linked_twice(case)).filter(|_| is_vague && is_open)?;
         let summary = format!("the program is linked to two MPIs: {}", finding.summary);
         Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, summary).citing(quote))
     }
@@ -105,4 +107,13 @@ fn listed_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
     });
     let (_, second) = two_mpis(listed)?;
     Some(&case.clue(|fact| matches!(fact, Fact::Library { name, .. } if name == second))?.quote)
+}
+
+/// The linker's warning that a library needs another MPI than the program does.
+fn linked_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
+    let warning = case.messages(Role::Warning).find(|warning| {
+        warning.cause == Some(Cause::AbiMismatch)
+            && warning.fact("library").is_some_and(|name| name.starts_with("libmpi"))
+    });
+    warning?.quotes.first()
 }

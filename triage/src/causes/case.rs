@@ -20,6 +20,8 @@ pub struct Case<'a> {
     pub setup: Setup,
     /// For each text, its place in the order read, and the lines at which its episodes begin.
     texts: HashMap<&'a str, (usize, Vec<u64>)>,
+    /// By a text's place in that order, the numbers of its lines of ordinary output.
+    output: HashMap<usize, &'a [u64]>,
 }
 
 /// Where something stands in the texts. Records and cores stand after them all.
@@ -64,7 +66,11 @@ impl<'a> Case<'a> {
             let (_, breaks) = texts.entry(quote.source.as_str()).or_insert((number, Vec::new()));
             breaks.extend(quote.line.filter(|_| is_break));
         }
-        Self { evidence, processes, setup, texts }
+        let numbered = |(source, lines): (&'a String, &'a Vec<u64>)| {
+            Some((texts.get(source.as_str())?.0, lines.as_slice()))
+        };
+        let output = evidence.output.iter().filter_map(numbered).collect();
+        Self { evidence, processes, setup, texts, output }
     }
 
     pub fn place(&self, quote: &Quote) -> Place {
@@ -76,11 +82,15 @@ impl<'a> Case<'a> {
 
     /// How many lines of ordinary output follow a message's last repeat, up to `end` if that is in its text.
     pub fn output_after(&self, message: &Message, end: Place) -> usize {
-        let quote = &message.quotes[0];
-        let lines = self.evidence.output.get(&quote.source).map_or(&[][..], Vec::as_slice);
-        let end = if self.place(quote).text == end.text { end.line } else { u64::MAX };
+        self.output_between(Place { line: message.last_line, ..self.place(&message.quotes[0]) }, end)
+    }
+
+    /// The same, from any place.
+    pub fn output_between(&self, start: Place, end: Place) -> usize {
+        let lines = self.output.get(&start.text).copied().unwrap_or_default();
+        let end = if start.text == end.text { end.line } else { u64::MAX };
         let up_to = |last| lines.partition_point(|line| *line <= last);
-        up_to(end).saturating_sub(up_to(message.last_line))
+        up_to(end).saturating_sub(up_to(start.line))
     }
 
     pub fn messages(&self, role: Role) -> impl DoubleEndedIterator<Item = &'a Message> + use<'a> {

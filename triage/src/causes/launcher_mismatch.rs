@@ -4,8 +4,9 @@ use fabtrace_record::file_name;
 
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Launcher, Mpi, Quote, Remark, Setup};
+use crate::evidence::{Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct LauncherMismatch;
 
@@ -34,18 +35,8 @@ impl Reasoning for LauncherMismatch {
         Some(finding)
     }
 
-    /// MPICH refuses a rank because the communicator has only one, though several were launched.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        let is_alone = |quote: &&Quote| quote.text.trim_end().ends_with("nonnegative and less than 1");
-        let refusal =
-            finding.evidence.iter().find(is_alone).filter(|_| finding.cause == Cause::MpiUsageError)?;
-        let launch = case.evidence.clues.iter().rfind(|clue| {
-            matches!(clue.fact, Fact::Launch { .. }) && case.place(&clue.quote) <= case.place(refusal)
-        })?;
-        let Fact::Launch { launcher, ranks: Some(2..) } = &launch.fact else { return None };
-        let summary = "several ranks were launched, but MPI knows of only one";
-        let revised = finding.clone().recast(Cause::LauncherMismatch, Confidence::Medium, summary);
-        Some(Finding { culprit: Some(file_name(launcher).to_owned()), ..revised }.citing(&launch.quote))
+        refused_rank(finding, case).or_else(|| two_voices(finding, case))
     }
 
     /// A launcher whose path names one family of MPI, and a program linked to the other.
@@ -78,4 +69,45 @@ impl Reasoning for LauncherMismatch {
         };
         if setup.launcher == Some(Launcher::Srun) { vec![plugin, own] } else { vec![own] }
     }
+}
+
+/// MPICH refuses a rank because the communicator has only one, though several were launched.
+fn refused_rank(finding: &Finding, case: &Case) -> Option<Finding> {
+    let is_alone = |quote: &&Quote| quote.text.trim_end().ends_with("nonnegative and less than 1");
+    let refusal = finding.evidence.iter().find(is_alone).filter(|_| finding.cause == Cause::MpiUsageError)?;
+    let launch = case.evidence.clues.iter().rfind(|clue| {
+        matches!(clue.fact, Fact::Launch { .. }) && case.place(&clue.quote) <= case.place(refusal)
+    })?;
+    let Fact::Launch { launcher, ranks: Some(2..) } = &launch.fact else { return None };
+    let summary = "several ranks were launched, but MPI knows of only one";
+    let revised = finding.clone().recast(Cause::LauncherMismatch, Confidence::Medium, summary);
+    Some(Finding { culprit: Some(file_name(launcher).to_owned()), ..revised }.citing(&launch.quote))
+}
+
+/// In one run, the library speaks as one family of MPI and the launcher as the other.
+fn two_voices(finding: &Finding, case: &Case) -> Option<Finding> {
+    use Cause::*;
+    matches!(finding.cause, Unknown | ApplicationAbort | MpiUsageError | LibraryBug).then_some(())?;
+    let failure = case.place(finding.evidence.first()?);
+    let voice = |name, value| {
+        let is_near = |message: &&Message| {
+            let place = case.place(&message.quotes[0]);
+            (place.text, place.episode) == (failure.text, failure.episode)
+        };
+        let mut messages = case.messages(Role::Symptom).chain(case.messages(Role::Aftermath)).filter(is_near);
+        Some(&messages.find(|message| message.fact(name) == Some(value))?.quotes[0])
+    };
+    let pairs =
+        [("mpich", "mpirun", "an MPICH", "Open MPI's"), ("open-mpi", "hydra", "Open MPI", "an MPICH's")];
+    pairs.into_iter().find_map(|(library, launcher, program, owner)| {
+        let quotes = (voice("library_family", library)?, voice("launcher", launcher)?);
+        let summary = format!("the program's messages are those of {program}, but the launcher is {owner}");
+        Some(
+            finding
+                .clone()
+                .recast(LauncherMismatch, Confidence::Medium, summary)
+                .citing(quotes.0)
+                .citing(quotes.1),
+        )
+    })
 }

@@ -144,7 +144,14 @@ impl<'a> Story<'a> {
         use Cause::*;
         let has_way_round = matches!(
             error.cause,
-            Some(LaunchConfig | ProviderUnavailable | ShmExhausted | CmaDenied | MemlockLimit)
+            Some(
+                LaunchConfig
+                    | ProviderUnavailable
+                    | ShmExhausted
+                    | CmaDenied
+                    | MemlockLimit
+                    | NetworkUnreachable
+            )
         );
         has_way_round
             && error.strength < Strength::Strong
@@ -214,7 +221,12 @@ impl<'a> Story<'a> {
         let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().all(is_outlived))?;
         let end = self.case.place(quote);
-        let goes_on = outlasts(end, Strength::Weak, 1) && self.outlives_warnings(end);
+        // An error's own text may run over a few lines.
+        let is_outlasted =
+            |complaint| self.case.output_between(self.case.place(complaint), end) as u64 >= ENOUGH;
+        let goes_on = outlasts(end, Strength::Weak, 1)
+            && self.outlives_warnings(end)
+            && self.case.complaints().all(is_outlasted);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
         goes_on.then_some(Proof { confidence: Confidence::Low, summary, quote: Some(quote) })
     }

@@ -8,6 +8,7 @@ use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
 use crate::evidence::{Fact, Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
+use crate::rules::Role;
 
 /// Sets a candidate against the others of its episode, and against the job's context.
 pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
@@ -19,7 +20,7 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     for other in &agreeing {
         absorb(&mut finding, &other.finding);
     }
-    if rivals().any(|other| other.contradicts(chosen)) {
+    if rivals().any(|other| other.contradicts(chosen)) || may_be_outlived(chosen, case) {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     } else if agreeing.iter().any(|other| other.corroborates(chosen))
         || is_unrivalled(chosen, all, case)
@@ -80,6 +81,18 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         && case.failed_call().is_none_or(|(_, call)| fits(call))
         && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
         && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
+}
+
+/// The job printed on and on after the message, and no launcher tells of a failure.
+fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
+    const LONG: usize = 500;
+    let mut all_messages = case.evidence.messages.iter();
+    let is_outlived = |message: &Message| case.output_after(message, Place::OUTSIDE) >= LONG;
+    chosen.basis == Basis::Message
+        && case.processes.is_empty()
+        && all_messages.all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath))
+        && case.messages(Role::Cause).all(is_outlived)
+        && case.messages(Role::Cause).next().is_some()
 }
 
 /// All that is in doubt about a grave warning is whether the job went on, and it did not.

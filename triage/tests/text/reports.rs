@@ -344,3 +344,40 @@ fn an_exit_code_that_is_a_signal_is_no_exit() {
         ),
     ]);
 }
+
+#[test]
+fn two_mpis_show_in_who_speaks_and_in_what_the_linker_said() {
+    let open_mpi = "mpirun detected that one or more processes exited with non-zero status, thus causing";
+    let hydra = "=   BAD TERMINATION OF ONE OF YOUR APPLICATION PROCESSES";
+    let failed = "*** An error occurred in MPI_Barrier";
+    let linker = "ld: warning: libmpi.so.40, needed by /usr/lib/libsolver.so, may conflict with libmpi.so.12";
+    let invalid = "Fatal error in PMPI_Send: Invalid rank, error stack:";
+    check(&[
+        (&[ABORT, open_mpi], LauncherMismatch, Medium),
+        (&[ABORT, hydra], ApplicationAbort, Medium),
+        (&[failed, hydra], LauncherMismatch, Medium),
+        (&[failed, open_mpi], Unknown, Low),
+        (&[linker, invalid], AbiMismatch, Medium),
+        (&[invalid], MpiUsageError, High),
+    ]);
+}
+
+#[test]
+fn an_error_counts_for_less_the_more_the_job_prints_after_it() {
+    let after =
+        |first: &str, lines| diagnose(format!("{first}\n{}", "cells moved 12\n".repeat(lines))).verdict;
+    let unknown = "Error in loader: the table is empty";
+    assert_eq!((after(unknown, 4).cause, after(unknown, 40).cause), (ApplicationAbort, NoFailure));
+    let known = "Warning! ***HDF5 library version mismatched error***";
+    assert_eq!((after(known, 40).confidence, after(known, 600).confidence), (High, Medium));
+}
+
+#[test]
+fn an_unknown_error_is_guessed_by_its_words() {
+    check(&[
+        (&["grid::init: allocate() error, stat = 41"], OutOfMemory, Low),
+        (&["relay: error: gave up after 40 retries of a packet"], FabricLinkError, Low),
+        (&["ERROR: this build requires AVX-512 instructions"], IsaMismatch, Low),
+        (&["driver: error: the wallclock budget has expired"], TimeLimit, Low),
+    ]);
+}

@@ -1,72 +1,6 @@
 //! Lines that sound like an error, though no rule knows them.
 
-use crate::cause::Cause;
 use crate::readers::text::words::{has_any, starts_with_any};
-
-/// A line has a topic if it has one word of each list. The narrower come first.
-const TOPICS: &[(Cause, &[&str], &[&str])] = &[
-    (
-        Cause::GpuToolkitMismatch,
-        &["cuda", "rocm", "nvidia", "gpu"],
-        &["version", "compute capability", "architecture", "toolkit"],
-    ),
-    (
-        Cause::GpuBufferUnsupported,
-        &["cuda", "rocm", "gpu", "device buffer", "device memory", "device pointer"],
-        &["aware", "memory type", "gpudirect", "mpi_"],
-    ),
-    (
-        Cause::ShmExhausted,
-        &["shared memory", "shared-memory", "/dev/shm", "shm_"],
-        &["creat", "alloc", "map", "attach", "open", "space"],
-    ),
-    (Cause::MemlockLimit, &["regist", " pin", " lock"], &["memory", " mr ", "pages"]),
-    (Cause::OutOfMemory, &["alloc"], &["memory", "bytes", "array", "buffer", "malloc"]),
-    (
-        Cause::OutOfMemory,
-        &["memory"],
-        &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted"],
-    ),
-    (Cause::AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ"]),
-    (Cause::MissingLibrary, &[".so", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
-    (
-        Cause::LauncherMismatch,
-        &[" pmi", "_pmi", "process manager"],
-        &["init", "connect", "version", "support"],
-    ),
-    (
-        Cause::ProviderUnavailable,
-        &[
-            "fabric",
-            "provider",
-            " hca",
-            " nic ",
-            "infiniband",
-            "verbs",
-            "rdma",
-            " psm",
-            " ofi ",
-            " hfi",
-            "ib device",
-        ],
-        &["init", "open", " find", "found", "availab", "select", "no such", "support"],
-    ),
-    (
-        Cause::NetworkUnreachable,
-        &["connect", "resolve", " reach"],
-        &["host", "socket", "peer", "server", "address", " port"],
-    ),
-    (
-        Cause::ResourceLimit,
-        &["too many", "exhausted", "ran out of"],
-        &["files", "threads", "processes", "contexts", "handles", "requests", "queue"],
-    ),
-    (
-        Cause::LaunchConfig,
-        &["launch", "spawn", "hostfile", "machinefile", "affinity", "cpuset"],
-        &["process", "task", "rank", "node", "host"],
-    ),
-];
 
 pub fn is_complaint(lower: &str) -> bool {
     let starts = [
@@ -84,7 +18,8 @@ pub fn is_complaint(lower: &str) -> bool {
     #[rustfmt::skip]
     let within = [
         "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ", ": can't ",
-        ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ",
+        ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ", " error, ", " error. ", " failure:",
+        " exceeded ", " was unable to ", ": invalid ", " is not supported",
     ];
     let is_stop = lower
         .strip_prefix("stop ")
@@ -139,16 +74,7 @@ fn is_mention(lower: &str) -> bool {
     is_measure || is_term || has_any(lower, &ZEROS)
 }
 
-pub fn topic(lower: &str) -> Option<Cause> {
-    // A path or a source file's name says nothing about what went wrong.
-    let is_name =
-        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
-    let text = lower.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
-    let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
-    worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(Cause::LibraryBug))
-}
-
 /// Whether the line gives its place in the source of an MPI.
-fn is_from_mpi_source(lower: &str) -> bool {
+pub fn is_from_mpi_source(lower: &str) -> bool {
     lower.contains(" in file ") && has_any(lower, &["adio/", "romio", "src/mpid/", "src/mpi/", "ompi/mca/"])
 }

@@ -9,6 +9,7 @@ mod machine;
 mod phrases;
 mod prose;
 mod settings;
+mod topic;
 mod usage;
 mod versions;
 mod world;
@@ -165,7 +166,7 @@ impl Context {
 
     /// Takes a line that reports an error, and notes the cause whose words it uses.
     pub fn note_topic(&mut self, source: &str, line: &Line) {
-        if let Some(cause) = complaint::topic(&line.lower) {
+        if let Some(cause) = topic::of(&line.lower) {
             self.add(Fact::Topic(cause), source, line);
         }
     }

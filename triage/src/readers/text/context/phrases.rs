@@ -28,7 +28,7 @@ pub const HANGS: &[&str] = &[
 #[rustfmt::skip]
 pub const NOT_FAILS: &[&str] = &[
     " not fail ", "n't fail ", " not crash ", "n't crash ", " nothing fails ", " nothing crashes ", " no crash ",
-    " no failure ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
+    " no failure ", " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
 ];
 /// Denials, and the terms of meshes, solvers and chemistry.
 #[rustfmt::skip]

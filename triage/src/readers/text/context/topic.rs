@@ -1,0 +1,57 @@
+//! The cause whose vocabulary an unknown error uses.
+
+use super::complaint::is_from_mpi_source;
+use crate::cause::Cause::{self, *};
+use crate::readers::text::words::has_any;
+
+const GPUS: &[&str] = &["cuda", "rocm", "nvidia", "gpu", "hiperror", "nvcc", "nvrtc", " ptx"];
+const FABRICS: &[&str] = &[
+    "fabric",
+    "provider",
+    " hca",
+    " nic ",
+    "infiniband",
+    "verbs",
+    "rdma",
+    " psm",
+    " ofi ",
+    " hfi",
+    "ib device",
+];
+
+/// A line has a topic if it has one word of each list. The narrower come first.
+#[rustfmt::skip]
+const TOPICS: &[(Cause, &[&str], &[&str])] = &[
+    (CmaDenied, &["process_vm_", "cross memory", "cross-memory", " cma ", "ptrace"], &["permi", "denied", "not allowed"]),
+    (IsaMismatch, &["avx", "sse4", " fma", "instruction set", "instructions"], &["support", "requir", "lack"]),
+    (StackOverflow, &[" stack "], &["overflow", "too small", "exceed", "exhaust", "increase"]),
+    (GpuToolkitMismatch, GPUS, &["version", "compute capability", "architecture", "toolkit", " sm_", "compute_", " gfx"]),
+    (GpuBufferUnsupported, &["cuda", "rocm", "gpu", "device buffer", "device memory", "device pointer"],
+        &["aware", "memory type", "gpudirect", "mpi_"]),
+    (ShmExhausted, &["shared memory", "shared-memory", "/dev/shm", "shm_", "shmget"],
+        &["creat", "alloc", "map", "attach", "open", "space"]),
+    (MemlockLimit, &["regist", " pin", " lock"], &["memory", " mr ", "pages"]),
+    (OutOfMemory, &["alloc"], &["memory", "bytes", "array", "buffer", "malloc", "allocate()", "stat =", "stat=", "workspace"]),
+    (OutOfMemory, &["memory"], &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted", "exceed", "run out"]),
+    (AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ", "built against", "compiled against"]),
+    (MissingLibrary, &[".so", ".dylib", ".dll", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
+    (LauncherMismatch, &[" pmi", "_pmi", "process manager"], &["init", "connect", "version", "support"]),
+    (FabricLinkError, &["retries", "retry count", "retransmi", "resend"], &["message", "packet", " qp", "transport", "transaction"]),
+    (FabricLinkError, &["completion", " cq ", " cqe"], &["status", "with error", "error event"]),
+    (ProviderUnavailable, FABRICS, &["init", "open", " find", "found", "availab", "select", "no such", "support"]),
+    (NetworkUnreachable, &["connect", "resolve", " reach"], &["host", "socket", "peer", "server", "address", " port", " node"]),
+    (ResourceLimit, &["too many", "exhausted", "ran out of", "no more", "maximum number"],
+        &["files", "threads", "processes", "contexts", "handles", "requests", "queue", "communicators", "descriptors"]),
+    (LaunchConfig, &["launch", "spawn", "hostfile", "machinefile", "affinity", "cpuset"], &["process", "task", "rank", "node", "host"]),
+    (MpiUsageError, &["mpi_"], &["invalid arg", "invalid count", "invalid tag", "invalid rank", "truncat", "already been", "before mpi_init"]),
+    (TimeLimit, &["time limit", "timelimit", "walltime", "wall time", "wallclock", "wall-clock"], &["exceed", "reached", "expired"]),
+];
+
+pub fn of(lower: &str) -> Option<Cause> {
+    // A path or a source file's name says nothing about what went wrong.
+    let is_name =
+        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
+    let text = lower.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
+    let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
+    worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(LibraryBug))
+}
