@@ -140,6 +140,15 @@ pub fn is_gpu_runtime(name: &str) -> bool {
     RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
 }
 
+/// Of a process's libraries, by their file names, the one that shows it to use a GPU. Where UCX is built for ROCm, it
+/// loads that runtime on every machine.
+pub fn gpu_runtime_in<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let is_rocm_ucxs =
+        names.clone().any(|name| name.starts_with("libuct_rocm") || name.starts_with("libucm_rocm"));
+    let is_rocm = |name: &str| name.starts_with("libamdhip64") || name.starts_with("libhsa-runtime64");
+    names.find(|name| is_gpu_runtime(name) && !(is_rocm_ucxs && is_rocm(name)))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -177,5 +186,13 @@ mod tests {
         let port = |at, state| json!({"call": "ibv_query_port", "started_ns": at, "result": 0, "details": {"state": state}});
         assert_eq!(telling(json!([port(1, "IBV_PORT_DOWN")])), [1]);
         assert_eq!(telling(json!([port(1, "IBV_PORT_ACTIVE"), port(2, "IBV_PORT_DOWN")])), [0; 0]);
+    }
+
+    #[test]
+    fn a_runtime_that_ucx_loads_anywhere_shows_no_gpu() {
+        let found = |names: &'static str| gpu_runtime_in(names.split(' '));
+        assert_eq!(found("libc.so.6 libamdhip64.so.5"), Some("libamdhip64.so.5"));
+        assert_eq!(found("libamdhip64.so.5 libhsa-runtime64.so.1 libuct_rocm.so.0"), None);
+        assert_eq!(found("libamdhip64.so.5 libuct_rocm.so.0 libcudart.so.12"), Some("libcudart.so.12"));
     }
 }

@@ -37,7 +37,8 @@ pub fn ending(record: &Record) -> Option<String> {
 pub fn lines(record: &Record) -> Vec<String> {
     let failures = telling::failures(record);
     let is_mapped = record.fault.as_ref().is_some_and(|fault| fault.mapping.is_some());
-    let gpu = record.modules.iter().find(|module| is_mapped && telling::is_gpu_runtime(&module.name));
+    let runtime = telling::gpu_runtime_in(record.modules.iter().map(|module| module.name.as_str()));
+    let gpu = record.modules.iter().find(|module| is_mapped && Some(module.name.as_str()) == runtime);
     let loaded: Vec<_> = telling::two_mpis(record)
         .into_iter()
         .flatten()

@@ -1,5 +1,6 @@
 //! Which MPI, launcher and scheduler a job used, so that remedies can fit them.
 
+use fabtrace_record::telling::gpu_runtime_in;
 use fabtrace_record::{Record, file_name};
 
 use super::{Clue, Fact, Message};
@@ -65,7 +66,13 @@ impl Setup {
         let frames = record.stack.iter().filter_map(|frame| frame.module.as_deref());
         let names: Vec<_> = paths.chain(frames).collect();
         self.mpi = self.mpi.or_else(|| Mpi::from_libraries(&names));
-        self.gpu = self.gpu.or_else(|| names.iter().find_map(|name| Gpu::from_library(name)));
+        let is_in_use = |gpu: &Gpu| {
+            *gpu != Gpu::Rocm
+                || gpu_runtime_in(names.iter().map(|path| file_name(path))).is_some()
+                || names.iter().any(|path| path.contains("libmpi_gtl"))
+        };
+        self.gpu =
+            self.gpu.or_else(|| names.iter().filter_map(|name| Gpu::from_library(name)).find(is_in_use));
         self.launcher = self.launcher.or_else(|| Launcher::from_name(record.process.launcher.as_deref()?));
         let has = |name| record.environment.contains_key(name);
         if self.mpi == Some(Mpi::Mpich) && has("I_MPI_ROOT") {

@@ -123,8 +123,8 @@ impl Copying {
                 .note(&format!("{side}_address"), Address(start).to_string())
                 .note(&format!("{side}_mapping"), kind.or((!maps.is_empty()).then(|| "unmapped".to_owned())))
                 .note(&format!("{side}_mapping_bytes"), mapping.map(|found| found.end.0 - found.start.0));
-            let mut names = maps.lines().filter_map(|line| Some(file_name(&line[line.find('/')?..])));
-            notes.note("gpu_runtime", names.find(|name| telling::is_gpu_runtime(name)));
+            let names = maps.lines().filter_map(|line| Some(file_name(&line[line.find('/')?..])));
+            notes.note("gpu_runtime", telling::gpu_runtime_in(names));
         }
     }
 }
