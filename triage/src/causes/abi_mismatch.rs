@@ -36,6 +36,17 @@ impl Reasoning for AbiMismatch {
             );
             return Some(crash.finding(Cause::AbiMismatch, Confidence::Medium, summary));
         }
+        // MKL has one for each MPI, and the wrong one passes that MPI's handles.
+        let caller = crash.record.stack.iter().find(|frame| Owner::of(frame) != Some(Owner::Communication));
+        if let Some(blacs) = caller.and_then(|frame| frame.module.as_deref()).map(file_name)
+            && blacs.starts_with("libmkl_blacs")
+            && crash.owner() == Some(Owner::Communication)
+        {
+            let summary =
+                format!("MPI crashed in a call from {blacs}, as when that is the BLACS for another MPI");
+            let finding = crash.finding(Cause::AbiMismatch, Confidence::Medium, summary);
+            return Some(Finding { culprit: Some(blacs.to_owned()), ..finding });
+        }
         let modules = crash.record.modules.iter().map(|module| module.name.as_str());
         let frames = crash.record.stack.iter().filter_map(|frame| frame.module.as_deref());
         let (first, second) = two_mpis(modules.chain(frames)).filter(|_| !is_in_application)?;

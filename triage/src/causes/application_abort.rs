@@ -1,7 +1,7 @@
 //! The application chose to stop.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Ending, FaultKind};
+use fabtrace_record::{Ending, FaultKind, Signal};
 
 use super::{APPLICATION, Case, Crash, Reasoning, locate_caller};
 use crate::cause::Cause;
@@ -132,7 +132,9 @@ fn complained(case: &Case) -> Option<Finding> {
         messages.iter().find(|message| message.status().is_some_and(|status| (1..126).contains(&status)))?;
     let complaint = complaint_before(case, &exit.quotes[0])?;
     // Hydra gives a signal's number as an exit code too.
-    let is_signal = messages.iter().any(|message| message.signal().map(|signal| signal.0) == exit.status());
+    let ends_it =
+        |signal: Signal| Some(signal.0) == exit.status() || ![Signal::KILL, Signal::TERM].contains(&signal);
+    let is_signal = messages.iter().filter_map(|message| message.signal()).any(ends_it);
     let is_mpis =
         messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some() || is_signal;
     let finding =

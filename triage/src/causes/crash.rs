@@ -190,7 +190,13 @@ impl<'a> Crash<'a> {
 
 fn blame_in(record: &Record) -> Option<(usize, Owner)> {
     let (index, owner) = blame(&record.stack)?;
-    let is_mpis = owner == Owner::Application && index < calls::inside_libraries(record).len();
+    let is_launcher = record
+        .process
+        .executable
+        .as_deref()
+        .is_some_and(|path| Owner::of_module(path) == Owner::Communication);
+    let is_mpis =
+        owner == Owner::Application && (is_launcher || index < calls::inside_libraries(record).len());
     Some((index, if is_mpis { Owner::Communication } else { owner }))
 }
 

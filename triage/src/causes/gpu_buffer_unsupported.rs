@@ -39,7 +39,11 @@ impl Reasoning for GpuBufferUnsupported {
             _ if is_device && crash.owner().is_some() => Confidence::High,
             _ if crash.is_decoded && !is_reserved && crash.fault.mapping.is_none() => return None,
             (true, true) if has_gpu => Confidence::High,
-            (true, false) | (false, true) if has_gpu => Confidence::Medium,
+            (true, false) if is_said || case.setup.gpu.is_some() => Confidence::Medium,
+            (true, false) if has_gpu && !crash.fault.address.is_some_and(|at| is_overrun(at.0)) => {
+                Confidence::Low
+            }
+            (false, true) if has_gpu => Confidence::Medium,
             (true, true) if !crash.is_decoded && crash.fault.address.is_some_and(|at| !is_overrun(at.0)) => {
                 Confidence::Low
             }
@@ -47,7 +51,11 @@ impl Reasoning for GpuBufferUnsupported {
             _ => return None,
         };
         let summary = format!("MPI treated a GPU's buffer as host memory, and faulted{}", crash.place());
-        Some(crash.finding(Cause::GpuBufferUnsupported, confidence, summary))
+        let mut finding = crash.finding(Cause::GpuBufferUnsupported, confidence, summary);
+        finding
+            .evidence
+            .extend(case.remark(Remark::SendsGpuBuffers).filter(|_| confidence == Confidence::Low).cloned());
+        Some(finding)
     }
 
     /// The kernel cannot reach a wild pointer either. In a job that uses a GPU, it is hardly ever that.

@@ -39,13 +39,22 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
             .or_else(|| last_words(case))
             .or_else(|| told(case, WITHOUT_FAULT))?,
         // The error that the program stopped over may not be its own.
-        Cause::ApplicationAbort if finding.confidence < Confidence::High => {
-            topics(case).find(|(_, quote, _)| finding.evidence.contains(quote))?
-        }
+        Cause::ApplicationAbort => topics(case).find(|(_, quote, _)| is_beside(quote, finding, case))?,
         _ => return None,
     };
     let summary = format!("{}; {why} points to {cause}", finding.summary.trim_end_matches(NO_REASON));
     Some(finding.clone().recast(cause, Confidence::Low, summary).citing(quote))
+}
+
+/// The ranks' lines come out in any order, and launchers put their own between.
+fn is_beside(error: &Quote, abort: &Finding, case: &Case) -> bool {
+    const NEAR: u64 = 16;
+    let error = case.place(error);
+    abort
+        .evidence
+        .iter()
+        .map(|quote| case.place(quote))
+        .any(|stop| stop.follows(error, NEAR) || error.follows(stop, NEAR))
 }
 
 /// MPI_Finalize takes no argument, and by then the fabric has worked.

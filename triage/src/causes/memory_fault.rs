@@ -52,12 +52,15 @@ impl Reasoning for MemoryFault {
         }
         let is_programs =
             |frame: &Frame| frame.module.as_deref().is_some_and(|module| !module.contains(".so"));
+        let is_loaders =
+            |frame: &Frame| frame.module.as_deref().is_some_and(|module| module.contains("ld-linux"));
         let is_named = crash.frame().is_some_and(|frame| frame.function.is_some() || is_programs(frame));
         let confidence = match () {
             () if crash.is_decoded => Confidence::High,
             () if crash.is_deep_in_unknown_code() || crash.fault.signal == Signal::BUS => Confidence::Low,
             // Without the address, it may as well be the stack that overflowed.
             () if crash.fault.address.is_some()
+                && !crash.helpers().iter().any(is_loaders)
                 && is_named
                 && !crash.is_called_by_library()
                 && crash.fault.code.as_deref() != Some("SEGV_ACCERR") =>

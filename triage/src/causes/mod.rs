@@ -131,13 +131,12 @@ pub fn of_job(case: &Case) -> impl Iterator<Item = Finding> {
 /// Reads a finding again in the light of the job's context.
 pub fn reconsider(finding: Finding, case: &Case) -> Finding {
     let revised = ALL.iter().find_map(|(_, cause)| cause.revise(&finding, case));
-    let is_revised = revised.as_ref().is_some_and(|revised| revised.cause != finding.cause);
     let mut finding = revised.unwrap_or(finding);
     let support = |cause| reasoning(cause).find_map(|reasoning| reasoning.support(case));
     if let Some(quote) = support(finding.cause) {
         let is_settled = reasoning(finding.cause).all(|reasoning| reasoning.is_settled(&finding, case));
         // A guess that rests on this very context gains nothing by it.
-        let is_news = !is_revised || !finding.evidence.contains(&quote);
+        let is_news = !finding.evidence.contains(&quote);
         if is_news && finding.confidence == Confidence::Low
             || is_settled && finding.confidence > Confidence::Low
         {

@@ -29,6 +29,7 @@ pub fn finding(case: &Case) -> Option<Finding> {
     let story = Story { case };
     let has_failed = case.messages(Role::Symptom).next().is_some()
         || case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::Remark(Remark::Hangs))).is_some()
+        || case.remark(Remark::WasInterrupted).is_some()
         || !case.processes.iter().all(|process| is_healthy(&process.record))
         // Ranks that handle the signal end well, but before their time.
         || story.recorded().is_some() && stop_message(case).is_some();
@@ -141,20 +142,7 @@ impl<'a> Story<'a> {
 
     /// Whether it is an error that a library can work around, and the job printed on after it.
     fn survives(&self, error: &Message, end: Place) -> bool {
-        use Cause::*;
-        let has_way_round = matches!(
-            error.cause,
-            Some(
-                LaunchConfig
-                    | ProviderUnavailable
-                    | ShmExhausted
-                    | CmaDenied
-                    | MemlockLimit
-                    | NetworkUnreachable
-            )
-        );
-        has_way_round
-            && error.strength < Strength::Strong
+        has_way_round(error)
             && self.case.place(&error.quotes[0]).shares_episode(end)
             && self.case.output_after(error, end) as u64 >= ENOUGH
     }
@@ -173,9 +161,12 @@ impl<'a> Story<'a> {
 
     fn reported(&self) -> Option<Proof<'a>> {
         let has_errors = self.errors().next().is_some();
+        let is_fatal = |error: &Message| {
+            error.role == Role::Aftermath || error.strength > Strength::Weak && !has_way_round(error)
+        };
         let fails = self.case.remark(Remark::Fails).is_some();
         let (confidence, quote) = match (self.case.remark(Remark::WentOn), self.case.remark(Remark::Works)) {
-            _ if self.case.messages(Role::Aftermath).next().is_some() || has_errors && fails => return None,
+            _ if self.errors().any(is_fatal) || has_errors && fails => return None,
             (Some(quote), _) => {
                 (if has_errors || fails { Confidence::Medium } else { Confidence::High }, quote)
             }
@@ -282,6 +273,22 @@ impl<'a> Story<'a> {
                 && (place.shares_episode(end) || error.strength == Strength::Weak)
         })
     }
+}
+
+fn has_way_round(error: &Message) -> bool {
+    use Cause::*;
+    error.strength < Strength::Strong
+        && matches!(
+            error.cause,
+            Some(
+                LaunchConfig
+                    | ProviderUnavailable
+                    | ShmExhausted
+                    | CmaDenied
+                    | MemlockLimit
+                    | NetworkUnreachable
+            )
+        )
 }
 
 fn sounds_like_error(warning: &Message) -> bool {

@@ -89,6 +89,8 @@ pub enum Remark {
     Works,
     /// The job ran in spite of what it printed.
     WentOn,
+    /// What the report told so far is solved, and another failure has come.
+    MovedOn,
     /// Small cases work and large ones do not.
     DependsOnSize,
     /// It works with another compiler, or without optimisation.

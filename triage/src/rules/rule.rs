@@ -102,7 +102,7 @@ impl Rule {
     /// Whether it knows who reports an error, and leaves the reason to the rest of the line.
     pub fn is_vague(&self) -> bool {
         match self.role {
-            Role::Cause => self.fallback && self.cause == Some(Cause::ApplicationAbort),
+            Role::Cause => self.cause == Some(Cause::ApplicationAbort),
             Role::Symptom => self.fallback && self.cause.is_none(),
             _ => false,
         }

@@ -77,7 +77,11 @@ impl Candidate {
             return true;
         }
         // Once one rank has ended, the others lose their peer, hang, and run out of time.
-        if together && self.may_be_aftermath() && earlier.ended_a_rank() && !earlier.may_be_aftermath() {
+        if (together || self.is_stop())
+            && self.may_be_aftermath()
+            && earlier.ended_a_rank()
+            && !earlier.may_be_aftermath()
+        {
             return false;
         }
         if earlier.weight <= Weight::Guess {
@@ -200,7 +204,7 @@ impl Candidate {
         matches!(self.finding.cause, Cause::TimeLimit | Cause::Deadlock)
     }
 
-    fn may_be_aftermath(&self) -> bool {
+    pub fn may_be_aftermath(&self) -> bool {
         self.is_loss_of_peer() || self.is_stop()
     }
 

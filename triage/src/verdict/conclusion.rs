@@ -1,5 +1,6 @@
 //! How sure the chosen candidate is, and what the others add to it.
 
+use fabtrace_record::Signal;
 use fabtrace_record::owner::Owner;
 
 use super::candidate::{Basis, Candidate, Weight};
@@ -47,9 +48,13 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_bad_handle =
         cause == Cause::MpiUsageError && chosen.finding.suspects.contains(&Cause::AbiMismatch);
     let is_rival = |other: &&Candidate| {
-        let is_earlier_death =
-            other.is_death() && other.place < chosen.place && cause == Cause::ApplicationAbort;
-        is_earlier_death || ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause)
+        // A handler's abort may come out before its word on the signal.
+        let is_fault = other.finding.facts.signal != Some(Signal::KILL);
+        let is_death =
+            other.is_death() && (is_fault || other.place < chosen.place) && cause == Cause::ApplicationAbort;
+        is_death
+            || !(other.may_be_aftermath() && other.place > chosen.place)
+                && ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause)
     };
     let is_in_library = |process: &Process| {
         process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
@@ -100,6 +105,7 @@ fn has_stopped_start_up(chosen: &Candidate, all: &[&Candidate], case: &Case) -> 
     const NEAR: u64 = 40;
     let follows = |message: &Message| case.place(&message.quotes[0]).follows(chosen.place, NEAR);
     (chosen.basis, chosen.weight) == (Basis::Warning, Weight::Likely)
+        && chosen.finding.cause != Cause::CmaDenied
         && case.failed_call().is_some_and(|(message, call)| causes::starts_mpi(call) && follows(message))
         && all
             .iter()

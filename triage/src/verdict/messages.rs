@@ -1,6 +1,8 @@
 //! What the known messages suggest.
 
-use fabtrace_record::FpException;
+use std::collections::HashSet;
+
+use fabtrace_record::{FpException, Signal};
 
 use super::candidate::{Basis, Candidate, Weight};
 use crate::cause::Cause;
@@ -45,6 +47,11 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
     let may_use_gpu = |message: &Message| case.uses_gpu() || !message.is_about_bad_address();
     let is_aftermath =
         |message: &Message| case.messages(Role::Aftermath).any(|other| other.quotes[0] == message.quotes[0]);
+    // A handler passes its signal's number on as the code.
+    let signals: HashSet<_> = messages.iter().filter_map(|message| Some(message.signal()?.0)).collect();
+    let is_handlers = |abort: &Message| {
+        abort.status().is_some_and(|code| code != Signal::KILL.0 && signals.contains(&code))
+    };
     let candidate = |message: &Message| {
         let cause = message.cause?;
         let (basis, weight, confidence) = match (message.role, message.strength) {
@@ -61,7 +68,7 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             // MPI's own error handler aborts too, and so do handlers of signals.
             (Role::Symptom, _)
                 if cause == Cause::ApplicationAbort
-                    && (follows_failed_call(message) || is_aftermath(message)) =>
+                    && (follows_failed_call(message) || is_aftermath(message) || is_handlers(message)) =>
             {
                 return None;
             }

@@ -4,12 +4,20 @@ use fabtrace_record::Signal;
 
 use super::candidate::{self, Basis, Candidate, Weight};
 use crate::cause::Cause;
-use crate::causes::Case;
+use crate::causes::{self, Case};
 use crate::finding::Confidence;
 use crate::rules::Role;
 
 /// After so many lines of ordinary output, the job has outlived what it warned about.
 const OUTLIVED: usize = 5;
+
+const SPOIL_MEMORY: [Cause; 5] = [
+    Cause::AbiMismatch,
+    Cause::StackOverflow,
+    Cause::GpuBufferUnsupported,
+    Cause::OutOfMemory,
+    Cause::ShmExhausted,
+];
 
 /// Drops the warnings that have nothing to do with the failure that the other candidates show.
 pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
@@ -21,15 +29,26 @@ pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
     let is_bystander = |warning: &Candidate| {
         let message = case.messages(Role::Warning).find(|message| message.quotes == warning.finding.evidence);
         let is_fresh = message.is_some_and(|message| case.output_after(message, place) < OUTLIVED);
-        !(if failed_call.is_some() { is_fresh } else { may_lead_to(warning, failure, is_fresh) })
+        let starts = failed_call.is_some_and(|(_, call)| causes::starts_mpi(call));
+        !(if failed_call.is_some() {
+            is_fresh && !(starts && warning.finding.cause == Cause::CmaDenied)
+        } else {
+            may_lead_to(warning, failure, is_fresh)
+        })
     };
     let verdicts: Vec<_> =
         candidates.iter().map(|other| other.basis == Basis::Warning && is_bystander(other)).collect();
-    let was_killed = failed_call.is_none() && failure.finding.facts.signal == Some(Signal::KILL);
+    let signal = failure.finding.facts.signal.filter(|_| failed_call.is_none() && failure.is_crash());
     let mut verdicts = verdicts.into_iter();
     candidates.retain(|_| verdicts.next() == Some(false));
-    for warning in candidates.iter_mut().filter(|other| was_killed && other.basis == Basis::Warning) {
-        if warning.finding.cause != Cause::OutOfMemory {
+    // Such a warning is only a suspect for a signal that it does not bring about directly.
+    for warning in candidates.iter_mut().filter(|other| other.basis == Basis::Warning) {
+        let is_direct = match signal {
+            Some(Signal::KILL) => warning.finding.cause == Cause::OutOfMemory,
+            Some(Signal::SEGV) => SPOIL_MEMORY.contains(&warning.finding.cause),
+            _ => true,
+        };
+        if !is_direct {
             (warning.weight, warning.finding.confidence) = (Weight::Guess, Confidence::Low);
         }
     }
@@ -45,9 +64,10 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
     let is_grave = warning.weight >= Weight::Likely && is_fresh;
     match failure.finding.facts.signal.filter(|_| failure.is_crash()) {
         Some(Signal::SEGV) => match cause {
-            AbiMismatch | StackOverflow | GpuBufferUnsupported | OutOfMemory | ShmExhausted => {
+            _ if SPOIL_MEMORY.contains(&cause) => {
                 matches!(effect, Unknown | LibraryBug | MemoryFault)
             }
+            CmaDenied => false,
             _ => is_grave && matches!(effect, Unknown | LibraryBug),
         },
         Some(Signal::BUS) => matches!(cause, ShmExhausted | OutOfMemory),

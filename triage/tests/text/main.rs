@@ -6,6 +6,7 @@ mod keeping;
 mod limits;
 mod records;
 mod reports;
+mod surroundings;
 mod threads;
 
 use std::fs;

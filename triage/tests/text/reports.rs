@@ -5,15 +5,15 @@ use fabtrace_triage::finding::Confidence::{self, *};
 
 use crate::{diagnose, fixture};
 
-const SEGV: &str =
+pub const SEGV: &str =
     "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 11 (Segmentation fault).";
-const ABORT: &str = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 12";
-const CMA: &str = "[3f2a1b:00041] Read -1, expected 40000, errno = 1";
-const MEMLOCK: &str = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
+pub const ABORT: &str = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 12";
+pub const CMA: &str = "[3f2a1b:00041] Read -1, expected 40000, errno = 1";
+pub const MEMLOCK: &str = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
 
 /// Each report is given as its lines.
 #[track_caller]
-fn check(reports: &[(&[&str], Cause, Confidence)]) {
+pub fn check(reports: &[(&[&str], Cause, Confidence)]) {
     let wrong = reports.iter().filter_map(|(lines, cause, confidence)| {
         let verdict = diagnose(lines.join("\n")).verdict;
         let got = (verdict.cause, verdict.confidence);
@@ -181,7 +181,7 @@ fn the_program_and_its_settings_narrow_a_bare_failure() {
     let truncated = "*** MPI_ERR_TRUNCATE: message truncated";
     check(&[
         (&["$ mpirun -n 2 osu_bw", SEGV], LibraryBug, Low),
-        (&["$ mpirun -n 2 osu_bw D D", SEGV], GpuBufferUnsupported, Medium),
+        (&["$ mpirun -n 2 osu_bw D D", SEGV], GpuBufferUnsupported, Low),
         (&["$ mpirun -n 2 test/mpi/coll/allred", truncated], LibraryBug, Low),
         (
             &["$ export FI_PROVIDER=verbs", "Fatal error in PMPI_Init: Other MPI error"],

@@ -37,6 +37,30 @@ impl Line {
             && self.lower.bytes().all(|byte| byte.is_ascii_digit() || b" \t.+-ed,".contains(&byte))
     }
 
+    /// Whether it is a statement that would print something, as in quoted source code or a job script.
+    pub fn is_code(&self) -> bool {
+        const PRINTS: [&str; 13] = [
+            "printf(",
+            "fprintf(",
+            "perror(",
+            "puts(",
+            "print(",
+            "print *",
+            "print*",
+            "write(",
+            "write (",
+            "echo ",
+            "std::cout",
+            "std::cerr",
+            "throw ",
+        ];
+        let is_conditional = self.lower.starts_with("if (") || self.lower.starts_with("if(");
+        let prints = |print: &&str| {
+            if is_conditional { self.lower.contains(print) } else { self.lower.starts_with(print) }
+        };
+        PRINTS.iter().any(prints) && self.lower.contains(['"', '\''])
+    }
+
     pub fn quote(&self, source: &str) -> Quote {
         let text = self.text.trim();
         let kept = &text[..text.floor_char_boundary(QUOTE_LIMIT)];

@@ -155,7 +155,7 @@ impl<'a> Scan<'a> {
             }
             let starting: Vec<_> =
                 std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
-            if index < own_end || line.text.trim().is_empty() {
+            if index < own_end || line.text.trim().is_empty() || line.is_code() {
                 continue;
             }
             for hit in starting.iter().filter(|hit| hit.rule.role != Role::Context) {

@@ -77,7 +77,7 @@ fn stamp(text: &str) -> Option<&str> {
     Some(if fits(rest, " 99O") || fits(rest, " 99E") { rest[4..].trim_start_matches('+') } else { rest })
 }
 
-/// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, and `12: ` from srun.
+/// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, `[rank12]:` from PyTorch, and `12: ` from srun.
 fn rank_label(text: &str) -> Option<(u32, &str)> {
     let Some(inside) = text.strip_prefix('[') else {
         let (rank, rest) = number(text)?;
@@ -92,6 +92,9 @@ fn rank_label(text: &str) -> Option<(u32, &str)> {
     let (label, rest) = inside.split_once(']')?;
     if let Some(rest) = rest.strip_prefix("<stdout>:").or_else(|| rest.strip_prefix("<stderr>:")) {
         return Some((label.rsplit(',').next()?.parse().ok()?, rest));
+    }
+    if let Some((rank, rest)) = label.strip_prefix("rank").zip(rest.strip_prefix(':')) {
+        return Some((rank.parse().ok()?, rest));
     }
     Some((label.parse().ok()?, rest)).filter(|_| rest.is_empty() || rest.starts_with(' '))
 }

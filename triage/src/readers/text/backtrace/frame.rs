@@ -15,7 +15,15 @@ pub struct Parsed {
     pub is_distinct: bool,
 }
 
+/// Test harnesses and parallel shells put a name before each line. No frame that follows one is in doubt.
 pub fn parse(body: &str) -> Option<Parsed> {
+    let after_name =
+        || body.split_once(": ").filter(|(name, _)| !name.contains(' ')).map(|(_, rest)| rest.trim_start());
+    parse_bare(body)
+        .or_else(|| parse_bare(after_name()?).filter(|parsed| parsed.is_distinct || parsed.index.is_some()))
+}
+
+fn parse_bare(body: &str) -> Option<Parsed> {
     let (index, rest) = split_index(body);
     let is_hashed = index.is_some() && body.contains('#');
     let debugged = || (is_hashed || rest.starts_with("0x")).then(|| debugger(rest))?;

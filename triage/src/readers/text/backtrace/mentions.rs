@@ -37,7 +37,17 @@ impl Mentions {
 /// A fault that a line speaks of, in a shell's words or a reporter's.
 pub fn mentioned(lower: &str) -> Option<Signal> {
     const WORDS: [(Signal, &[&str]); 4] = [
-        (Signal::SEGV, &["segmentation fault", "segmentation violation", "segfault", "seg fault", "sigsegv"]),
+        (
+            Signal::SEGV,
+            &[
+                "segmentation fault",
+                "segmentation violation",
+                "segfault",
+                "seg fault",
+                "sigsegv",
+                "signal 11",
+            ],
+        ),
         (Signal::ILL, &["illegal instruction", "sigill", "caught illegal operation"]),
         (Signal::FPE, &["floating point exception", "floating exception", "sigfpe", "erroneous arithmetic"]),
         (Signal::BUS, &["bus error", "sigbus"]),
@@ -45,8 +55,15 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
     // OpenFOAM starts each run by saying that it traps them.
     let is_setting =
         || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
+    let is_word_start = |at: &usize| !lower[..*at].ends_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     let (signal, at) = WORDS.iter().find_map(|(signal, words)| {
-        Some((*signal, words.iter().filter(|word| lower.contains(**word)).find_map(|word| lower.find(word))?))
+        Some((
+            *signal,
+            words
+                .iter()
+                .filter(|word| lower.contains(**word))
+                .find_map(|word| lower.find(word).filter(is_word_start))?,
+        ))
     })?;
     let sentence = lower[..at].rsplit(". ").next().unwrap_or_default();
     let is_guess =

@@ -26,6 +26,8 @@ const NODES: &[&str] = &[
     " two machines", " two hosts", " same host", " same node", " one machine", " one host", " remote ",
     " second node",
 ];
+const SEVERAL_NODES: &[&str] =
+    &[" multiple nodes", " several nodes", " across nodes", " second node", " two machines", " two hosts"];
 #[rustfmt::skip]
 const MEMORY: &[&str] = &[
     " memory use", " memory usage", " memory consumption", " memory grows", " memory keeps", " memory leak",
@@ -77,13 +79,23 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     ]);
     let is_stale =
         names(&[" not recompiled", "n't recompiled", " not rebuilt", "n't rebuilt", " without recompiling"]);
+    let is_contrast = !good.is_empty() || names(&[" only ", " but ", " more than ", " as soon as "]);
     let is_mixed = mixes_mpis(text);
     let names_launcher = names(&[" mpirun", " mpiexec", " launch"]);
     facts.extend(Fact::remarks([
-        (Remark::DependsOnSize, has_outcome && names(SIZES)),
-        (Remark::DependsOnNodes, has_outcome && names(NODES)),
-        (Remark::DependsOnCpu, has_outcome && names(CPUS)),
-        (Remark::DependsOnCompiler, runs_unoptimised || works_with(COMPILERS)),
+        (
+            Remark::DependsOnSize,
+            has_outcome && names(SIZES) && !names(&[" large cluster", " small cluster", " large machine"]),
+        ),
+        (Remark::DependsOnNodes, has_outcome && names(NODES) && (is_contrast || names(SEVERAL_NODES))),
+        (
+            Remark::DependsOnCpu,
+            has_outcome
+                && names(CPUS)
+                && (is_contrast
+                    || names(&[" old", " some ", " other ", " different ", " built ", " compiled "])),
+        ),
+        (Remark::DependsOnCompiler, runs_unoptimised || good.iter().any(|clause| names_compiler(clause))),
         (Remark::DependsOnLibrary, names(LIBRARIES) && good.iter().any(|clause| names_library(clause))),
         (
             Remark::DependsOnStack,
@@ -99,6 +111,12 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
 
 pub fn names_memory(text: &str) -> bool {
     has_any(text, MEMORY) || has_any(text, &[" gb per ", " gb each ", " gb of "])
+}
+
+/// On another machine, much more than the compiler differs.
+fn names_compiler(clause: &str) -> bool {
+    has_any(clause, COMPILERS)
+        && !has_any(clause, &[" laptop", " desktop", " workstation", " other cluster", " another cluster"])
 }
 
 /// Whether what works in a clause is a library or a release, and not a smaller case on the same one.

@@ -14,12 +14,13 @@ pub fn is_complaint(lower: &str) -> bool {
         "unable to ",
         "failed ",
         "what():",
+        "panic",
     ];
     #[rustfmt::skip]
     let within = [
         "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ", ": can't ",
         ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ", " error, ", " error. ", " failure:",
-        " exceeded ", " was unable to ", ": invalid ", " is not supported",
+        " exceeded ", "terminated unexpectedly", "terminated abnormally", " giving up", ":timeout ", ": timeout ", " was unable to ", ": invalid ", " is not supported",
     ];
     let is_stop = lower
         .strip_prefix("stop ")
@@ -71,7 +72,14 @@ fn is_mention(lower: &str) -> bool {
     let is_measure = words().next_back().is_some_and(is_fraction)
         || words().skip_while(|word| *word != "error").nth(1).is_some_and(is_fraction);
     let is_term = has_any(lower, &TERMS) && !has_any(lower, &["error:", " failed"]);
-    is_measure || is_term || has_any(lower, &ZEROS)
+    let is_sentence = starts_with_any(lower, &["error:", "fatal"]) && words().count() > 5;
+    let is_zero = |zero: &&str| {
+        lower.match_indices(zero).any(|(at, _)| !lower[..at].ends_with(|c: char| c.is_ascii_digit()))
+    };
+    // These pass on the status of what they ran.
+    let is_wrappers = lower.starts_with("make") && lower.contains("***")
+        || lower.contains("process completed with exit code");
+    is_measure && !is_sentence || is_term || is_wrappers || ZEROS.iter().any(is_zero)
 }
 
 /// Whether the line gives its place in the source of an MPI.

@@ -1,17 +1,27 @@
 //! What any line implies, whoever wrote it.
 
+use super::phrases::{spaced, works};
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::words::has_any;
 
 const GPU_MODELS: &[&str] = &[" v100", " a100", " h100", " gh200", " mi250", " mi300", "geforce"];
 const GPUS: &[&str] = &["cuda", "gpu", "rocm", "openacc", "cupy"];
-const NO_GPU: &[&str] =
-    &["could not load", "cannot open", "without-cuda", "without cuda", "no gpu", "cpu-only", "cpu only"];
+const NO_GPU: &[&str] = &[
+    "could not load",
+    "cannot open",
+    "without-cuda",
+    "without cuda",
+    "no gpu",
+    "cpu-only",
+    "cpu only",
+    "not use gpu",
+    "n't use gpu",
+];
 #[rustfmt::skip]
 const GPU_BUFFERS: &[&str] = &[
     "cuda-aware", "cuda aware", "gpu-aware", "gpu aware", "gpu_aware", "rocm-aware", "gpudirect", "-d cuda",
-    "-d rocm", "device buffer", "device pointer", "device array", "device memory", "gpu buffer", "gpu array",
-    "gpu memory", "cuda buffer", "cuda tensor", "gpu tensor", "cupy array", "cuarray", "cudamalloc", "hipmalloc",
+    "-d rocm", "device buffer", "device pointer", "device array", "gpu buffer", "gpu array",
+    "cuda buffer", "cuda tensor", "gpu tensor", "cupy array", "cuarray", "cudamalloc", "hipmalloc",
     "use_device", "device-to-device", "device to device",
 ];
 #[rustfmt::skip]
@@ -20,12 +30,27 @@ const STANDARD_PROGRAMS: &[&str] = &[
     "imb-nbc", "/ring_c", "/connectivity_c", "test/mpi/", "mpich test", "mpich's test", "ompi-tests", "fabtests",
     "intel mpi benchmarks", "osu benchmark", "osu micro",
 ];
-const CONTAINERS: &[&str] = &["docker", "singularity", "apptainer", "kubernetes", "podman", " container"];
+const CONTAINERS: &[&str] = &[
+    "docker",
+    "singularity",
+    "apptainer",
+    "kubernetes",
+    "podman",
+    " container",
+    "openshift",
+    " pod,",
+    " pod ",
+];
 
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
     // `device` alone is as often a network card.
     let may_name_buffer = names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]);
+    let is_kept_on_gpu = has_any(lower, &["gpu memory", "device memory"])
+        && has_any(
+            lower,
+            &["mpi", "send", "recv", "receiv", "buffer", " is in ", " are in ", " from ", " between "],
+        );
     let is_device_benchmark = lower.contains("osu_") && lower.contains(" d d");
     // MPICH's handles are integers, which gdb prints in decimal.
     let has_foreign_handle =
@@ -33,8 +58,11 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let hints = [
         (Remark::HasForeignHandle, has_foreign_handle),
         (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),
-        (Remark::SendsGpuBuffers, may_name_buffer && has_any(lower, GPU_BUFFERS) || is_device_benchmark),
-        (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS)),
+        (
+            Remark::SendsGpuBuffers,
+            may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,
+        ),
+        (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),
     ];

@@ -50,6 +50,8 @@ pub struct Context {
     /// The lines of output since the last command, fence or remark.
     unbroken: usize,
     box_start: Option<u64>,
+    /// The first paragraph of this box, as long as no rule knows any of it.
+    unknown_box: Option<Line>,
     greetings: Greetings,
     closings: Closings,
     usage: Usage,
@@ -62,10 +64,22 @@ impl Context {
     pub fn read(&mut self, source: &str, lines: &[Line], is_known: bool) {
         let line = &lines[0];
         let lower = line.lower.as_str();
-        if lower.len() >= 70 && lower.bytes().all(|byte| byte == b'-') {
-            self.box_start = (!self.is_boxed(line)).then_some(line.number);
+        if is_rule(line) {
+            let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
+            self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
+            let opening =
+                lines[1..].iter().take_while(|line| !line.lower.is_empty() && !is_rule(line)).take(3);
+            let opening = opening.cloned().reduce(|so_far, next| so_far.joined(" ", &next));
+            // Not every help text has a rule.
+            if let Some(opening) =
+                std::mem::replace(&mut self.unknown_box, opening.filter(|_| self.box_start.is_some()))
+                && complaint::is_complaint(&opening.lower)
+            {
+                self.note_output(source, &opening);
+            }
             return;
         }
+        self.unknown_box.take_if(|_| is_known);
         if let Some(fact) =
             self.asked_limit.take().and_then(|asked| settings::set_limit(&format!("{asked} {lower}")))
         {
@@ -207,6 +221,10 @@ fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
         "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
         _ => None,
     }
+}
+
+fn is_rule(line: &Line) -> bool {
+    line.lower.len() >= 70 && line.lower.bytes().all(|byte| byte == b'-')
 }
 
 fn is_timing(lower: &str) -> bool {

@@ -29,20 +29,31 @@ pub const HANGS: &[&str] = &[
 pub const NOT_FAILS: &[&str] = &[
     " not fail ", "n't fail ", " not crash ", "n't crash ", " nothing fails ", " nothing crashes ", " no crash ",
     " no failure ", " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
+    " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
+    " i can't understand ", " cannot figure ", " can't figure ",
 ];
-/// Denials, and the terms of meshes, solvers and chemistry.
+/// Denials, and the terms of meshes and chemistry.
 #[rustfmt::skip]
 pub const NOT_HANGS: &[&str] = &[
-    " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection", " freeze out",
-    " freeze core", " convergence ", " line search ", " residual ",
+    " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
+    " freeze out", " freeze core", " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
 ];
+/// What stalls beside these is the iteration.
+pub const SOLVERS_TERMS: &[&str] = &[" convergence ", " line search ", " residual "];
+#[rustfmt::skip]
+pub const RERUNS: &[&str] = &[
+    " again ", " now ", " instead ", " tried ", " try ", " run ", " ran ", " running ", " use ", " used ", " using ",
+    " when ", " if ", " after ", " another ", " also ",
+];
+pub const SOLVED: &[&str] =
+    &[" i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past "];
 #[rustfmt::skip]
 pub const WORKS: &[&str] = &[
     " works ", " worked ", " work fine", " runs fine", " run fine", " ran fine", " runs normally",
     " runs correctly", " runs ok", " runs well", " still runs", " it runs ", " job runs ", " program runs ",
     " completes ", " finishes ", " passes ", " pass ", " succeeds ", " carries on", " goes on ", " continues ",
     " are correct", " is correct", " look correct", " looks correct", " harmless", " to completion",
-    " to the end ", " to its end ", " compiles ", " is fine", " are fine", " look right", " looks right",
+    " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
 ];
 #[rustfmt::skip]
@@ -78,9 +89,14 @@ pub fn works(clause: &str) -> bool {
         clause,
         &[" the runs ", " these runs ", " my runs ", " all runs ", " some runs ", " two runs ", " of runs "],
     );
-    (has_any(clause, WORKS) || ends_on_run && !is_noun) && !is_denied(clause) && !has_any(clause, FAILS)
+    let is_trouble =
+        has_any(clause, &[" problem continues", " error continues", " issue continues", " runs out "]);
+    (has_any(clause, WORKS) || ends_on_run && !is_noun)
+        && !is_denied(clause)
+        && !has_any(clause, FAILS)
+        && !is_trouble
 }
 
 pub fn is_denied(clause: &str) -> bool {
-    has_any(clause, &[" not ", "n't ", " never ", " nor ", " neither "])
+    has_any(clause, &[" not ", "n't ", " never ", " nor ", " neither ", " nothing ", " none "])
 }

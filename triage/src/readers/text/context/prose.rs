@@ -4,24 +4,34 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, WORKS, spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, RERUNS, SOLVED, SOLVERS_TERMS,
+    WORKS, spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::{after, has_any, number};
 
+const TITLES: [&str; 6] = ["subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
+
 /// Returns whether the first of `lines` is the reporter's own.
 pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool {
     let line = &lines[0];
-    let body = line.body();
+    let title = TITLES.iter().find(|title| line.lower.starts_with(**title));
+    let body = &line.body()[title.map_or(0, |title| title.len())..];
     let is_word = |word: &&str| {
-        word.trim_matches(|c: char| c.is_ascii_punctuation()).chars().all(|c| c.is_alphabetic() || c == '\'')
+        word.starts_with("MPI_")
+            || word
+                .trim_matches(|c: char| c.is_ascii_punctuation())
+                .chars()
+                .all(|c| c.is_alphabetic() || c == '\'')
     };
     let (all, words) = (body.split_whitespace().count(), body.split_whitespace().filter(is_word).count());
     let has_label =
         body.split(' ').next().is_some_and(|word| word.ends_with(':') || word.starts_with(['[', '#', '=']));
-    let is_sentence =
-        words >= 3 && words * 2 > all && body.contains(char::is_lowercase) && !body.contains("   ");
+    let is_sentence = words >= if body.starts_with("MPI_") && body.ends_with('.') { 2 } else { 3 }
+        && words * 2 > all
+        && body.contains(char::is_lowercase)
+        && !body.contains("   ");
     if !is_sentence
         || has_label
         || is_ranks_greeting(&line.lower)
@@ -36,12 +46,15 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let text = without_denials(spaced(&line.lower));
     let is_doubt = has_any(&text, DOUBTS);
     let (fails, works) = (has_any(&text, FAILS), has_any(&text, WORKS));
-    // A guess in one sentence takes nothing from a fact in the next.
+    // A guess in one sentence takes nothing from a fact in the next, nor does a condition that follows the fact.
     let is_stated = |phrases: &[&str]| {
-        let mut sentences = line.lower.split(". ").flat_map(|part| part.split("; ")).map(spaced);
-        has_any(&text, phrases) && sentences.any(|part| has_any(&part, phrases) && !has_any(&part, DOUBTS))
+        let sentences = line.lower.split(". ").flat_map(|part| part.split("; "));
+        let mut statements =
+            sentences.map(|part| without_denials(spaced(part.split(" if ").next().unwrap_or(part))));
+        has_any(&text, phrases) && statements.any(|part| has_any(&part, phrases) && !has_any(&part, DOUBTS))
     };
-    let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS);
+    let is_of_solver = has_any(&text, SOLVERS_TERMS) && !has_any(&text, &[" hangs ", " deadlocks "]);
+    let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS) && !is_of_solver;
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
         || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
@@ -67,6 +80,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
             is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
         ),
         (Remark::Hangs, hangs),
+        (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (
             Remark::IsMinimal,
@@ -80,7 +94,9 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         || body.starts_with("I ")
         || body.contains(" I ")
         || has_any(&text, &[" i'm ", " i've ", " my "]);
-    facts.extend(is_reporters.then_some(Fact::Break));
+    // "My log ends with" goes on with the same run.
+    let is_new_run = facts.len() > before || has_any(&text, RERUNS);
+    facts.extend((is_reporters && is_new_run).then_some(Fact::Break));
     is_reporters
 }
 
@@ -106,7 +122,9 @@ fn without_denials(text: String) -> String {
 fn went_on(clause: &str) -> bool {
     let clause = spaced(clause);
     let unconditional = clause.replace(" carries on", "").replace(" goes on", "").replace(" in spite", "");
-    works(&clause) && !clause.contains(" compiles ") && !has_any(&unconditional, CONDITIONS)
+    let is_about_else =
+        has_any(&clause, &[" build", " compil", " install", " path", " setting", " version", " link"]);
+    works(&clause) && !is_about_else && !has_any(&unconditional, CONDITIONS)
 }
 
 /// Programs say "I" too: `Hello, I am rank 3`.

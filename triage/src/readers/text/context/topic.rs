@@ -28,30 +28,40 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (GpuToolkitMismatch, GPUS, &["version", "compute capability", "architecture", "toolkit", " sm_", "compute_", " gfx"]),
     (GpuBufferUnsupported, &["cuda", "rocm", "gpu", "device buffer", "device memory", "device pointer"],
         &["aware", "memory type", "gpudirect", "mpi_"]),
-    (ShmExhausted, &["shared memory", "shared-memory", "/dev/shm", "shm_", "shmget"],
-        &["creat", "alloc", "map", "attach", "open", "space"]),
+    (ShmExhausted, &["shared memory", "shared-memory", "/dev/shm", "shm_", "shmget", "shared_region", "sharedregion"],
+        &["creat", "alloc", "map", "attach", "open", "space", "unlink"]),
     (MemlockLimit, &["regist", " pin", " lock"], &["memory", " mr ", "pages"]),
+    (MemlockLimit, &["memregister", "register_region", "_pin_", "reg_mr"], &["fail", "err"]),
+    (OutOfMemory, &["could not allocate", "couldn't allocate", "cannot allocate", "can't allocate", "unable to allocate",
+        "failed to allocate", "failed allocating", "error allocating", "alloc failed", "allocation failed", "allocation error"], &[""]),
     (OutOfMemory, &["alloc"], &["memory", "bytes", "array", "buffer", "malloc", "allocate()", "stat =", "stat=", "workspace"]),
     (OutOfMemory, &["memory"], &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted", "exceed", "run out"]),
     (AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ", "built against", "compiled against"]),
     (MissingLibrary, &[".so", ".dylib", ".dll", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
     (LauncherMismatch, &[" pmi", "_pmi", "process manager"], &["init", "connect", "version", "support"]),
     (FabricLinkError, &["retries", "retry count", "retransmi", "resend"], &["message", "packet", " qp", "transport", "transaction"]),
-    (FabricLinkError, &["completion", " cq ", " cqe"], &["status", "with error", "error event"]),
+    (FabricLinkError, &["work completion", " cq ", " cqe", "ibv_wc", "cqgetevent"], &["status", "with error", "error event", "failed"]),
     (ProviderUnavailable, FABRICS, &["init", "open", " find", "found", "availab", "select", "no such", "support"]),
-    (NetworkUnreachable, &["connect", "resolve", " reach"], &["host", "socket", "peer", "server", "address", " port", " node"]),
+    (NetworkUnreachable, &["connect", "resolve", " reach"], &["host", "socket", "peer", "server", "address", " port", " node", "timeout waiting"]),
     (ResourceLimit, &["too many", "exhausted", "ran out of", "no more", "maximum number"],
         &["files", "threads", "processes", "contexts", "handles", "requests", "queue", "communicators", "descriptors"]),
+    (ResourceLimit, &["thread", "fork"], &["resource temporarily unavailable"]),
+    (MemoryFault, &["heap", "memory block", "guard", "allocator"], &["corrupt", "overwrit", "overrun"]),
     (LaunchConfig, &["launch", "spawn", "hostfile", "machinefile", "affinity", "cpuset"], &["process", "task", "rank", "node", "host"]),
     (MpiUsageError, &["mpi_"], &["invalid arg", "invalid count", "invalid tag", "invalid rank", "truncat", "already been", "before mpi_init"]),
     (TimeLimit, &["time limit", "timelimit", "walltime", "wall time", "wallclock", "wall-clock"], &["exceed", "reached", "expired"]),
 ];
 
 pub fn of(lower: &str) -> Option<Cause> {
+    // Libraries print the last errno whatever happened, and a scheduler allocates nodes.
+    if has_any(lower, &["last system error", "allocate resources", "job allocation"]) {
+        return None;
+    }
     // A path or a source file's name says nothing about what went wrong.
     let is_name =
-        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.contains(".c:");
-    let text = lower.split(' ').filter(|word| !is_name(word)).collect::<Vec<_>>().join(" ");
+        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.ends_with(".c");
+    let words = lower.split_inclusive([' ', ':']).filter(|word| !is_name(&word.trim_end_matches([' ', ':'])));
+    let text: String = words.collect();
     let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
     worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(LibraryBug))
 }

@@ -1,0 +1,120 @@
+//! What reporters put around an error must not change what it means.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::reports::{ABORT, CMA, MEMLOCK, SEGV, check};
+
+const LOADER: &str =
+    "./tide: error while loading shared libraries: libmpi.so.40: cannot open shared object file";
+const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
+const LIMIT: &str =
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***";
+const INIT: &str = "Fatal error in PMPI_Init: Other MPI error, error stack:";
+const OWN: &str = "ERROR: the lattice is singular";
+
+#[test]
+fn words_of_success_about_something_else() {
+    check(&[
+        (&["I checked that the paths are correct.", LOADER], MissingLibrary, High),
+        (&["The build passes, but the job prints this:", LOADER], MissingLibrary, High),
+        (&["The OSU benchmarks run fine.", TRUNCATE], MpiUsageError, High),
+        (&["With gcc it compiles without problems.", SEGV], Unknown, Low),
+        (&["It works on my laptop with gfortran.", SEGV], Unknown, Low),
+        (&["With ulimit -s unlimited the problem continues.", SEGV], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn circumstances_that_make_no_difference() {
+    check(&[
+        (&["Each node has 40 GB of GPU memory.", SEGV], Unknown, Low),
+        (&["My job fails on 2 nodes of a large cluster.", OWN, ABORT], ApplicationAbort, High),
+        (&["My job hangs on a single node."], Deadlock, Low),
+        (&["I am stuck, please help.", LIMIT], TimeLimit, High),
+        (&["flags: -DHAVE_SIGILL=1", SEGV], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_hang_as_people_tell_it() {
+    let rule = "-".repeat(72);
+    check(&[
+        (&["The job hangs if I use more than 4 ranks."], Deadlock, Low),
+        (&["Problem: the job hangs in MPI_Bcast."], Deadlock, Low),
+        (&[&rule, "My job hangs in MPI_Bcast."], Deadlock, Low),
+    ]);
+}
+
+#[test]
+fn aftermath_stays_aftermath() {
+    check(&[
+        (&[SEGV, "And my job's log ends with:", LIMIT], Unknown, Low),
+        (&[INIT, LIMIT], Unknown, Low),
+        (&[OWN, ABORT, LIMIT], ApplicationAbort, High),
+        (
+            &[SEGV, "make: *** [Makefile:12: check] Error 1", "Error: Process completed with exit code 2."],
+            Unknown,
+            Low,
+        ),
+        (&[OWN, ABORT, "[unset]: write_line error; fd=-1 buf=:cmd=abort exitcode=1"], ApplicationAbort, High),
+        (
+            &["MPI_ABORT was invoked on rank 0 in communicator MPI_COMM_WORLD", "with errorcode 11.", SEGV],
+            Unknown,
+            Low,
+        ),
+    ]);
+}
+
+#[test]
+fn a_warning_is_only_a_suspect_for_a_crash() {
+    check(&[(&[CMA, SEGV], Unknown, Low), (&[MEMLOCK, SEGV], MemlockLimit, Low)]);
+}
+
+#[test]
+fn an_abort_passes_on_the_error_beside_it() {
+    check(&[
+        (&["solve: could not allocate the work space", "ERROR: giving up", ABORT], OutOfMemory, Low),
+        (&["put.c:21: put: Assertion `wc.status == IBV_WC_SUCCESS' failed.", ABORT], FabricLinkError, Low),
+    ]);
+}
+
+#[test]
+fn source_code_is_no_output() {
+    check(&[
+        (&[SEGV, r#"if (!cells) printf("Error: out of memory\n");"#], Unknown, Low),
+        (&[SEGV, r#"write(*,*) "Error: allocation failed""#], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn what_was_solved_gives_way() {
+    check(&[(
+        &[LOADER, "I fixed that by loading the module, and now I get:", TRUNCATE],
+        MpiUsageError,
+        High,
+    )]);
+}
+
+#[test]
+fn a_name_before_each_line_hides_no_backtrace() {
+    for prefix in ["[rank0]: ", "node01: "] {
+        let lines = [
+            "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.",
+            "Backtrace for this error:",
+            "#0  0x401000 in step_",
+            "#1  0x402000 in main",
+        ]
+        .map(|line| format!("{prefix}{line}"));
+        check(&[(&lines.each_ref().map(String::as_str), MemoryFault, Medium)]);
+    }
+}
+
+#[test]
+fn an_unknown_error_at_the_end_is_no_success() {
+    let (steps, rule) = ("cells moved 12\n".repeat(60), "-".repeat(74));
+    check(&[
+        (&[&steps, "ERROR: 10 errors found in the input"], ApplicationAbort, Low),
+        (&[&steps, &rule, "Open MPI was unable to fold the job, and will now end it.", &rule], Unknown, Low),
+    ]);
+}
