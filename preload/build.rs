@@ -8,6 +8,8 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-fuse-ld=lld");
     println!("cargo::rustc-cdylib-link-arg=-Wl,--version-script={}/versions.map", env!("CARGO_MANIFEST_DIR"));
     println!("cargo::rustc-cdylib-link-arg=-Wl,--script={}/layout.ld", env!("CARGO_MANIFEST_DIR"));
+    // See src/unwinder.rs.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,--wrap=rust_eh_personality");
     println!("cargo::rerun-if-changed=versions.map");
     println!("cargo::rerun-if-changed=layout.ld");
     println!("cargo::rerun-if-changed=build.rs");

@@ -4,7 +4,7 @@ SECTIONS {
     .text : {
         /* In every process */
         *(.text .text.[a-tv-z]* .text.__libc_start_main .text._exit .text.*__rust_*alloc*)
-        *(.text.*8fabtrace5start* .text.*8fabtrace8settings* .text.*8fabtrace7process* .text.*8fabtrace7signals*)
+        *(.text.*8fabtrace5start* .text.*8fabtrace8settings* .text.*8fabtrace7process* .text.*8fabtrace7signals* .text.*cancellation*)
         *(.text.*5hooks5exits1_* .text.*5hooks5exits6ending* .text.*5hooks5exits8starting* .text.*5hooks6absent*)
         *(.text.*17process_is_ending* .text.*5abort12before_write* .text.*14choose_syscall* .text.*arena..Allocator*)
         *(.text.*8fabtrace7modules* .text.*8fabtrace4next* .text.*15call_once_force* .text.*OnceLock*10initialize*)

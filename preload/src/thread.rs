@@ -19,6 +19,8 @@ pub struct Thread {
     pub loader_message: Cell<[u8; 512]>,
     /// What `dlerror` must say, since `dlsym` has been denied one of our hooks.
     pub missing_symbol: Cell<Option<&'static CStr>>,
+    /// The module that is unwinding the thread, or did so last.
+    pub unwinder: Cell<Option<&'static CStr>>,
     pub is_tracing: Cell<bool>,
     /// A digest of the loader's last complaint that was recorded.
     pub loader_error: Cell<u64>,

@@ -1,15 +1,60 @@
-//! The unwinder's functions that Rust's runtime calls. They are found at their first use, as the C library finds them.
+//! Leads the calls that Rust's runtime makes to an unwinder to the one that is at work.
 //!
-//! Linking `libgcc_s` would slow every process, and would give the system's copy to libraries that bring a newer
-//! one. A copy inside this library would not know the state of another unwinder that passes through our frames.
+//! A process may have several: the C library cancels threads with `libgcc_s`, and C++ throws with that, with LLVM's or
+//! with a copy of its own. None understands another's state. Linking `libgcc_s` would also slow every process, and
+//! would give the system's copy to libraries that bring a newer one.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::ptr::{NonNull, null_mut};
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::ptr::NonNull;
 
-use crate::arch::define_with_prelude;
+use crate::arch::{define_with_caller, define_with_prelude};
 use crate::link::c_text;
-use crate::{errno, next, thread, workspace};
+use crate::{errno, handler, modules, next, thread, workspace};
+
+const LIBGCC: &CStr = c"libgcc_s.so.1";
+const CLEANUP_PHASE: c_int = 2;
+const END_OF_STACK: c_int = 5;
+const CONTINUE_UNWIND: c_int = 8;
+
+unsafe extern "C" {
+    /// Rust's own. The linker sends its callers to [`personality`].
+    fn __real_rust_eh_personality(
+        version: c_int,
+        actions: c_int,
+        class: u64,
+        exception: *mut c_void,
+        context: *mut c_void,
+    ) -> c_int;
+}
+
+define_with_caller!(__wrap_rust_eh_personality => personality, "r9");
+
+/// An unwinder asks this about each frame of ours.
+unsafe extern "C" fn personality(
+    version: c_int,
+    actions: c_int,
+    class: u64,
+    exception: *mut c_void,
+    context: *mut c_void,
+    caller: *const c_void,
+) -> c_int {
+    let _errno = errno::Saved::new();
+    let exports_unwinder = |module: &&CStr| {
+        next::lookup_in(module, c"_Unwind_SetIP", None)
+            .is_some_and(|found| modules::are_in_one(found.as_ptr(), caller))
+    };
+    // SAFETY: the name is used only while the module is unwinding this thread.
+    let Some(module) = unsafe { modules::name_at(caller) }.filter(exports_unwinder) else {
+        // A private copy, as from `-static-libgcc`. It passes our frames as a long jump would.
+        if actions & CLEANUP_PHASE != 0 {
+            handler::leaving_handler();
+        }
+        return CONTINUE_UNWIND;
+    };
+    thread::current().unwinder.set(Some(module));
+    // SAFETY: the unwinder's arguments are passed on.
+    unsafe { __real_rust_eh_personality(version, actions, class, exception, context) }
+}
 
 macro_rules! on_demand {
     ($($name:ident),*) => {$(
@@ -17,9 +62,8 @@ macro_rules! on_demand {
         mod $name {
             use super::*;
 
-            static FOUND: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
             extern "C" fn prelude() -> *mut c_void {
-                find(c_text(concat!(stringify!($name), "\0")), &FOUND)
+                find(c_text(concat!(stringify!($name), "\0")))
             }
             define_with_prelude!($name => prelude);
         }
@@ -43,23 +87,22 @@ on_demand!(
     _Unwind_SetIP
 );
 
-fn find(name: &CStr, found: &AtomicPtr<c_void>) -> *mut c_void {
+fn find(name: &CStr) -> *mut c_void {
+    let (thread, _errno) = (thread::current(), errno::Saved::new());
     // The loader is out of reach there, and only a panic asks.
-    if thread::current().in_workspace.get() {
+    if thread.in_workspace.get() {
         return if name == c"_Unwind_Backtrace" { no_frames as *mut c_void } else { workspace::abandon() };
     }
-    if found.load(Relaxed).is_null() {
-        let _errno = errno::Saved::new();
+    // A panic of our own starts with one of these.
+    if [c"_Unwind_Backtrace", c"_Unwind_RaiseException"].contains(&name) {
         // SAFETY: the name is a C string, and the library is never closed.
-        let open = || NonNull::new(unsafe { libc::dlopen(c"libgcc_s.so.1".as_ptr(), libc::RTLD_LAZY) });
-        let function = next::lookup(libc::RTLD_DEFAULT, name, None)
-            .or_else(|| next::lookup(open()?.as_ptr(), name, None));
-        found.store(function.map_or_else(|| std::process::abort(), NonNull::as_ptr), Relaxed);
+        unsafe { libc::dlopen(LIBGCC.as_ptr(), libc::RTLD_LAZY) };
+        thread.unwinder.set(Some(LIBGCC));
     }
-    found.load(Relaxed)
+    let found = thread.unwinder.get().and_then(|module| next::lookup_in(module, name, None));
+    found.map_or_else(|| std::process::abort(), NonNull::as_ptr)
 }
 
 extern "C" fn no_frames() -> c_int {
-    const END_OF_STACK: c_int = 5;
     END_OF_STACK
 }

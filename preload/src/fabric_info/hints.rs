@@ -1,21 +1,12 @@
 //! The fields of an `fi_info` that decide whether a provider fits. All of them exist in every version.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char};
 use std::mem::offset_of;
 
 use fabtrace_libfabric::*;
 use fabtrace_record::Notes;
 
 use crate::tracing::{Note, flags, name};
-
-pub type GetInfo = unsafe extern "C-unwind" fn(
-    u32,
-    *const c_char,
-    *const c_char,
-    u64,
-    *const fi_info,
-    *mut *mut fi_info,
-) -> c_int;
 
 #[derive(Clone, Copy)]
 pub enum Kind {

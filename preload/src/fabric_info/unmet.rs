@@ -13,7 +13,7 @@ use std::sync::Mutex;
 use fabtrace_libfabric::*;
 use fabtrace_record::{Notes, Record, telling};
 
-use super::hints::{self, GetInfo, Hint, Kind};
+use super::hints::{self, Hint, Kind};
 use crate::next::Symbol;
 use crate::tracing::Note;
 use crate::{next, signals, thread, trial};

@@ -7,6 +7,7 @@ use fabtrace_record::launch;
 use fabtrace_record::progress::{EXTENSION, Milestone, VARIABLE};
 
 use crate::crash::{identity, output};
+use crate::signals::cancellation;
 use crate::{environment, errno, next};
 
 fn note(milestone: impl FnOnce(Option<(u32, u32)>) -> Option<Milestone> + std::panic::UnwindSafe) {
@@ -17,6 +18,7 @@ fn note(milestone: impl FnOnce(Option<(u32, u32)>) -> Option<Milestone> + std::p
             let line = serde_json::to_string(&milestone(launched.rank.zip(launched.size))?).ok()? + "\n";
             output::append(&identity::of_this_process(&variables), EXTENSION, line.as_bytes()).ok()
         };
+        let _cancellation = cancellation::Postponed::new();
         catch_unwind(write).ok();
     }
 }

@@ -48,6 +48,11 @@ fn of_memory(notes: &mut Notes) {
         .note("address_space_limit", address_space.is_number().then_some(address_space));
 }
 
+/// `None` without Yama.
+pub fn ptrace_scope() -> Option<u32> {
+    read("/proc/sys/kernel/yama/ptrace_scope").trim().parse().ok()
+}
+
 /// Empty if it can't be read.
 pub fn read(path: &str) -> String {
     with_a_descriptor(|| kernel_file::read(path)).unwrap_or_default()

@@ -12,6 +12,7 @@ use std::time::UNIX_EPOCH;
 use fabtrace_record::{Call, Notes};
 
 pub use self::notes::{Note, flags, name, text};
+use crate::signals::cancellation;
 use crate::thread::{self, Inside};
 use crate::{crash, errno, modules, recorder, settings};
 
@@ -162,7 +163,7 @@ impl<A: Fn(&mut Notes)> Running<A> {
     }
 }
 
-/// Runs our own work so that the program notices neither its errno nor its panic.
+/// Runs our own work so that the program notices neither its errno nor its panic, and is not cancelled in it.
 pub fn unseen<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
     let thread = thread::current();
     // Our own work calls hooked functions too.
@@ -170,6 +171,7 @@ pub fn unseen<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
         return None;
     }
     let _errno = errno::Saved::new();
+    let _cancellation = cancellation::Postponed::new();
     let result = catch_unwind(AssertUnwindSafe(work));
     thread.is_tracing.set(false);
     result.ok()?

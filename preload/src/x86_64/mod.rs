@@ -20,7 +20,8 @@ pub(crate) use self::storage::reserve_thread_storage;
 pub use self::storage::{thread_pointer, thread_storage};
 pub use self::trampolines::{ENTRY_COUNT, entry_address, entry_number};
 pub(crate) use self::trampolines::{
-    define_with_prelude, export_with_lookup, export_with_prelude, handle_signals_with, with_prelude,
+    define_with_caller, define_with_prelude, export_with_lookup, export_with_prelude, handle_signals_with,
+    with_prelude,
 };
 
 /// How a seccomp filter knows this architecture.

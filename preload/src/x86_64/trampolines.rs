@@ -121,7 +121,21 @@ macro_rules! define_with_prelude {
 }
 pub(crate) use define_with_prelude;
 
-/// Defines such a function without exporting it.
+/// Defines `$name` for the library's own code. It runs `$hook` with its arguments and, in `$register`, its caller.
+macro_rules! define_with_caller {
+    ($name:ident => $hook:path, $register:literal) => {
+        std::arch::global_asm!(
+            concat!(".globl ", stringify!($name)),
+            concat!(".hidden ", stringify!($name)),
+            concat!(stringify!($name), ": mov ", $register, ", [rsp]"),
+            "jmp {hook}",
+            hook = sym $hook,
+        );
+    };
+}
+pub(crate) use define_with_caller;
+
+/// Defines a function with a prelude, and doesn't export it.
 macro_rules! with_prelude {
     ($(#[$attribute:meta])? $name:ident => $prelude:path) => {
         $(#[$attribute])?

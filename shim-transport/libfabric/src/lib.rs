@@ -17,6 +17,8 @@ mod objects;
 mod queues;
 mod transfers;
 
+use core::ffi::{c_char, c_int};
+
 pub use abi::Abi;
 pub use atomics::*;
 pub use constants::*;
@@ -30,6 +32,18 @@ pub use transfers::*;
 #[allow(unused_qualifications, reason = "every module has its own STRUCTS")]
 pub const LAYOUTS: [&[Layout]; 5] =
     [atomics::STRUCTS, info::STRUCTS, objects::STRUCTS, queues::STRUCTS, transfers::STRUCTS];
+
+/// `fi_getinfo`. A provider's code may unwind.
+pub type GetInfo = unsafe extern "C-unwind" fn(
+    u32,
+    *const c_char,
+    *const c_char,
+    u64,
+    *const fi_info,
+    *mut *mut fi_info,
+) -> c_int;
+/// `fi_fabric`.
+pub type OpenFabric = unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, Opaque) -> c_int;
 
 /// `FI_VERSION(major, minor)`.
 pub const fn version(major: u32, minor: u32) -> u32 {

@@ -158,6 +158,19 @@ fn it_exports_only_hooks_and_needs_only_libc() {
 }
 
 #[test]
+fn a_thread_is_cancelled_through_our_frames_beside_any_unwinder() {
+    let lab = Lab::new();
+    let program = lab.compile("tests/programs/cancelled.c", &["-pthread", "-lfabric"]);
+    // No other unwinder's functions may be given the state of the one that cancels.
+    lab.shell(
+        "echo 'void _Unwind_GetLanguageSpecificData(void) { __builtin_trap(); }' | gcc -shared -x c - -o other.so",
+    );
+    for unwinder in [None, Some(lab.path("other.so"))] {
+        assert_eq!(assert_unchanged(&lab, || lab.isolated(&program).args(&unwinder)), "1\n1\n");
+    }
+}
+
+#[test]
 fn a_library_gets_the_libgcc_that_it_brings() {
     let lab = Lab::new();
     lab.shell(

@@ -65,11 +65,10 @@ fn a_fault_that_is_recovered_from_is_no_crash() {
     ] {
         assert_unnoticed(&lab, &program, scenario);
     }
-    assert_unnoticed(
-        &lab,
-        &lab.compile("tests/programs/throwing_handler.cpp", &["-fnon-call-exceptions"]),
-        "",
-    );
+    for runtime in [&[][..], &["-static-libgcc", "-static-libstdc++"]] {
+        let flags = [runtime, &["-fnon-call-exceptions"]].concat();
+        assert_unnoticed(&lab, &lab.compile("tests/programs/throwing_handler.cpp", &flags), "");
+    }
 }
 
 #[test]

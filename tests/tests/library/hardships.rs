@@ -56,6 +56,33 @@ fn a_panic_of_its_own_changes_nothing() {
     assert!(outcome.stdout.contains("terminated with signal SIGSEGV"), "{outcome:?}");
 }
 
+/// Or the lines of different ranks would mix.
+#[test]
+fn each_line_is_one_write() {
+    let (lab, program) = setup();
+    let strace = lab.command("strace").args([
+        "-qq",
+        "-s",
+        "4096",
+        "-e",
+        "write",
+        "-e",
+        "signal=none",
+        "-o",
+        "calls",
+        "-E",
+    ]);
+    let outcome =
+        strace.arg(format!("LD_PRELOAD={}", library().display())).arg(program).arg("without_malloc").fails();
+    let calls = std::fs::read_to_string(lab.path("calls")).unwrap();
+    let writes: Vec<_> = calls.lines().filter(|call| call.starts_with("write(2, ")).collect();
+    assert!(writes.len() > 2 && writes.len() == outcome.stderr.lines().count(), "{calls}");
+    assert!(
+        writes.iter().all(|write| write.starts_with("write(2, \"fabtrace: ") && write.contains("\\n\", ")),
+        "{calls}"
+    );
+}
+
 #[test]
 fn many_threads_that_fault_at_once_leave_one_record() {
     assert_recorded(&["on_many_threads"; 10]);

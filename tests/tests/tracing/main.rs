@@ -4,6 +4,7 @@ mod fabric;
 mod files;
 mod hosts;
 mod mpi;
+mod system;
 mod verbs;
 
 use std::path::PathBuf;

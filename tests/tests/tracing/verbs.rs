@@ -82,6 +82,7 @@ fn faults_of_a_real_device_and_kernel() {
     assert_eq!(verdict("mpi-queue", "resource-limit")["facts"]["call"], "ibv_create_cq");
     assert_says(&verdict("no-peer", "fabric-link-error")["summary"], "IBV_WC_RETRY_EXC_ERR");
     assert_eq!(first(&trace(&lab, "no-peer"), "ibv_start_poll")["details"]["wr_id"], 7);
+    assert_eq!(first(&trace(&lab, "no-peer"), "ibv_poll_cq")["details"]["wr_id"], 7);
     assert_eq!(verdict("query", "compiler-bug")["culprit"], "pgcc");
     assert_says(&verdict("port-down", "provider-unavailable")["summary"], "port 1 of rxe0 is DOWN");
     assert_says(&verdict("no-port", "provider-unavailable")["summary"], "rxe0:1 DOWN");

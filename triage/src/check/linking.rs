@@ -18,7 +18,8 @@ pub fn check(process: &Process, mpis: &[Implementation]) -> Checklist {
     if list.findings.is_empty() && process.main().elf.is_program() {
         symbols(process, &mut list);
     }
-    if list.findings.is_empty() {
+    let is_whole = process.missing.iter().all(|missing| process.files[missing.needed_by].plug_in.is_some());
+    if list.findings.is_empty() && is_whole {
         let linked = process.files.iter().filter(|file| file.plug_in.is_none()).count() - 1;
         list.pass(format!(
             "every library that it is linked with ({linked}) is there, in the versions that it needs"

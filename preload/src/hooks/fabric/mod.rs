@@ -9,12 +9,12 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use fabtrace_libfabric::{
-    FI_ENODATA, FI_ENOSYS, FI_SOURCE, GETINFO_FLAGS, Opaque, fi_fabric_attr, fi_info, fid_fabric,
+    FI_ENODATA, FI_ENOSYS, FI_SOURCE, GETINFO_FLAGS, GetInfo, Opaque, fi_fabric_attr, fi_info, fid_fabric,
 };
 use fabtrace_record::{Phase, telling};
 
 use self::need::Need;
-use crate::fabric_info::hints::{self, GetInfo};
+use crate::fabric_info::hints;
 use crate::fabric_info::unmet::{self, Question};
 use crate::link::{Arrival, versioned_exports};
 use crate::rescue::providers::Libfabric;

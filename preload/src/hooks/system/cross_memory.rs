@@ -8,7 +8,7 @@ use libc::{iovec, pid_t};
 use crate::arch::export_with_prelude;
 use crate::link::{self, Arrival};
 use crate::next::Next;
-use crate::tracing::circumstances::{field, read};
+use crate::tracing::circumstances::{self, field, read};
 use crate::tracing::{self, Keep, Note, Outcome};
 use crate::{crash, recorder, rescue, workspace};
 
@@ -131,6 +131,6 @@ impl Copying {
 
 fn note_protections(notes: &mut Notes) {
     let has_filter = field(&read("/proc/self/status"), "Seccomp:").is_some_and(|mode| mode != "0");
-    let scope = read("/proc/sys/kernel/yama/ptrace_scope").trim().parse::<u64>().ok();
+    let scope = circumstances::ptrace_scope();
     notes.note("seccomp", has_filter.then_some("filter")).note("ptrace_scope", scope);
 }

@@ -1,13 +1,14 @@
 //! Whether cross-memory attach is denied, or is about to be.
 
 use std::ffi::{c_int, c_long, c_uint, c_ulong};
+use std::process;
 use std::sync::atomic::AtomicU8;
-use std::{fs, process};
 
 use fabtrace_record::Address;
 use libc::{SYS_process_vm_readv as READ, SYS_process_vm_writev as WRITE, iovec};
 
 use super::seccomp;
+use crate::tracing::circumstances;
 use crate::tracing::circumstances::{field, read};
 use crate::trial::{self, Outcome};
 use crate::{errno, tracing, workspace};
@@ -54,10 +55,7 @@ pub fn follows_from(number: c_long, [first, second, third]: [c_ulong; 3]) -> boo
 
 /// Zero without Yama.
 pub fn yama_scope() -> u32 {
-    fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope")
-        .ok()
-        .and_then(|scope| scope.trim().parse().ok())
-        .unwrap_or(0)
+    circumstances::ptrace_scope().unwrap_or(0)
 }
 
 fn may_trace_anyone() -> bool {

@@ -7,13 +7,10 @@ use std::ptr::{NonNull, null, null_mut};
 use fabtrace_libfabric::*;
 
 use super::offers::Offer;
-use crate::fabric_info::hints::GetInfo;
 use crate::{modules, next, thread};
 
 /// Libfabric's own, which use nothing but sockets and shared memory. Opening them all would only cost time.
 const PLAIN: [&str; 8] = ["tcp", "net", "udp", "sockets", "shm", "sm2", "lnx", "ofi_mrail"];
-
-type OpenFabric = unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, Opaque) -> c_int;
 
 /// The libfabric that the MPI is about to ask.
 #[derive(Clone, Copy)]

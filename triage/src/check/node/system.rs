@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{io, mem, ptr};
 
-use fabtrace_libfabric::{FI_PROV_ATTR_ONLY, fi_fabric_attr, fi_info, fid_fabric};
+use fabtrace_libfabric::{FI_PROV_ATTR_ONLY, GetInfo, OpenFabric, fi_info};
 
 /// The soft limit. `None` is unlimited.
 pub fn limit(resource: libc::__rlimit_resource_t) -> Option<u64> {
@@ -74,10 +74,6 @@ pub fn attach_to_child() -> io::Result<()> {
         if copied == 1 { Ok(()) } else { Err(error) }
     }
 }
-
-type GetInfo =
-    unsafe extern "C" fn(u32, *const c_char, *const c_char, u64, *const fi_info, *mut *mut fi_info) -> c_int;
-type OpenFabric = unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, *mut c_void) -> c_int;
 
 /// For a process that ends soon after: nothing is freed but the objects that hold a device.
 pub struct Libfabric {
