@@ -130,7 +130,13 @@ fn complained(case: &Case) -> Option<Finding> {
     let messages = &case.evidence.messages;
     let exit =
         messages.iter().find(|message| message.status().is_some_and(|status| (1..126).contains(&status)))?;
-    let complaint = complaint_before(case, &exit.quotes[0])?;
+    // The launcher's own account may be long.
+    let account = messages.iter().find(|message| {
+        matches!(message.role, Role::Symptom | Role::Aftermath)
+            && case.place(&message.quotes[0]).shares_episode(case.place(&exit.quotes[0]))
+    });
+    let complaint =
+        complaint_before(case, &exit.quotes[0]).or_else(|| complaint_before(case, &account?.quotes[0]))?;
     // Hydra gives a signal's number as an exit code too.
     let ends_it =
         |signal: Signal| Some(signal.0) == exit.status() || ![Signal::KILL, Signal::TERM].contains(&signal);

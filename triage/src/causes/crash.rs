@@ -101,7 +101,7 @@ impl<'a> Crash<'a> {
         functions.any(calls::is_allocator) || self.is_aborted_by_c_library()
     }
 
-    /// The C library's checks of the heap and the stack have no exported names. `assert` has one.
+    /// The C library's checks of the heap and the stack have no exported names. `assert` has one in some builds.
     fn is_aborted_by_c_library(&self) -> bool {
         let is_abort = |frame: &Frame| frame.function.as_deref() == Some("abort");
         let is_nameless = |frame: &&Frame| {

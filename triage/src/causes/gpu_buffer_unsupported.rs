@@ -94,6 +94,13 @@ impl Reasoning for GpuBufferUnsupported {
             || turned_off(case).is_some()
     }
 
+    /// A stray pointer cannot be registered either.
+    fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
+        finding.facts.call.as_deref() == Some("ibv_reg_mr")
+            && !case.uses_gpu()
+            && case.remark(Remark::SendsGpuBuffers).is_none()
+    }
+
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let turn_on = Remedy::new("Turn on MPI's support for GPU buffers.");
         let toolkit = if setup.gpu == Some(Gpu::Rocm) { "rocm" } else { "cuda" };

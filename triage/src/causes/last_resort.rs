@@ -64,7 +64,9 @@ fn in_finalize<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
 }
 
 fn worded<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
-    topics(case).next()
+    // A job that is under way has found its provider.
+    let is_under_way = case.failed_call().is_some_and(|(_, call)| !calls::starts_mpi(call));
+    topics(case).find(|(cause, ..)| !(is_under_way && *cause == Cause::ProviderUnavailable))
 }
 
 fn topics<'a>(case: &Case<'a>) -> impl Iterator<Item = Ground<'a>> {

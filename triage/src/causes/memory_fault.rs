@@ -7,17 +7,23 @@ use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
 use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct MemoryFault;
 
 impl Reasoning for MemoryFault {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         let place = crash.place();
         let in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
         // So early, the application has hardly run.
         let is_libraries_own = in_library && crash.mpi_call().is_some_and(|call| calls::starts_mpi(&call));
         let complaint = crash.fault.message.as_deref().filter(|message| is_about_memory(message));
-        if is_libraries_own {
+        // Its frames can look like those of the heap's checks.
+        let is_assertion = crash.is_deliberate()
+            && case.messages(Role::Cause).any(|message| {
+                message.cause == Some(Cause::ApplicationAbort) && message.fact("line").is_some()
+            });
+        if is_libraries_own || is_assertion && complaint.is_none() {
             return None;
         }
         if complaint.is_some() || crash.is_in_allocator() && (crash.is_bad_access() || crash.is_deliberate())
@@ -115,8 +121,14 @@ fn is_about_memory(message: &str) -> bool {
 /// A public MPI function does little more than look at its arguments.
 pub(super) fn is_on_argument(crash: &Crash) -> bool {
     let call = crash.frame().and_then(|frame| calls::public(frame.function.as_deref()?));
+    // Open MPI hands a request straight on to these.
+    let takes_request = crash
+        .frame()
+        .and_then(|frame| frame.function.as_deref())
+        .is_some_and(|name| name.starts_with("ompi_request_default_"));
     crash.owner() == Some(Owner::Communication)
-        && call.is_some_and(|call| call.starts_with("MPI_") && !calls::starts_or_ends_mpi(&call))
+        && (takes_request
+            || call.is_some_and(|call| call.starts_with("MPI_") && !calls::starts_or_ends_mpi(&call)))
 }
 
 /// The access in words.

@@ -13,7 +13,7 @@ pub struct ShmExhausted;
 
 impl Reasoning for ShmExhausted {
     /// A page of a file on a full tmpfs gives SIGBUS when it is first touched.
-    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         if crash.fault.signal != Signal::BUS
             || !crash.is_bad_access()
             || crash.fault.code.as_deref() == Some("BUS_ADRALN")
@@ -34,12 +34,7 @@ impl Reasoning for ShmExhausted {
             None if is_in_library && names.into_iter().any(is_shared) => Confidence::High,
             None if is_in_library => Confidence::Medium,
             // A bad pointer gives SIGSEGV. This code means a mapped file with no page behind it.
-            None if !crash.is_decoded
-                && crash.fault.code.as_deref() == Some("BUS_ADRERR")
-                && self.support(case).is_some() =>
-            {
-                Confidence::Low
-            }
+            None if !crash.is_decoded && crash.fault.code.as_deref() == Some("BUS_ADRERR") => Confidence::Low,
             _ => return None,
         };
         let summary =

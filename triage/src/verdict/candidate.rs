@@ -3,7 +3,7 @@
 use fabtrace_record::Signal;
 
 use crate::cause::Cause;
-use crate::causes::Place;
+use crate::causes::{APPLICATION, Place};
 use crate::finding::{Confidence, Finding};
 
 #[derive(Debug)]
@@ -61,6 +61,10 @@ impl Candidate {
 
     fn displaces(&self, earlier: &Self) -> bool {
         let together = self.place.shares_episode(earlier.place);
+        // "No transport is left" only sums up the shortage before it.
+        if together && self.finding.cause == Cause::ProviderUnavailable && earlier.is_shortage() {
+            return false;
+        }
         if self.is_self_evident() && !earlier.is_self_evident() {
             return together || earlier.weight < Weight::Sure;
         }
@@ -135,8 +139,14 @@ impl Candidate {
         let is_later = self.place.shares_episode(death.place) && self.place.follows(death.place, u64::MAX);
         let is_unsure = self.weight < Weight::Likely;
         let was_killed = death.finding.facts.signal == Some(Signal::KILL);
+        // The ranks' lines come out in any order, and no fabric's error makes the application itself fault.
+        const NEAR: u64 = 50;
+        let is_own_fault = death.weight == Weight::Sure
+            && death.finding.culprit.as_deref() == Some(APPLICATION)
+            && death.place.shares_episode(self.place)
+            && death.place.follows(self.place, NEAR);
         match self.finding.cause {
-            _ if self.is_loss_of_peer() => is_later || is_unsure,
+            _ if self.is_loss_of_peer() => is_later || is_unsure || is_own_fault,
             // The memory of a process that is being killed is out of reach, as a GPU's is.
             Cause::GpuBufferUnsupported => was_killed && is_unsure && self.basis == Basis::Message,
             // A launcher says this of a rank that crashed, too.
@@ -194,6 +204,12 @@ impl Candidate {
     fn is_vague(&self) -> bool {
         matches!(self.finding.cause, Cause::ApplicationAbort | Cause::LibraryBug | Cause::Unknown)
             || self.finding.cause == Cause::Deadlock && self.weight == Weight::Guess
+    }
+
+    fn is_shortage(&self) -> bool {
+        use Cause::*;
+        self.weight >= Weight::Likely
+            && matches!(self.finding.cause, MemlockLimit | ResourceLimit | ShmExhausted | OutOfMemory)
     }
 
     fn is_loss_of_peer(&self) -> bool {
@@ -265,11 +281,15 @@ impl Candidate {
 
     /// Whether it came first and could be the root.
     pub fn contradicts(&self, chosen: &Self) -> bool {
-        self.finding.cause != chosen.finding.cause
-            && self.place < chosen.place
-            && self.weight >= Weight::Likely
-            && !self.is_vague()
-            && !(self.is_loss_of_peer() && chosen.finding.cause == Cause::OutOfMemory)
-            && !chosen.is_self_evident()
+        // A launcher tells of a death only after the peers have.
+        let is_lost_peer =
+            chosen.is_loss_of_peer() && self.is_death() && self.finding.facts.signal != Some(Signal::KILL);
+        is_lost_peer
+            || self.finding.cause != chosen.finding.cause
+                && self.place < chosen.place
+                && self.weight >= Weight::Likely
+                && !self.is_vague()
+                && !(self.is_loss_of_peer() && chosen.finding.cause == Cause::OutOfMemory)
+                && !chosen.is_self_evident()
     }
 }

@@ -90,9 +90,11 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
 
 /// The job printed on and on after the message, and no launcher tells of a failure.
 fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
-    const LONG: usize = 500;
+    // MPIs go on without shared memory.
+    let has_way_round = chosen.finding.cause == Cause::ShmExhausted && case.remark(Remark::Fails).is_none();
+    let long = if has_way_round { 2 } else { 500 };
     let mut all_messages = case.evidence.messages.iter();
-    let is_outlived = |message: &Message| case.output_after(message, Place::OUTSIDE) >= LONG;
+    let is_outlived = |message: &Message| case.output_after(message, Place::OUTSIDE) >= long;
     chosen.basis == Basis::Message
         && case.processes.is_empty()
         && all_messages.all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath))

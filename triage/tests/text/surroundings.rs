@@ -118,3 +118,33 @@ fn an_unknown_error_at_the_end_is_no_success() {
         (&[&steps, &rule, "Open MPI was unable to fold the job, and will now end it.", &rule], Unknown, Low),
     ]);
 }
+
+#[test]
+fn each_layer_of_a_cascade_has_its_place() {
+    let no_pml = "No components were able to be opened in the pml framework.";
+    let queue = "UCX  ERROR ibv_create_cq(cqe=4096) failed: Cannot allocate memory";
+    let call = "Open MPI failed an OFI Libfabric library call (fi_domain).";
+    let retries = "UCX  ERROR Transport retry count exceeded on mlx5_0:1/IB";
+    check(&[
+        (&[no_pml], ProviderUnavailable, High),
+        (&[queue, no_pml], MemlockLimit, Medium),
+        (&[call, "  Error: No space left on device (28)", no_pml], ResourceLimit, Medium),
+        (&[retries], FabricLinkError, High),
+        (&[retries, SEGV], FabricLinkError, Medium),
+    ]);
+}
+
+#[test]
+fn a_failed_assertion_is_no_damaged_heap() {
+    let report = [
+        "tide: tide.c:30: main: Assertion `n < 0' failed.",
+        "[n1:11] *** Process received signal ***",
+        "[n1:11] Signal: Aborted (6)",
+        "[n1:11] [ 0] /lib/libc.so.6(+0x3c050)[0x7fca1c143050]",
+        "[n1:11] [ 1] /lib/libc.so.6(abort+0xd3)[0x7fca1c12d472]",
+        "[n1:11] [ 2] /lib/libc.so.6(+0x26395)[0x7fca1c12d395]",
+        "[n1:11] [ 3] /lib/libc.so.6(+0x34ec2)[0x7fca1c13bec2]",
+        "[n1:11] [ 4] ./tide(+0x1234)[0x55ca1c13b234]",
+    ];
+    check(&[(&report, ApplicationAbort, Medium), (&report[1..], MemoryFault, High)]);
+}
