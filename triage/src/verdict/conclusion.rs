@@ -52,9 +52,9 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         let is_fault = other.finding.facts.signal != Some(Signal::KILL);
         let is_death =
             other.is_death() && (is_fault || other.place < chosen.place) && cause == Cause::ApplicationAbort;
-        is_death
-            || !(other.may_be_aftermath() && other.place > chosen.place)
-                && ![cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause)
+        let is_aftermath = other.may_be_aftermath() && other.place > chosen.place;
+        let is_compatible = [cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
+        is_death || !(is_aftermath || is_compatible)
     };
     let is_in_library = |process: &Process| {
         process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
