@@ -65,10 +65,10 @@ impl Reasoning for ApplicationAbort {
         Some(finding.clone().citing(complaint_before(case, stop)?))
     }
 
-    /// The error that it stopped over sounds like one of the machine's, or comes with only one MPI.
+    /// The error that it stopped over sounds like one of the machine's, or comes with only one MPI, or only across nodes.
     fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
         case.clue(|fact| matches!(fact, Fact::Topic(_))).is_some()
-            || case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler])
+            || case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler, Remark::DependsOnNodes])
     }
 
     fn job(&self, case: &Case) -> Option<Finding> {

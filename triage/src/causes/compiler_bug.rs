@@ -33,9 +33,12 @@ impl Reasoning for CompilerBug {
             let culprit = Some(failing.compiler.to_owned());
             return Some(Finding { culprit, ..finding }.citing(passing.quote).citing(failing.quote));
         }
-        let is_about_launch =
-            matches!(finding.cause, Cause::LaunchConfig | Cause::LauncherMismatch | Cause::CmaDenied);
-        let remark = case.remark(Remark::DependsOnCompiler).filter(|_| is_vague && !is_about_launch)?;
+        // Launching has nothing to do with the compiler, and each compiler's debug flags set other traps.
+        let is_unrelated = matches!(
+            finding.cause,
+            Cause::LaunchConfig | Cause::LauncherMismatch | Cause::CmaDenied | Cause::FpException
+        );
+        let remark = case.remark(Remark::DependsOnCompiler).filter(|_| is_vague && !is_unrelated)?;
         let summary =
             "the failure depends on the compiler or its optimisation, as undefined behaviour also does";
         Some(finding.clone().recast(Cause::CompilerBug, Confidence::Low, summary).citing(remark))

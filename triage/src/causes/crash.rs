@@ -73,6 +73,17 @@ impl<'a> Crash<'a> {
             .any(|frame| Owner::of(frame) == Some(Owner::Communication))
     }
 
+    pub fn is_in_fortran(&self) -> bool {
+        let is_procedure =
+            |name: &str| name.ends_with('_') || name.contains("_MOD_") || name.contains("_mp_");
+        let is_source =
+            |file: &str| [".f", ".f90"].iter().any(|end| file.to_ascii_lowercase().ends_with(end));
+        self.frame().is_some_and(|frame| {
+            frame.function.as_deref().is_some_and(is_procedure)
+                || frame.file.as_deref().is_some_and(is_source)
+        })
+    }
+
     /// Whether the stack ends before it reaches the program, so that the first caller is unknown.
     pub fn is_cut_within_libraries(&self) -> bool {
         self.record.stack.iter().all(|frame| frame.module.as_deref().is_some_and(|name| name.contains(".so")))

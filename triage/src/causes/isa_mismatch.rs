@@ -39,7 +39,9 @@ impl Reasoning for IsaMismatch {
         } else if !isa.needs.is_empty() {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
-            let is_sure = crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library);
+            // A Fortran program stops with a message where a C++ one would reach a trap.
+            let is_sure =
+                crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || crash.is_in_fortran();
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))
         };

@@ -39,9 +39,9 @@ impl Reasoning for LauncherMismatch {
         refused_rank(finding, case).or_else(|| two_voices(finding, case))
     }
 
-    /// A launcher whose path names one family of MPI, and a program linked to the other.
+    /// A launcher whose path names one family of MPI, and a program linked to the other. An image brings its own MPI.
     fn support(&self, case: &Case) -> Option<Quote> {
-        if let Some(quote) = case.remark(Remark::HasForeignLauncher) {
+        if let Some(quote) = case.remark(Remark::HasForeignLauncher).or(case.remark(Remark::InContainer)) {
             return Some(quote.clone());
         }
         let is_open = |mpi| matches!(mpi, Mpi::OpenMpi | Mpi::Spectrum);
@@ -88,6 +88,9 @@ fn refused_rank(finding: &Finding, case: &Case) -> Option<Finding> {
 fn two_voices(finding: &Finding, case: &Case) -> Option<Finding> {
     use Cause::*;
     matches!(finding.cause, Unknown | ApplicationAbort | MpiUsageError | LibraryBug).then_some(())?;
+    // No launcher can spoil a handle, but a second MPI in the program does.
+    let is_bad_handle = finding.cause == MpiUsageError && finding.suspects.contains(&AbiMismatch);
+    let cause = if is_bad_handle { AbiMismatch } else { LauncherMismatch };
     let failure = case.place(finding.evidence.first()?);
     let voice = |name, value| {
         let is_near = |message: &&Message| {
@@ -102,12 +105,6 @@ fn two_voices(finding: &Finding, case: &Case) -> Option<Finding> {
     pairs.into_iter().find_map(|(library, launcher, program, owner)| {
         let quotes = (voice("library_family", library)?, voice("launcher", launcher)?);
         let summary = format!("the program's messages are those of {program}, but the launcher is {owner}");
-        Some(
-            finding
-                .clone()
-                .recast(LauncherMismatch, Confidence::Medium, summary)
-                .citing(quotes.0)
-                .citing(quotes.1),
-        )
+        Some(finding.clone().recast(cause, Confidence::Medium, summary).citing(quotes.0).citing(quotes.1))
     })
 }

@@ -15,7 +15,7 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct LibraryBug;
 
 impl Reasoning for LibraryBug {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         let call = crash.mpi_call();
         if crash.owner()? != Owner::Communication || call.as_deref() == Some("MPI_Abort") {
             return None;
@@ -23,7 +23,13 @@ impl Reasoning for LibraryBug {
         let is_starting =
             call.is_some_and(|call| calls::starts_mpi(&call)) || !crash.record.active_calls.is_empty();
         let (what, confidence) = if crash.is_bad_access() {
-            (access(crash.fault), if is_starting { crash.confidence() } else { Confidence::Medium })
+            // The other reason is damage that the program did before, or at start-up a mixed installation.
+            let confidence = match case.has_remark(&[Remark::IsStandardProgram, Remark::IsMinimal]) {
+                _ if is_starting => crash.confidence(),
+                true if crash.mpi_call().is_some() => Confidence::High,
+                _ => Confidence::Medium,
+            };
+            (access(crash.fault), confidence)
         } else if crash.is(FaultKind::NotCode) {
             ("a jump to bytes that are not code".to_owned(), Confidence::Medium)
         } else if crash.is_in_patched_code() {

@@ -15,6 +15,7 @@ pub struct Message {
     pub role: Role,
     pub cause: Option<Cause>,
     pub strength: Strength,
+    pub is_decisive: bool,
     pub suspects: Vec<Cause>,
     pub summary: String,
     pub culprit: Option<String>,

@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::anchor::{self, Anchor, WINDOW};
 use super::pattern;
-use super::rule::{Role, Rule};
+use super::rule::{Role, Rule, Strength};
 
 /// What is wrong with a rule file, and where.
 #[derive(Debug)]
@@ -130,6 +130,8 @@ fn check_meaning(rule: &Rule) -> Result<(), &'static str> {
         Err("the role \"cause\" needs a `cause`")
     } else if !may_blame && rule.cause.is_some() {
         Err("only the roles \"cause\", \"symptom\" and \"warning\" take a `cause`")
+    } else if rule.decisive && (rule.role, rule.strength) != (Role::Cause, Strength::Fair) {
+        Err("only a \"fair\" rule with the role \"cause\" can be `decisive`")
     } else {
         Ok(())
     }

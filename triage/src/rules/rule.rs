@@ -70,6 +70,9 @@ pub struct Rule {
     /// Yields to any other rule that matches the same line.
     #[serde(default)]
     pub fallback: bool,
+    /// Whatever else can lie behind the message leaves a trace of its own.
+    #[serde(default)]
+    pub decisive: bool,
     pub role: Role,
     pub cause: Option<Cause>,
     #[serde(default)]

@@ -117,6 +117,10 @@ impl Candidate {
                 || self.place.follows(earlier.place, DETAILS);
         }
         match (earlier.basis, self.basis) {
+            // The record holds the failed call that the library gave up over.
+            (Basis::Message, Basis::Decoded) if earlier.is_vague() && self.finding.facts.errno.is_some() => {
+                self.weight > earlier.weight
+            }
             // A program that goes on after an error soon crashes, and a crash makes libraries complain.
             (Basis::Message | Basis::Job, Basis::Backtrace | Basis::Decoded | Basis::Signal) => {
                 self.weight > earlier.weight && earlier.is_vague() && !together

@@ -9,7 +9,7 @@ use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
 use crate::evidence::{Fact, Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
-use crate::rules::Role;
+use crate::rules::{Role, Strength};
 
 /// Sets a candidate against the others of its episode, and against the job's context.
 pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding {
@@ -25,6 +25,7 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
         finding.confidence = finding.confidence.min(Confidence::Medium);
     } else if agreeing.iter().any(|other| other.corroborates(chosen))
         || is_unrivalled(chosen, all, case)
+        || is_decisive(chosen, all, case)
         || has_stopped_start_up(chosen, all, case)
     {
         finding.confidence = finding.confidence.raised();
@@ -50,8 +51,9 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_rival = |other: &&Candidate| {
         // A handler's abort may come out before its word on the signal.
         let is_fault = other.finding.facts.signal != Some(Signal::KILL);
-        let is_death =
-            other.is_death() && (is_fault || other.place < chosen.place) && cause == Cause::ApplicationAbort;
+        let is_death = other.is_death()
+            && (is_fault || other.place < chosen.place)
+            && (cause == Cause::ApplicationAbort || is_bad_handle);
         let is_aftermath = other.may_be_aftermath() && other.place > chosen.place;
         let is_compatible = [cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
         is_death || !(is_aftermath || is_compatible)
@@ -74,7 +76,8 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_explained = match chosen.basis {
         Basis::Message => chosen.weight == Weight::Likely || cause == Cause::ApplicationAbort,
         Basis::Symptom => {
-            cause == Cause::ApplicationAbort && case.complaints().any(|quote| is_near(case.place(quote)))
+            cause == Cause::ApplicationAbort
+                && (is_own_abort(chosen, case) || case.complaints().any(|quote| is_near(case.place(quote))))
         }
         _ => false,
     };
@@ -84,8 +87,48 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         && !all.iter().any(is_rival)
         && !case.has_remark(&hints)
         && case.failed_call().is_none_or(|(_, call)| fits(call))
-        && case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_none()
+        && !has_other_topic(cause, case)
         && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
+}
+
+/// Handlers of signals call `MPI_Abort` too, with the signal's number as the code. A warning may tell of spoilt data.
+fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
+    const SIGNALS: [i32; 8] = [4, 6, 7, 8, 9, 11, 14, 15];
+    let mut aborts = case.messages(Role::Symptom).filter(|message| message.fact("call") == Some("MPI_Abort"));
+    let abort = aborts.find(|message| message.quotes.first() == chosen.finding.evidence.first());
+    abort.and_then(Message::status).is_some_and(|code| !SIGNALS.contains(&code))
+        && case
+            .messages(Role::Warning)
+            .all(|warning| warning.cause.is_none() || warning.strength == Strength::Weak)
+}
+
+/// Its rule says that the message misleads only beside signs of another cause, and the job has failed without any.
+fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
+    /// A message's own text may run over a few lines.
+    const ITS_OWN: usize = 5;
+    let cause = chosen.finding.cause;
+    let is_chosen = |message: &&Message| {
+        message.cause == Some(cause) && message.quotes.first() == chosen.finding.evidence.first()
+    };
+    let has_failed = |message: &Message| {
+        case.messages(Role::Symptom).next().is_some()
+            || case.remark(Remark::Fails).is_some()
+            || case.output_after(message, Place::OUTSIDE) < ITS_OWN
+    };
+    let is_rival = |other: &&Candidate| {
+        let follows = other.place > chosen.place && other.may_be_aftermath();
+        let is_stop = matches!(other.finding.cause, Cause::ApplicationAbort | Cause::Unknown);
+        other.finding.cause != cause && !follows && !(is_stop && !other.is_death())
+    };
+    case.messages(Role::Cause)
+        .find(is_chosen)
+        .is_some_and(|message| message.is_decisive && has_failed(message))
+        && !all.iter().any(is_rival)
+        && !has_other_topic(cause, case)
+}
+
+fn has_other_topic(cause: Cause, case: &Case) -> bool {
+    case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_some()
 }
 
 /// The job printed on and on after the message, and no launcher tells of a failure.

@@ -65,7 +65,7 @@ fn a_warning_explains_only_what_it_can_lead_to() {
         (&[CMA, CMA, "sum = 4999950000", "time: 0.31 s"], NoFailure, Low),
         (&["[n1:7] ORTE_ERROR_LOG: Bad parameter in", "file ess_base.c at line 9"], Unknown, Low),
         (&[CMA, "real 0m1.2s", "user 0m0.1s"], CmaDenied, Low),
-        (&[CMA, "No IB devices found"], ProviderUnavailable, Medium),
+        (&[CMA, "No IB devices found"], ProviderUnavailable, High),
         (&[CMA, ABORT], ApplicationAbort, Medium),
         (&[CMA, &fixture("fp-exception/gfortran")], FpException, Medium),
         (&[MEMLOCK, &work, SEGV], Unknown, Low),
@@ -199,7 +199,6 @@ fn a_stop_is_put_down_to_what_the_program_said() {
     check(&[
         (&[thrown, "  what():  Watchdog caught collective operation timeout"], Deadlock, Medium),
         (&["ERROR: the density is negative", ABORT], ApplicationAbort, High),
-        (&[ABORT], ApplicationAbort, Medium),
         (&["tide: can't read the harbour's depth", exit, ended], ApplicationAbort, Low),
     ]);
 }
@@ -245,7 +244,7 @@ fn a_debugger_can_show_a_full_stack() {
     let top = "#0  0x0000000000401000 in walk (n=3) at tree.c:9";
     check(&[
         (&[signal, top, "#90000 0x0000000000402000 in main () at tree.c:30"], StackOverflow, High),
-        (&[signal, top, "#1  0x0000000000402000 in main () at tree.c:30"], MemoryFault, Medium),
+        (&[signal, top, "#1  0x0000000000402000 in main () at tree.c:30"], MemoryFault, High),
         (&[signal, top, "=> 0x401000 <walk+4>: push %rbx"], StackOverflow, High),
         (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,0xc(%rsp)"], StackOverflow, High),
         (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,(%rsp,%rax,4)"], MemoryFault, Medium),
@@ -259,7 +258,7 @@ fn an_error_that_the_job_expects_is_no_failure() {
     let refused = "E cuda_driver.cc:700] failed to allocate 2.00G from device: CUDA_ERROR_OUT_OF_MEMORY";
     check(&[
         (&[ABORT, passed], NoFailure, Medium),
-        (&[passed, ABORT], ApplicationAbort, Medium),
+        (&[passed, ABORT], ApplicationAbort, High),
         (&[SEGV, passed], Unknown, Low),
         (&[refused, "Epoch 2/9", "50/50 - 1s - loss: 0.31"], NoFailure, Medium),
     ]);
@@ -354,7 +353,7 @@ fn two_mpis_show_in_who_speaks_and_in_what_the_linker_said() {
     let invalid = "Fatal error in PMPI_Send: Invalid rank, error stack:";
     check(&[
         (&[ABORT, open_mpi], LauncherMismatch, Medium),
-        (&[ABORT, hydra], ApplicationAbort, Medium),
+        (&[ABORT, hydra], ApplicationAbort, High),
         (&[failed, hydra], LauncherMismatch, Medium),
         (&[failed, open_mpi], Unknown, Low),
         (&[linker, invalid], AbiMismatch, Medium),
@@ -379,5 +378,32 @@ fn an_unknown_error_is_guessed_by_its_words() {
         (&["relay: error: gave up after 40 retries of a packet"], FabricLinkError, Low),
         (&["ERROR: this build requires AVX-512 instructions"], IsaMismatch, Low),
         (&["driver: error: the wallclock budget has expired"], TimeLimit, Low),
+    ]);
+}
+
+#[test]
+fn fortran_hardly_reaches_a_trap_and_often_overflows_its_stack() {
+    let (ill, segv) =
+        ("Program received signal SIGILL, Illegal instruction.", "Program received signal SIGSEGV");
+    let (fortran, c) = ("#0  0x401136 in step () at tide.f90:12", "#0  0x401136 in step () at tide.c:12");
+    let main = "#1  0x401200 in main () at main.c:3";
+    check(&[
+        (&[ill, fortran], IsaMismatch, High),
+        (&[ill, c], IsaMismatch, Medium),
+        (&[segv, fortran, main], MemoryFault, Medium),
+        (&[segv, c, main], MemoryFault, High),
+    ]);
+}
+
+#[test]
+fn a_crash_inside_mpi_is_surer_under_a_sound_program() {
+    let stack = [
+        "progress_all at /opt/mpi/lib/libmpi.so (unknown line)",
+        "MPI_Barrier at /opt/mpi/lib/libmpi.so (unknown line)",
+    ];
+    let report = |words| [&[words], &stack[..]].concat();
+    check(&[
+        (&report("My solver dies of a segmentation fault."), LibraryBug, Medium),
+        (&report("A minimal reproducer dies of a segmentation fault."), LibraryBug, High),
     ]);
 }

@@ -148,3 +148,61 @@ fn a_failed_assertion_is_no_damaged_heap() {
     ];
     check(&[(&report, ApplicationAbort, Medium), (&report[1..], MemoryFault, High)]);
 }
+
+#[test]
+fn a_decisive_message_is_sure_only_alone() {
+    let full = "write failed: No space left on device";
+    let work = ["step 1 of the tide", "step 2 of the tide", "step 3 of the tide"].repeat(2);
+    check(&[
+        (&[full, ABORT], ResourceLimit, High),
+        (&[full, "fatal: could not create the shared memory segment", ABORT], ResourceLimit, Medium),
+        (&[full, SEGV], ResourceLimit, Medium),
+        (&[&[full], &work[..]].concat(), ResourceLimit, Medium),
+    ]);
+}
+
+#[test]
+fn an_abort_that_may_be_a_signal_handlers() {
+    check(&[
+        (&[ABORT], ApplicationAbort, High),
+        (&["application called MPI_Abort(MPI_COMM_WORLD, 11) - process 12"], ApplicationAbort, Medium),
+        (&["It works on one node, but fails on two nodes.", OWN, ABORT], ApplicationAbort, Medium),
+    ]);
+}
+
+#[test]
+fn a_bad_handle_beside_other_signs() {
+    let handle = "Fatal error in PMPI_Allreduce: Invalid communicator, error stack:";
+    let open_mpis = "mpirun detected that one or more processes exited with non-zero status, thus causing";
+    check(&[
+        (&[handle], MpiUsageError, High),
+        (&[handle, "srun: error: n1: task 4: Segmentation fault"], MpiUsageError, Medium),
+        (&[handle, open_mpis], AbiMismatch, Medium),
+    ]);
+}
+
+#[test]
+fn counts_of_hardware_are_no_lone_ranks() {
+    check(&[
+        (&["Rank 0: socket 0 of 1", "Rank 0: socket 0 of 1", SEGV], Unknown, Low),
+        (&["Rank 1: node 0 of 1", "Rank 2: node 0 of 1", SEGV], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_help_text_without_its_frame_is_not_the_reporter() {
+    let report = [
+        "WARNING: It appears that your OpenFabrics subsystem is configured to only",
+        "allow registering part of your physical memory.  This can cause MPI jobs to",
+        "stall or hang.",
+    ];
+    check(&[(&report, NoFailure, Low)]);
+}
+
+#[test]
+fn a_failed_make_is_no_healthy_job() {
+    let work =
+        ["cc -c a.c", "building the tide", "building the wave", "building the sea", "building the bay"];
+    let made = [&work[..], &["building the reef", "make: *** [all] Error 2"]].concat();
+    check(&[(&made, Unknown, Low)]);
+}

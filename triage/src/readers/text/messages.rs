@@ -86,6 +86,7 @@ impl<'r> Messages<'r> {
                 role: hit.rule.role,
                 cause: hit.rule.cause,
                 strength: hit.rule.strength,
+                is_decisive: hit.rule.decisive,
                 suspects: hit.rule.suspects.clone(),
                 summary: hit.summary(),
                 culprit: hit.culprit(),

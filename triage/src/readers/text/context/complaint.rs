@@ -76,10 +76,12 @@ fn is_mention(lower: &str) -> bool {
     let is_zero = |zero: &&str| {
         lower.match_indices(zero).any(|(at, _)| !lower[..at].ends_with(|c: char| c.is_ascii_digit()))
     };
-    // These pass on the status of what they ran.
-    let is_wrappers = lower.starts_with("make") && lower.contains("***")
-        || lower.contains("process completed with exit code");
-    is_measure && !is_sentence || is_term || is_wrappers || ZEROS.iter().any(is_zero)
+    is_measure && !is_sentence || is_term || is_wrappers(lower) || ZEROS.iter().any(is_zero)
+}
+
+/// Whether `make` or a CI runner passes on the status of what it ran, which tells of a failure but not of its reason.
+pub fn is_wrappers(lower: &str) -> bool {
+    lower.starts_with("make") && lower.contains("***") || lower.contains("process completed with exit code")
 }
 
 /// Whether the line gives its place in the source of an MPI.

@@ -45,7 +45,8 @@ const CONTAINERS: &[&str] = &[
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
     // `device` alone is as often a network card.
-    let may_name_buffer = names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]);
+    let may_name_buffer =
+        (names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"])) && !lower.contains("buffer size");
     let is_kept_on_gpu = has_any(lower, &["gpu memory", "device memory"])
         && has_any(
             lower,

@@ -23,7 +23,7 @@ use self::world::Greetings;
 use super::backtrace;
 use super::line::Line;
 use super::words::{after, fits};
-use crate::evidence::{Clue, Fact};
+use crate::evidence::{Clue, Fact, Remark};
 use crate::versions::Product;
 
 const LIMIT: usize = 16_384;
@@ -52,6 +52,8 @@ pub struct Context {
     box_start: Option<u64>,
     /// The first paragraph of this box, as long as no rule knows any of it.
     unknown_box: Option<Line>,
+    /// Whether the last line was a known message's, and ended in the midst of a sentence.
+    is_message_open: bool,
     greetings: Greetings,
     closings: Closings,
     usage: Usage,
@@ -64,6 +66,8 @@ impl Context {
     pub fn read(&mut self, source: &str, lines: &[Line], is_known: bool) {
         let line = &lines[0];
         let lower = line.lower.as_str();
+        let continues_message = self.is_message_open && line.body().starts_with(char::is_lowercase);
+        self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
         if is_rule(line) {
             let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
             self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
@@ -109,7 +113,7 @@ impl Context {
 
         let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
         let is_amid_output = self.unbroken.min(lines.len()) >= LONG_OUTPUT;
-        let is_prose = is_new && prose::read(lines, is_amid_output, &mut facts);
+        let is_prose = is_new && !continues_message && prose::read(lines, is_amid_output, &mut facts);
         if is_new {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
@@ -186,6 +190,9 @@ impl Context {
     }
 
     fn note_output(&mut self, source: &str, line: &Line) {
+        if complaint::is_wrappers(&line.lower) && !line.lower.ends_with("(ignored)") {
+            return self.add(Fact::Remark(Remark::Fails), source, line);
+        }
         if !complaint::is_complaint(&line.lower) {
             if self.closings.closes_run(line) {
                 self.add(Fact::Closing, source, line);
@@ -225,6 +232,11 @@ fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
 
 fn is_rule(line: &Line) -> bool {
     line.lower.len() >= 70 && line.lower.bytes().all(|byte| byte == b'-')
+}
+
+fn is_wrapped_sentence(line: &Line) -> bool {
+    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase());
+    (56..=82).contains(&line.width) && line.body().rsplit(' ').take(2).all(is_word)
 }
 
 fn is_timing(lower: &str) -> bool {

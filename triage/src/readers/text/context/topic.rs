@@ -57,9 +57,12 @@ pub fn of(lower: &str) -> Option<Cause> {
     if has_any(lower, &["last system error", "allocate resources", "job allocation"]) {
         return None;
     }
-    // A path or a source file's name says nothing about what went wrong.
-    let is_name =
-        |word: &&str| word.contains('/') && !has_any(word, &["/dev/shm", ".so"]) || word.ends_with(".c");
+    // A path, a source file's name or an option says nothing about what went wrong.
+    let is_name = |word: &&str| {
+        word.contains('/') && !has_any(word, &["/dev/shm", ".so"])
+            || word.ends_with(".c")
+            || word.starts_with('-')
+    };
     let words = lower.split_inclusive([' ', ':']).filter(|word| !is_name(&word.trim_end_matches([' ', ':'])));
     let text: String = words.collect();
     let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));

@@ -68,7 +68,13 @@ fn of_one(lower: &str) -> Option<Greeting> {
         lower.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').map(|word| word.trim_end_matches('.'));
     let words: Vec<_> = words.filter(|word| !FILLERS.contains(word)).collect();
     let is = |word: &str, value: u32| word.parse() == Ok(value);
-    let names_both = words.windows(3).any(|three| match three {
+    // A rank that is not the first has company, whatever else it counts.
+    if words.windows(2).any(|two| two[0] == "rank" && two[1].parse::<u32>().is_ok_and(|rank| rank > 0)) {
+        return None;
+    }
+    let is_hardware = |at: usize| at > 0 && ["socket", "numa", "gpu", "device"].contains(&words[at - 1]);
+    let names_both = words.windows(3).enumerate().any(|(at, three)| match three {
+        _ if is_hardware(at) => false,
         [rank, "of" | "size" | "nprocs" | "np" | "numprocs", size] => is(rank, 0) && is(size, 1),
         ["rank" | "process" | "task", rank, size] => is(rank, 0) && is(size, 1) && lower.contains('/'),
         _ => false,
