@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub use job::{Job, Outcome};
 pub use lab::Lab;
 pub use needs::needs_lab;
-pub use stack::Stack;
+pub use stack::{Stack, lab_prefix};
 
 /// For a job that starts with floating-point traps on. Debian 13's libxml2 trips them as hwloc loads it.
 pub const WITHOUT_LIBXML2: [(&str, &str); 1] = [("HWLOC_PLUGINS_BLACKLIST", "hwloc_xml_libxml")];

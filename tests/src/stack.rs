@@ -12,20 +12,24 @@ pub enum Stack {
     Intel,
 }
 
+/// Where `scripts/install-stacks` has put something.
+pub fn lab_prefix(name: &str) -> PathBuf {
+    crate::needs_lab("the lab's MPIs");
+    let variable = |name| env::var_os(name).map(PathBuf::from);
+    let cache = variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
+    let prefix = variable("FABTRACE_STACKS").unwrap_or_else(|| cache.join("fabtrace-stacks")).join(name);
+    assert!(prefix.exists(), "{} is missing: run scripts/install-stacks", prefix.display());
+    prefix
+}
+
 impl Stack {
     pub fn prefix(self) -> PathBuf {
-        let name = match self {
+        lab_prefix(match self {
             Self::OpenMpi4 | Self::Mpich4 => return PathBuf::from("/usr"),
             Self::OpenMpi5 => "openmpi5",
             Self::Mpich5 => "mpich5",
             Self::Intel => "intel",
-        };
-        crate::needs_lab("the lab's MPIs");
-        let variable = |name| env::var_os(name).map(PathBuf::from);
-        let cache = variable("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
-        let prefix = variable("FABTRACE_STACKS").unwrap_or_else(|| cache.join("fabtrace-stacks")).join(name);
-        assert!(prefix.exists(), "{} is missing: run scripts/install-stacks", prefix.display());
-        prefix
+        })
     }
 
     pub fn launcher(self) -> PathBuf {

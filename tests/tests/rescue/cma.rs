@@ -1,6 +1,6 @@
 //! Cross-memory attach is denied, in each of the ways that it can be.
 
-use fabtrace_tests::{Lab, Stack, test_under};
+use fabtrace_tests::{Lab, Stack, lab_prefix, test_under};
 
 use crate::{HEALTHY, assert_rescued};
 
@@ -67,6 +67,21 @@ fn once_the_mpi_has_started(stack: Stack) {
         assert_rescued(&lab, || job(lock).env("UCX_POSIX_USE_PROC_LINK", "n"), "cma-denied", HEALTHY);
     }
     assert_eq!(job("harmless").env("FABTRACE_RESCUE", "1").succeeds().stderr, "");
+}
+
+#[test]
+#[ignore = "needs the lab's MPIs"]
+fn under_a_ucx_that_tests_each_peer_again() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/denied_after_init.c", &[]);
+    for lock in ["prctl", "seccomp", "dumpable"] {
+        let job = || {
+            let job = lab.mpirun(Stack::Mpich4, 2).args(UNPRIVILEGED).arg(&program).preloaded();
+            job.env("LD_LIBRARY_PATH", lab_prefix("ucx-1.18").join("lib"))
+                .envs([("LOCK", lock), ("UCX_POSIX_USE_PROC_LINK", "n")])
+        };
+        assert_rescued(&lab, job, "cma-denied", HEALTHY);
+    }
 }
 
 test_under!(

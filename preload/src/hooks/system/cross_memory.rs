@@ -10,7 +10,7 @@ use crate::link::{self, Arrival};
 use crate::next::Next;
 use crate::tracing::circumstances::{self, field, read};
 use crate::tracing::{self, Keep, Note, Outcome};
-use crate::{crash, recorder, rescue, workspace};
+use crate::{crash, errno, recorder, rescue, workspace};
 
 pub static SYSCALL: Next = Next::new(c"syscall");
 
@@ -80,6 +80,11 @@ unsafe extern "C" fn by_number(
 
 impl Copying {
     fn run(self, name: &'static str, caller: *const c_void, copy: impl FnOnce() -> c_long) -> c_long {
+        if self.local == self.remote && rescue::cma::skips_probe_by(caller) {
+            // UCX takes any error but EPERM for a yes.
+            errno::set(libc::EFAULT);
+            return -1;
+        }
         // Unwinders read their own process this way, in signal handlers too, and expect to fail.
         let call = tracing::begin(name, caller, Keep::Failures, |notes| _ = notes.note("pid", self.peer));
         let result = copy();

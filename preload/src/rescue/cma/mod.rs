@@ -15,7 +15,7 @@ use fabtrace_record::{Phase, Rescue, launch};
 use super::announcement::announce_now;
 use super::node::{self, Claim, Name};
 use crate::mpi_library::Library;
-use crate::{environment, errno, imports, process, shim, tracing};
+use crate::{environment, errno, imports, modules, process, shim, tracing};
 
 const SWITCHES: [(&str, &str); 5] = [
     ("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
@@ -27,6 +27,8 @@ const SWITCHES: [(&str, &str); 5] = [
 
 /// The MPI that has started, and may be using cross-memory attach.
 static RUNNING: OnceLock<Library> = OnceLock::new();
+/// Whether nothing denied it as that MPI started.
+static WAS_ALLOWED: AtomicBool = AtomicBool::new(false);
 
 /// What was found before the MPI started.
 pub struct Prospect {
@@ -69,6 +71,8 @@ pub fn after_mpi_init(prospect: Prospect, caller: *const c_void) {
     // In MPICH the sender chooses, and the receiver reads.
     if is_shut_out || node::is_claimed(Name::CmaDenied) {
         switch_off(&mpi, is_shut_out && ucx::overlooks_closed_peers());
+    } else {
+        WAS_ALLOWED.store(true, Relaxed);
     }
     RUNNING.get_or_init(|| mpi);
     // SAFETY: it has the function's type.
@@ -95,6 +99,15 @@ pub fn before_system_call(number: c_long, arguments: [c_ulong; 3]) {
             Some(())
         });
     }
+}
+
+/// Whether a test of a peer's reach is to be left out, and count as passed. UCX 1.16 to 1.18 repeat theirs as the peer
+/// connects, and abort if the answer has changed, though by then they copy through their own buffers.
+pub fn skips_probe_by(caller: *const c_void) -> bool {
+    let is_ucxs = |module: &_| modules::file_name(module).starts_with(b"libuct_cma.");
+    WAS_ALLOWED.load(Relaxed)
+        && ucx_copying::is_on()
+        && modules::find(|module| modules::holds(module, caller).then(|| is_ucxs(module))) == Some(true)
 }
 
 const WITHIN_A_NODE: &str =

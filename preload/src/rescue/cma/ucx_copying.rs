@@ -53,6 +53,10 @@ struct Copying {
 
 static COPYING: OnceLock<Copying> = OnceLock::new();
 
+pub fn is_on() -> bool {
+    COPYING.get().is_some()
+}
+
 /// `announce` runs at the first message for which that matters.
 pub fn copy_from_now_on(announce: fn()) {
     type Create = unsafe extern "C" fn(&'static Operations, *mut c_void, *mut usize) -> c_int;
