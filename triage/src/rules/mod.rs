@@ -92,8 +92,8 @@ impl RuleSet {
         }
         // A site knows its own machine best.
         yield_lines(&mut built_in, &site, |_| true);
-        built_in.append(&mut site);
-        settle(built_in)
+        site.append(&mut built_in);
+        settle(site)
     }
 
     fn matcher(&self, number: usize) -> &Matcher {

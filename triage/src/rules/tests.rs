@@ -149,6 +149,14 @@ fn a_sites_rule_replaces_the_built_in_ones_on_its_line() {
 }
 
 #[test]
+fn a_copy_of_a_built_in_file_loads() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("ibm.toml"), include_str!("../../rules/ibm.toml")).unwrap();
+    let rules = RuleSet::built_in().with_folder(folder.path()).unwrap();
+    assert_eq!(ids(&rules, "/opt/ibm/spectrum_mpi/lib/libmpi_ibm.so.3"), ["ibm/banner"]);
+}
+
+#[test]
 fn a_file_saved_on_windows_loads() {
     site(&format!("\u{feff}{}", SITE.replace('\n', "\r\n"))).unwrap();
 }

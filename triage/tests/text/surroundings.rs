@@ -206,3 +206,12 @@ fn a_failed_make_is_no_healthy_job() {
     let made = [&work[..], &["building the reef", "make: *** [all] Error 2"]].concat();
     check(&[(&made, Unknown, Low)]);
 }
+
+#[test]
+fn an_abnormal_end_is_no_closing_line() {
+    let steps: Vec<_> = (0..20).map(|step| format!("sweep {step} of the lattice")).collect();
+    check(&[
+        (&[&steps.join("\n"), "Normal termination"], NoFailure, High),
+        (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], Unknown, Low),
+    ]);
+}

@@ -15,6 +15,7 @@ pub fn is_complaint(lower: &str) -> bool {
         "failed ",
         "what():",
         "panic",
+        "abnormal ",
     ];
     #[rustfmt::skip]
     let within = [

@@ -53,8 +53,8 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
 ];
 
 pub fn of(lower: &str) -> Option<Cause> {
-    // Libraries print the last errno whatever happened, and a scheduler allocates nodes.
-    if has_any(lower, &["last system error", "allocate resources", "job allocation"]) {
+    // Libraries print the last errno whatever happened, a scheduler allocates nodes, and to allocate twice is a mistake.
+    if has_any(lower, &["last system error", "allocate resources", "job allocation", "already allocated"]) {
         return None;
     }
     // A path, a source file's name or an option says nothing about what went wrong.
