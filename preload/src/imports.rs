@@ -13,8 +13,8 @@ const STB_WEAK: u8 = 2;
 
 /// Tags of a dynamic section.
 const DT_PLTRELSZ: usize = 2;
-const DT_STRTAB: usize = 5;
-const DT_SYMTAB: usize = 6;
+pub const DT_STRTAB: usize = 5;
+pub const DT_SYMTAB: usize = 6;
 const DT_RELA: usize = 7;
 const DT_RELASZ: usize = 8;
 const DT_JMPREL: usize = 23;
@@ -81,8 +81,7 @@ fn in_table(
     skipped: usize,
 ) -> impl Iterator<Item = Import> {
     let base = module.dlpi_addr as usize;
-    // The loader has added the base, except where the dynamic section is read-only.
-    let address = |tag| entry(module, tag).map(|value| if value < base { value + base } else { value });
+    let address = |tag| table(module, tag);
     let tables = || {
         let count = entry(module, size)? / size_of::<Elf64_Rela>();
         // SAFETY: the loader has read this table too.
@@ -110,6 +109,13 @@ fn in_table(
             })
         })
     })
+}
+
+/// Where the table lies that a tag of the dynamic section names.
+pub fn table(module: &dl_phdr_info, tag: usize) -> Option<usize> {
+    let base = module.dlpi_addr as usize;
+    // The loader has added the base, except where the dynamic section is read-only.
+    entry(module, tag).map(|value| if value < base { value + base } else { value })
 }
 
 fn entry(module: &dl_phdr_info, wanted: usize) -> Option<usize> {

@@ -11,6 +11,7 @@
 mod crash;
 mod environment;
 mod errno;
+mod exports;
 mod fabric_info;
 mod forwarding;
 mod handler;

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
+use std::ptr::NonNull;
 use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use crate::arch::{self, Step};
@@ -19,8 +20,8 @@ pub struct Thread {
     pub loader_message: Cell<[u8; 512]>,
     /// What `dlerror` must say, since `dlsym` has been denied one of our hooks.
     pub missing_symbol: Cell<Option<&'static CStr>>,
-    /// The module that is unwinding the thread, or did so last.
-    pub unwinder: Cell<Option<&'static CStr>>,
+    /// A function of the unwinder that is passing through our frames.
+    pub unwinder: Cell<Option<NonNull<c_void>>>,
     pub is_tracing: Cell<bool>,
     /// A digest of the loader's last complaint that was recorded.
     pub loader_error: Cell<u64>,

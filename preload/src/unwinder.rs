@@ -9,7 +9,7 @@ use std::ptr::NonNull;
 
 use crate::arch::{define_with_caller, define_with_prelude};
 use crate::link::c_text;
-use crate::{errno, handler, modules, next, thread, workspace};
+use crate::{errno, exports, handler, next, thread, workspace};
 
 const LIBGCC: &CStr = c"libgcc_s.so.1";
 const CLEANUP_PHASE: c_int = 2;
@@ -38,20 +38,14 @@ unsafe extern "C" fn personality(
     context: *mut c_void,
     caller: *const c_void,
 ) -> c_int {
-    let _errno = errno::Saved::new();
-    let exports_unwinder = |module: &&CStr| {
-        next::lookup_in(module, c"_Unwind_SetIP", None)
-            .is_some_and(|found| modules::are_in_one(found.as_ptr(), caller))
-    };
-    // SAFETY: the name is used only while the module is unwinding this thread.
-    let Some(module) = unsafe { modules::name_at(caller) }.filter(exports_unwinder) else {
+    let Some(function) = exports::beside(caller, c"_Unwind_SetIP") else {
         // A private copy, as from `-static-libgcc`. It passes our frames as a long jump would.
         if actions & CLEANUP_PHASE != 0 {
             handler::leaving_handler();
         }
         return CONTINUE_UNWIND;
     };
-    thread::current().unwinder.set(Some(module));
+    thread::current().unwinder.set(Some(function));
     // SAFETY: the unwinder's arguments are passed on.
     unsafe { __real_rust_eh_personality(version, actions, class, exception, context) }
 }
@@ -96,10 +90,10 @@ fn find(name: &CStr) -> *mut c_void {
     // A panic of our own starts with one of these.
     if [c"_Unwind_Backtrace", c"_Unwind_RaiseException"].contains(&name) {
         // SAFETY: the name is a C string, and the library is never closed.
-        unsafe { libc::dlopen(LIBGCC.as_ptr(), libc::RTLD_LAZY) };
-        thread.unwinder.set(Some(LIBGCC));
+        let libgcc = NonNull::new(unsafe { libc::dlopen(LIBGCC.as_ptr(), libc::RTLD_LAZY) });
+        thread.unwinder.set(libgcc.and_then(|libgcc| next::lookup(libgcc.as_ptr(), name, None)));
     }
-    let found = thread.unwinder.get().and_then(|module| next::lookup_in(module, name, None));
+    let found = thread.unwinder.get().and_then(|function| exports::beside(function.as_ptr(), name));
     found.map_or_else(|| std::process::abort(), NonNull::as_ptr)
 }
 

@@ -171,6 +171,14 @@ fn a_thread_is_cancelled_through_our_frames_beside_any_unwinder() {
 }
 
 #[test]
+fn a_destructor_cancels_a_thread_through_our_frames() {
+    let lab = Lab::new();
+    let plugin = lab.compile("tests/programs/cancelling_plugin.c", &["-shared", "-fPIC", "-pthread"]);
+    let program = lab.compile("tests/programs/closing_plugin.c", &[]);
+    assert_eq!(assert_unchanged(&lab, || lab.isolated(&program).arg(&plugin)), "closed\n");
+}
+
+#[test]
 fn a_library_gets_the_libgcc_that_it_brings() {
     let lab = Lab::new();
     lab.shell(
