@@ -51,6 +51,22 @@ pub fn holds(module: &dl_phdr_info, address: *const c_void) -> bool {
     loaded.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
 }
 
+/// Whether the address is in the program's own code or constants. It takes no lock, so a handler may ask.
+pub fn is_programs_constant(address: *const c_void) -> bool {
+    // SAFETY: the kernel or the loader has put the place and number of the program's headers there.
+    let headers = unsafe {
+        let (start, count) = (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM));
+        std::slice::from_raw_parts(start as *const libc::Elf64_Phdr, count as usize)
+    };
+    headers.iter().find(|header| header.p_type == libc::PT_PHDR).is_some_and(|own| {
+        let offset = (address as u64).wrapping_sub(headers.as_ptr() as u64).wrapping_add(own.p_vaddr);
+        let mut constants = headers
+            .iter()
+            .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0);
+        constants.any(|segment| offset.wrapping_sub(segment.p_vaddr) < segment.p_memsz)
+    })
+}
+
 /// Whether one module holds both addresses.
 pub fn are_in_one(first: *const c_void, second: *const c_void) -> bool {
     find(|module| holds(module, first).then(|| holds(module, second))).unwrap_or_default()

@@ -188,6 +188,7 @@ SCENARIO(bypasses_the_hook) {
 }
 
 SCENARIO(hangs) { handle(SIGSEGV, hang, 0), *nowhere = 1; }
+SCENARIO(hangs_over_a_constant) { handle(SIGSEGV, hang, 0), *(volatile char *)"constant" = 1; }
 SCENARIO(returns_into_abort) { handle(SIGABRT, greet, 0), abort(); }
 SCENARIO(has_no_room) { handle(SIGSEGV, reraise, 0), recurse(0); }
 

@@ -12,7 +12,7 @@ use crate::arch::Context;
 use crate::incident::Incident;
 use crate::signals::deadline::Timer;
 use crate::signals::disposition::{self, Disposition};
-use crate::{crash, process, thread};
+use crate::{crash, modules, process, thread};
 
 const SEGV_ACCERR: c_int = 2;
 
@@ -51,7 +51,9 @@ pub(super) fn call_and_watch(
     let incident = incident.traced_to(faults.returned.get());
     let is_doomed = crash::only_reports(program.handler);
     // Runtimes protect pages on purpose, and may wait in the handler for as long as a collection takes.
-    let may_be_work = (incident.signal, incident.code) == (libc::SIGSEGV, SEGV_ACCERR);
+    let may_be_work = (incident.signal, incident.code) == (libc::SIGSEGV, SEGV_ACCERR)
+        // SAFETY: the kernel gives such a fault its address.
+        && !modules::is_programs_constant(unsafe { (*info).si_addr() });
     in_hand::begin(
         incident,
         if may_be_work && !is_doomed { Timer::default() } else { Timer::warning(signal) },

@@ -122,6 +122,14 @@ fn the_deadline_ends_a_handler_that_hangs() {
 }
 
 #[test]
+fn a_write_to_a_constant_has_the_deadline_too() {
+    let (lab, program) = setup();
+    let job = lab.command(program).arg("hangs_over_a_constant").env("FABTRACE_DEADLINE", "0.2");
+    assert_eq!(job.preloaded().run().status.signal(), Some(libc::SIGSEGV));
+    assert_eq!(only_record(&lab)["fault"]["code"], "SEGV_ACCERR");
+}
+
+#[test]
 fn a_handler_that_calls_mpi_abort_does_not_hide_the_crash() {
     for stack in [Stack::Mpich4, Stack::OpenMpi4] {
         let lab = Lab::new();
