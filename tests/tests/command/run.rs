@@ -170,6 +170,24 @@ fn a_closed_pipe_reaches_the_command_and_is_no_failure() {
 }
 
 #[test]
+fn the_command_ignores_the_signals_that_it_would_without_run() {
+    let lab = Lab::new();
+    let script =
+        r#"trap '' PIPE HUP; grep SigIgn /proc/self/status; "$0" run -- grep SigIgn /proc/self/status"#;
+    let stdout = lab.command("sh").args(["-c", script]).arg(built("fabtrace")).succeeds().stdout;
+    let (plain, under_run) = stdout.trim_end().split_once('\n').unwrap();
+    // The C library keeps signals 32 and 33 for itself.
+    let standard = |line: &str| u64::from_str_radix(&line["SigIgn:\t".len()..], 16).unwrap() % (1 << 31);
+    assert_eq!(standard(plain), standard(under_run));
+}
+
+#[test]
+fn a_users_signal_is_named_in_full() {
+    let stderr = run_script(&Lab::new(), &[], "kill -USR2 $$").fails().stderr;
+    assert!(stderr.contains("SIGUSR2"), "{stderr}");
+}
+
+#[test]
 fn a_closed_or_full_output_does_not_end_the_job() {
     let lab = Lab::new();
     for (redirection, complaints) in [("<&- >&- 2>&-", 0), (">/dev/full", 1)] {

@@ -2,6 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 use std::{io, ptr};
 
@@ -20,6 +21,24 @@ const PASSED_ON: [c_int; 9] = [
     libc::SIGXCPU,
     libc::SIGURG,
 ];
+
+static WAS_PIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+
+/// Rust's runtime ignores SIGPIPE before `main`, and gives every child the default.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static NOTE_INHERITED_PIPE: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: the call only asks, and all zeros is a valid `sigaction`.
+        let inherited = unsafe {
+            let mut inherited: libc::sigaction = std::mem::zeroed();
+            libc::sigaction(libc::SIGPIPE, ptr::null(), &mut inherited);
+            inherited
+        };
+        WAS_PIPE_IGNORED.store(inherited.sa_sigaction == libc::SIG_IGN, Relaxed);
+    }
+    note
+};
 
 pub enum Event {
     Deadline,
@@ -56,13 +75,16 @@ impl Signals {
         }
     }
 
-    /// For the child, before `exec`: restores the mask, and has it told if this process is killed outright.
+    /// For the child, before `exec`: restores the mask and SIGPIPE, and has it told if this process is killed outright.
     pub fn hand_back(&self) -> impl FnMut() -> io::Result<()> + Send + Sync + 'static {
         let mask = self.inherited_mask;
         move || {
             // SAFETY: plain system calls, on an initialised set.
             unsafe {
                 libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                if WAS_PIPE_IGNORED.load(Relaxed) {
+                    libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                }
                 libc::sigprocmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
             }
             Ok(())

@@ -16,7 +16,7 @@ fn placeholder(name: &str) -> &'static str {
         "host" => "[a-z0-9_](?:[a-z0-9_.-]*[a-z0-9])?",
         "call" | "function" | "variable" => "[a-z_][a-z0-9_]*",
         "version" => "[0-9]+(?:\\.[0-9]+)*",
-        "signal" => "[0-9]+|(?:sig)?[a-z]+",
+        "signal" => "[0-9]+|(?:sig)?usr[12]|(?:sig)?[a-z]+",
         "errno" => ERRNO,
         _ => r#"[^\s'"`,:;()\[\]]*[^\s'"`,:;()\[\].]"#,
     }
