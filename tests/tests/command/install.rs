@@ -32,9 +32,12 @@ fn both_packages_work_wherever_they_are_unpacked() {
     let session = "source /usr/share/modules/init/bash; module use tar/share/modulefiles; module load fabtrace
                    fabtrace lib
                    source tar/share/bash-completion/completions/fabtrace
-                   COMP_WORDS=(fabtrace explain dead) COMP_CWORD=2; _fabtrace fabtrace dead explain; echo ${COMPREPLY[*]}";
+                   COMP_WORDS=(fabtrace explain dead) COMP_CWORD=2; _fabtrace_or_command fabtrace dead explain; echo ${COMPREPLY[*]}
+                   COMP_WORDS=(fabtrace run mkfi) COMP_CWORD=2; _fabtrace_or_command fabtrace mkfi run; echo $COMPREPLY
+                   zsh -n tar/share/zsh/site-functions/_fabtrace && ! grep -rw probe tar/share/{bash-completion,zsh,fish} &&
+                   fish -c 'source tar/share/fish/*/fabtrace.fish; complete -C \"fabtrace explain dead\"'";
     let output = lab.command("bash").args(["-c", session]).succeeds().stdout;
-    assert!(output.ends_with("/tar/lib/fabtrace/libfabtrace.so\ndeadlock\n"), "{output}");
+    assert!(output.ends_with("/tar/lib/fabtrace/libfabtrace.so\ndeadlock\nmkfifo\ndeadlock\n"), "{output}");
 }
 
 #[test]

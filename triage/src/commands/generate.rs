@@ -8,6 +8,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::{Command, FURTHER_HELP};
+use crate::cause::Cause;
 
 /// Where each shell looks, under a `share` folder.
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
@@ -40,10 +41,34 @@ impl Generate {
         File::options().append(true).open(pages.join("fabtrace.1"))?.write_all(sections().as_bytes())?;
         for (shell, place, name) in COMPLETIONS {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "fabtrace", &mut script);
+            clap_complete::generate(shell, &mut public_commands(), "fabtrace", &mut script);
+            script.extend(further_completions(shell).bytes());
             fs::write(folder(place)?.join(name), script)?;
         }
         Ok(())
+    }
+}
+
+/// The generator offers hidden commands too.
+fn public_commands() -> clap::Command {
+    let all = Command::command();
+    let public = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    clap::Command::new("fabtrace").version(env!("CARGO_PKG_VERSION")).subcommands(public)
+}
+
+/// What the generator leaves out: it knows no positional argument under fish, and no command under bash.
+fn further_completions(shell: Shell) -> String {
+    match shell {
+        Shell::Fish => {
+            let causes: Vec<_> = Cause::ALL.iter().map(|cause| cause.name()).collect();
+            format!(
+                "complete -c fabtrace -n '__fish_seen_subcommand_from explain' -f -a '{}'\n\
+                 complete -c fabtrace -n '__fish_seen_subcommand_from run' -a '(__fish_complete_command)'\n",
+                causes.join(" ")
+            )
+        }
+        Shell::Bash => include_str!("run-completion.bash").to_owned(),
+        _ => String::new(),
     }
 }
 
