@@ -147,13 +147,19 @@ fn an_abort_from_a_crash_handler_is_the_crash() {
     assert!(verdict(&lab, &job, "memory-fault")["facts"]["call"].is_null());
 }
 
-#[test]
-#[ignore = "needs the lab's MPIs"]
-fn an_mpis_own_abort_is_not_the_applications() {
+test_under!(a_refused_argument_shows_in_the_record);
+fn a_refused_argument_shows_in_the_record(stack: Stack) {
     let lab = Lab::new();
-    let job = lab.mpirun(Stack::Mpich5, 2).arg(ranks(&lab, Stack::Mpich5)).arg("misuses").preloaded().fails();
-    assert_eq!(lab.triage_text(&job.stderr)["verdict"]["cause"], "mpi-usage-error");
-    verdict(&lab, &job, "unknown");
+    let job = lab.mpirun(stack, 2).arg(ranks(&lab, stack)).arg("misuses").preloaded().fails();
+    assert_eq!(verdict(&lab, &job, "mpi-usage-error")["culprit"], "application");
+}
+
+#[test]
+fn a_failed_check_of_bounds_shows_in_the_record() {
+    let lab = Lab::new();
+    let program = lab.compile_mpi(Stack::Mpich4, "tests/programs/out_of_bounds.f90", &["-fcheck=bounds"]);
+    lab.mpirun(Stack::Mpich4, 1).arg(program).preloaded().fails();
+    assert_eq!(lab.triage()["verdict"]["cause"], "memory-fault");
 }
 
 #[test]

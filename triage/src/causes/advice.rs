@@ -57,13 +57,22 @@ pub fn rerun_under_fabtrace() -> Remedy {
     )
 }
 
-/// Open MPI's `mpirun` hands other nodes only its own variables.
-pub fn add_forwarding(remedy: &mut Remedy, setup: &Setup) {
-    let foreign =
-        remedy.env.keys().filter(|name| !["OMPI_", "PMIX_", "PRTE_"].iter().any(|own| name.starts_with(own)));
-    let flags: Vec<_> = foreign.map(|name| format!("-x {name}")).collect();
+/// Open MPI's `mpirun` hands other nodes only its own variables, and its options win over those.
+pub fn fit_to_mpirun(remedy: &mut Remedy, setup: &Setup) {
+    let is_forwarded = |name: &str| {
+        ["OMPI_", "PMIX_", "PRTE_"].iter().any(|own| name.starts_with(own))
+            || setup.is_under_run && name.starts_with("FABTRACE_")
+    };
+    let flags: Vec<_> =
+        remedy.env.keys().filter(|name| !is_forwarded(name)).map(|name| format!("-x {name}")).collect();
     if setup.launcher == Some(Launcher::Mpirun) && !flags.is_empty() {
         remedy.text = format!("{} Across nodes, add `{}` to mpirun.", remedy.text, flags.join(" "));
+    }
+    let parameters = remedy.env.keys().chain(&remedy.unset).filter_map(|name| name.strip_prefix("OMPI_MCA_"));
+    let overridden = parameters.filter(|name| setup.mca_options.iter().any(|option| option == name));
+    let options: Vec<_> = overridden.map(|name| format!("`--mca {name}`")).collect();
+    if !options.is_empty() {
+        remedy.text = format!("{} Take {} off the launch line too.", remedy.text, options.join(" and "));
     }
 }
 

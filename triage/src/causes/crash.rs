@@ -74,13 +74,16 @@ impl<'a> Crash<'a> {
     }
 
     pub fn is_in_fortran(&self) -> bool {
-        let is_procedure =
-            |name: &str| name.ends_with('_') || name.contains("_MOD_") || name.contains("_mp_");
-        let is_source =
-            |file: &str| [".f", ".f90"].iter().any(|end| file.to_ascii_lowercase().ends_with(end));
+        const SUFFIXES: [&str; 6] = [".f", ".for", ".f90", ".f95", ".f03", ".f08"];
+        let is_source = |file: &str| SUFFIXES.iter().any(|end| file.to_ascii_lowercase().ends_with(end));
+        let is_procedure = |name: &str| {
+            !name.contains("::") && (name.ends_with('_') || name.contains("_MOD_") || name.contains("_mp_"))
+        };
         self.frame().is_some_and(|frame| {
-            frame.function.as_deref().is_some_and(is_procedure)
-                || frame.file.as_deref().is_some_and(is_source)
+            frame
+                .file
+                .as_deref()
+                .map_or_else(|| frame.function.as_deref().is_some_and(is_procedure), is_source)
         })
     }
 

@@ -1,7 +1,7 @@
 //! A defect inside MPI or a transport library that no other cause explains.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Fault, FaultKind, Frame, Record, Signal};
+use fabtrace_record::{Fault, FaultKind, Frame, Record, Signal, file_name};
 
 use super::advice::plain_transport;
 use super::crash::{library, locate};
@@ -15,7 +15,7 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct LibraryBug;
 
 impl Reasoning for LibraryBug {
-    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         let call = crash.mpi_call();
         if crash.owner()? != Owner::Communication || call.as_deref() == Some("MPI_Abort") {
             return None;
@@ -24,10 +24,10 @@ impl Reasoning for LibraryBug {
             call.is_some_and(|call| calls::starts_mpi(&call)) || !crash.record.active_calls.is_empty();
         let (what, confidence) = if crash.is_bad_access() {
             // The other reason is damage that the program did before, or at start-up a mixed installation.
-            let confidence = match case.has_remark(&[Remark::IsStandardProgram, Remark::IsMinimal]) {
-                _ if is_starting => crash.confidence(),
-                true if crash.mpi_call().is_some() => Confidence::High,
-                _ => Confidence::Medium,
+            let confidence = match () {
+                () if is_starting => crash.confidence(),
+                () if crash.record.stack.iter().any(is_benchmarks) => Confidence::High,
+                () => Confidence::Medium,
             };
             (access(crash.fault), confidence)
         } else if crash.is(FaultKind::NotCode) {
@@ -102,6 +102,14 @@ impl Reasoning for LibraryBug {
             ),
         ]
     }
+}
+
+fn is_benchmarks(frame: &Frame) -> bool {
+    frame
+        .module
+        .as_deref()
+        .map(file_name)
+        .is_some_and(|name| name.starts_with("osu_") || name.starts_with("IMB-"))
 }
 
 /// What looks like the caller's mistake hardly is, in a standard benchmark, a program cut down to one call,

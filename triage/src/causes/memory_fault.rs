@@ -61,14 +61,11 @@ impl Reasoning for MemoryFault {
         let is_loaders =
             |frame: &Frame| frame.module.as_deref().is_some_and(|module| module.contains("ld-linux"));
         let is_named = crash.frame().is_some_and(|frame| frame.function.is_some() || is_programs(frame));
-        // Without the address it may be the stack that overflowed, above all in Fortran, which puts arrays there.
-        let is_placed =
-            crash.frame().is_some_and(|frame| frame.line.is_some()) && crash.record.stack.len() > 1;
-        let may_be_overflow = crash.fault.address.is_none() && (!is_placed || crash.is_in_fortran());
         let confidence = match () {
             () if crash.is_decoded => Confidence::High,
             () if crash.is_deep_in_unknown_code() || crash.fault.signal == Signal::BUS => Confidence::Low,
-            () if !may_be_overflow
+            // Without the address, it may as well be the stack that overflowed.
+            () if crash.fault.address.is_some()
                 && !crash.helpers().iter().any(is_loaders)
                 && is_named
                 && !crash.is_called_by_library()

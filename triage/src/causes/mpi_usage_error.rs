@@ -1,11 +1,11 @@
 //! The program misused MPI.
 
-use fabtrace_record::{Ending, Phase};
+use fabtrace_record::{Ending, Phase, Record};
 
 use super::unknown::NO_REASON;
-use super::{APPLICATION, Case, Reasoning, calls};
+use super::{APPLICATION, Case, Reasoning, calls, locate_caller};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Setup};
+use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct MpiUsageError;
@@ -55,4 +55,25 @@ impl Reasoning for MpiUsageError {
         let tools = "In Fortran, `use mpi_f08` has the compiler check each call. A checker such as MUST does so at run time.";
         vec![Remedy::new(check), Remedy::new(tools)]
     }
+}
+
+/// An MPI's error handler ends the job with the error's code, which holds its class.
+pub(super) fn refused_call(record: &Record) -> Option<Finding> {
+    let Some(Ending::Aborted { code }) = record.ending else { return None };
+    let modules: Vec<_> = record.stack.iter().filter_map(|frame| frame.module.as_deref()).collect();
+    // From a bad count to a bad argument, and a truncated message. Other aborts give 1 or, in MPICH, any small code.
+    let is_misuse = match Mpi::from_libraries(&modules) {
+        Some(Mpi::OpenMpi | Mpi::Spectrum) => matches!(code, 2..=13 | 15),
+        _ => code >= 128 && matches!(code % 128, 1..=12 | 14),
+    };
+    let call = calls::outermost_mpi(record);
+    let is_at_work = record.process.phase != Some(Phase::Initializing)
+        && call.as_deref().is_none_or(|call| !calls::starts_or_ends_mpi(call));
+    (is_misuse && is_at_work && !super::traced::is_applications_end(record)).then_some(())?;
+    let name = call.as_deref().unwrap_or("a call");
+    let summary = format!("MPI refused an argument of {name}, or a message did not fit its buffer");
+    let mut finding = Finding::new(Cause::MpiUsageError, Confidence::Medium, summary);
+    (finding.culprit, finding.facts.call) = (Some(APPLICATION.to_owned()), call);
+    locate_caller(&mut finding.facts, record);
+    Some(finding)
 }

@@ -12,6 +12,8 @@ use crate::rules::Role;
 
 pub(super) const NO_REASON: &str = ", and the evidence does not say why";
 
+pub(super) const MPI_GAVE_UP: &str = "MPI gave up";
+
 pub(super) struct Unknown;
 
 impl Reasoning for Unknown {
@@ -73,10 +75,21 @@ impl Reasoning for Unknown {
         }
         let mut remedies: Vec<_> =
             finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).take(2).collect();
-        if setup.is_under_run {
+        let is_fault =
+            finding.facts.signal.is_some_and(|signal| [Signal::SEGV, Signal::BUS].contains(&signal));
+        if setup.is_under_run && is_fault && finding.witnesses.is_empty() {
+            let text = "No record shows the fault, as when its thread blocks the signal. Allow a core dump, run the \
+                        job again, and give the core to `fabtrace triage`.";
+            remedies.insert(0, Remedy::new(text).run("ulimit -c unlimited".to_owned()));
+        } else if setup.is_under_run {
             remedies.push(Remedy::new(
                 "Read the end of the job's output: it holds no message that fabtrace knows.",
             ));
+        } else if finding.summary.starts_with(MPI_GAVE_UP) {
+            remedies.insert(
+                0,
+                Remedy::new("MPI prints its reason. Give `fabtrace triage` the job's output too."),
+            );
         } else if finding.suspects.first() == Some(&Cause::OutOfMemory) {
             remedies.push(rerun_under_fabtrace());
         } else {

@@ -29,6 +29,8 @@ pub enum Fact {
     Run,
     /// A compiler's option that bears on some cause.
     Flag(String),
+    /// The name of a parameter that a launch command sets with `--mca`.
+    McaOption(String),
     /// Named and measured as in a record. `None` is unlimited.
     Limit {
         name: &'static str,

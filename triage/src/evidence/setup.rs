@@ -57,6 +57,8 @@ pub struct Setup {
     pub has_rescue_on: bool,
     /// Open MPI has been told to send its messages through libfabric.
     pub is_held_to_libfabric: bool,
+    /// The parameters that the launch command sets with `--mca`.
+    pub mca_options: Vec<String>,
 }
 
 impl Setup {
@@ -114,6 +116,7 @@ impl Setup {
         self.gpu = self.gpu.or_else(|| facts("gpu").find_map(Gpu::from_name));
         for clue in clues {
             match &clue.fact {
+                Fact::McaOption(name) => self.mca_options.push(name.clone()),
                 Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),
                 Fact::Library { name, path } => {
                     self.mpi = self.mpi.or_else(|| Mpi::from_libraries(&[path.as_ref().unwrap_or(name)]));

@@ -93,10 +93,11 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
 
 /// Handlers of signals call `MPI_Abort` too, with the signal's number as the code. A warning may tell of spoilt data.
 fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
-    const SIGNALS: [i32; 8] = [4, 6, 7, 8, 9, 11, 14, 15];
+    // PETSc's gives 59, and 0 is no failure.
+    let is_own = |code| !matches!(code, 0 | 2 | 4 | 6..=9 | 11 | 14 | 15 | 24 | 59 | 129..=159);
     let mut aborts = case.messages(Role::Symptom).filter(|message| message.fact("call") == Some("MPI_Abort"));
     let abort = aborts.find(|message| message.quotes.first() == chosen.finding.evidence.first());
-    abort.and_then(Message::status).is_some_and(|code| !SIGNALS.contains(&code))
+    abort.and_then(Message::status).is_some_and(is_own)
         && case
             .messages(Role::Warning)
             .all(|warning| warning.cause.is_none() || warning.strength == Strength::Weak)
@@ -104,21 +105,23 @@ fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
 
 /// Its rule says that the message misleads only beside signs of another cause, and the job has failed without any.
 fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
-    /// A message's own text may run over a few lines.
+    /// A message's own text may run over a few lines. After more, the job had gone on.
     const ITS_OWN: usize = 5;
     let cause = chosen.finding.cause;
     let is_chosen = |message: &&Message| {
         message.cause == Some(cause) && message.quotes.first() == chosen.finding.evidence.first()
     };
     let has_failed = |message: &Message| {
-        case.messages(Role::Symptom).next().is_some()
-            || case.remark(Remark::Fails).is_some()
-            || case.output_after(message, Place::OUTSIDE) < ITS_OWN
+        let mut symptoms = case.messages(Role::Symptom).map(|symptom| case.place(&symptom.quotes[0]));
+        let end = symptoms.find(|end| end.follows(chosen.place, u64::MAX));
+        let is_told = end.is_some() || case.remark(Remark::Fails).is_some();
+        case.output_after(message, end.unwrap_or(Place::OUTSIDE)) < if is_told { ITS_OWN } else { 1 }
+            && case.messages(Role::Finished).next().is_none()
     };
     let is_rival = |other: &&Candidate| {
         let follows = other.place > chosen.place && other.may_be_aftermath();
         let is_stop = matches!(other.finding.cause, Cause::ApplicationAbort | Cause::Unknown);
-        other.finding.cause != cause && !follows && !(is_stop && !other.is_death())
+        other.finding.cause != cause && !follows && (!is_stop || other.is_death())
     };
     case.messages(Role::Cause)
         .find(is_chosen)

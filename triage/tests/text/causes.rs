@@ -108,3 +108,13 @@ fn thin_evidence_is_never_high() {
 fn a_library_that_mpi_uses_is_the_culprit() {
     assert_eq!(verdict_of("fp-trap-in-library/helper-library").culprit.as_deref(), Some("libOpenCL.so.1"));
 }
+
+#[test]
+fn a_remedy_names_the_option_that_would_override_it() {
+    let remedies = |launch: &str| {
+        let verdict = crate::diagnose(format!("$ {launch} ./tide\nPML cm cannot be selected")).verdict;
+        verdict.remedies.into_iter().map(|remedy| remedy.text).collect::<String>()
+    };
+    assert!(remedies("mpirun -n 2 --mca pml cm").contains("Take `--mca pml` off the launch line"));
+    assert!(!remedies("mpirun -n 2 --mca coll basic").contains("off the launch line"));
+}

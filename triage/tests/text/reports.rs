@@ -244,7 +244,7 @@ fn a_debugger_can_show_a_full_stack() {
     let top = "#0  0x0000000000401000 in walk (n=3) at tree.c:9";
     check(&[
         (&[signal, top, "#90000 0x0000000000402000 in main () at tree.c:30"], StackOverflow, High),
-        (&[signal, top, "#1  0x0000000000402000 in main () at tree.c:30"], MemoryFault, High),
+        (&[signal, top, "#1  0x0000000000402000 in main () at tree.c:30"], MemoryFault, Medium),
         (&[signal, top, "=> 0x401000 <walk+4>: push %rbx"], StackOverflow, High),
         (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,0xc(%rsp)"], StackOverflow, High),
         (&[signal, top, "=> 0x401000 <walk+4>: mov %edi,(%rsp,%rax,4)"], MemoryFault, Medium),
@@ -382,28 +382,25 @@ fn an_unknown_error_is_guessed_by_its_words() {
 }
 
 #[test]
-fn fortran_hardly_reaches_a_trap_and_often_overflows_its_stack() {
-    let (ill, segv) =
-        ("Program received signal SIGILL, Illegal instruction.", "Program received signal SIGSEGV");
-    let (fortran, c) = ("#0  0x401136 in step () at tide.f90:12", "#0  0x401136 in step () at tide.c:12");
-    let main = "#1  0x401200 in main () at main.c:3";
+fn fortran_hardly_reaches_a_trap() {
+    let signal = "Program received signal SIGILL, Illegal instruction.";
     check(&[
-        (&[ill, fortran], IsaMismatch, High),
-        (&[ill, c], IsaMismatch, Medium),
-        (&[segv, fortran, main], MemoryFault, Medium),
-        (&[segv, c, main], MemoryFault, High),
+        (&[signal, "#0  0x401136 in step () at tide.f95:12"], IsaMismatch, High),
+        (&[signal, "#0  0x401136 in step_ ()"], IsaMismatch, High),
+        (&[signal, "#0  0x401136 in step_ () at tide.cpp:12"], IsaMismatch, Medium),
     ]);
 }
 
 #[test]
-fn a_crash_inside_mpi_is_surer_under_a_sound_program() {
+fn a_crash_inside_mpi_is_surer_under_a_benchmark() {
     let stack = [
+        "osu_latency runs, and then there is a segmentation fault.",
         "progress_all at /opt/mpi/lib/libmpi.so (unknown line)",
         "MPI_Barrier at /opt/mpi/lib/libmpi.so (unknown line)",
     ];
-    let report = |words| [&[words], &stack[..]].concat();
+    let under = |program| [&stack[..], &[program]].concat();
     check(&[
-        (&report("My solver dies of a segmentation fault."), LibraryBug, Medium),
-        (&report("A minimal reproducer dies of a segmentation fault."), LibraryBug, High),
+        (&under("main at ./tide (unknown line)"), LibraryBug, Medium),
+        (&under("main at ./osu_barrier (unknown line)"), LibraryBug, High),
     ]);
 }

@@ -151,13 +151,14 @@ fn a_failed_assertion_is_no_damaged_heap() {
 
 #[test]
 fn a_decisive_message_is_sure_only_alone() {
-    let full = "write failed: No space left on device";
+    let none = "No IB devices found";
     let work = ["step 1 of the tide", "step 2 of the tide", "step 3 of the tide"].repeat(2);
     check(&[
-        (&[full, ABORT], ResourceLimit, High),
-        (&[full, "fatal: could not create the shared memory segment", ABORT], ResourceLimit, Medium),
-        (&[full, SEGV], ResourceLimit, Medium),
-        (&[&[full], &work[..]].concat(), ResourceLimit, Medium),
+        (&[none, ABORT], ProviderUnavailable, High),
+        (&[none, "fatal: could not create the shared memory segment", ABORT], ProviderUnavailable, Medium),
+        (&[none, SEGV], ProviderUnavailable, Medium),
+        (&[none, work[0]], ProviderUnavailable, Medium),
+        (&[&[none], &work[..], &[ABORT]].concat(), ProviderUnavailable, Medium),
     ]);
 }
 
@@ -166,6 +167,7 @@ fn an_abort_that_may_be_a_signal_handlers() {
     check(&[
         (&[ABORT], ApplicationAbort, High),
         (&["application called MPI_Abort(MPI_COMM_WORLD, 11) - process 12"], ApplicationAbort, Medium),
+        (&["application called MPI_Abort(MPI_COMM_WORLD, 0) - process 12"], ApplicationAbort, Medium),
         (&["It works on one node, but fails on two nodes.", OWN, ABORT], ApplicationAbort, Medium),
     ]);
 }
@@ -212,6 +214,7 @@ fn an_abnormal_end_is_no_closing_line() {
     let steps: Vec<_> = (0..20).map(|step| format!("sweep {step} of the lattice")).collect();
     check(&[
         (&[&steps.join("\n"), "Normal termination"], NoFailure, High),
+        (&[&steps.join("\n"), "Premature end of simulation"], Unknown, Low),
         (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], Unknown, Low),
     ]);
 }

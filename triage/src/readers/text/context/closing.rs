@@ -34,7 +34,7 @@ impl Closings {
         let lower = line.lower.as_str();
         let is_total = lower.contains(|c: char| c.is_ascii_digit()) && has_any(lower, TOTALS);
         if !is_total && !has_any(lower, ENDS)
-            || has_any(lower, &["step", "limit", "not ", "abnormal", "unsuccessful"])
+            || has_any(lower, &["step", "limit", "not ", "abnormal", "unsuccessful", "premature"])
             || self.first.len() == LIMIT
         {
             return false;

@@ -108,6 +108,8 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     let runs_program =
         words.first().is_some_and(runs) || words.windows(2).any(|pair| pair[0] == "&&" && runs(&pair[1]));
     facts.extend((is_command && (launch.is_some() || runs_program)).then_some(Fact::Run));
+    let options = words.windows(2).filter(|pair| launch.is_some() && ["--mca", "-mca"].contains(&pair[0]));
+    facts.extend(options.map(|pair| Fact::McaOption(pair[1].to_owned())));
     facts.extend(launch);
     let flags = words
         .iter()

@@ -16,6 +16,7 @@ pub fn is_complaint(lower: &str) -> bool {
         "what():",
         "panic",
         "abnormal ",
+        "premature ",
     ];
     #[rustfmt::skip]
     let within = [
