@@ -112,7 +112,7 @@ fn a_library_that_mpi_uses_is_the_culprit() {
 #[test]
 fn a_remedy_names_the_option_that_would_override_it() {
     let remedies = |launch: &str| {
-        let verdict = crate::diagnose(format!("$ {launch} ./tide\nPML cm cannot be selected")).verdict;
+        let verdict = diagnose(format!("$ {launch} ./tide\nPML cm cannot be selected")).verdict;
         verdict.remedies.into_iter().map(|remedy| remedy.text).collect::<String>()
     };
     assert!(remedies("mpirun -n 2 --mca pml cm").contains("Take `--mca pml` off the launch line"));
