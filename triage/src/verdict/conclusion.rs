@@ -117,6 +117,7 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         let is_told = end.is_some() || case.remark(Remark::Fails).is_some();
         case.output_after(message, end.unwrap_or(Place::OUTSIDE)) < if is_told { ITS_OWN } else { 1 }
             && case.messages(Role::Finished).next().is_none()
+            && case.messages(Role::Progress).all(|progress| progress.last_line < message.last_line)
     };
     let is_rival = |other: &&Candidate| {
         let follows = other.place > chosen.place && other.may_be_aftermath();

@@ -157,6 +157,7 @@ fn a_decisive_message_is_sure_only_alone() {
         (&[none, ABORT], ProviderUnavailable, High),
         (&[none, "fatal: could not create the shared memory segment", ABORT], ProviderUnavailable, Medium),
         (&[none, SEGV], ProviderUnavailable, Medium),
+        (&[none, "Hello from rank 0 of 2"], ProviderUnavailable, Medium),
         (&[none, work[0]], ProviderUnavailable, Medium),
         (&[&[none], &work[..], &[ABORT]].concat(), ProviderUnavailable, Medium),
     ]);
@@ -214,6 +215,8 @@ fn an_abnormal_end_is_no_closing_line() {
     let steps: Vec<_> = (0..20).map(|step| format!("sweep {step} of the lattice")).collect();
     check(&[
         (&[&steps.join("\n"), "Normal termination"], NoFailure, High),
+        (&[&steps.join("\n"), "Job exit code 139"], Unknown, Low),
+        (&[&steps.join("\n"), "Job exit code 0"], NoFailure, Low),
         (&[&steps.join("\n"), "Premature end of simulation"], Unknown, Low),
         (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], Unknown, Low),
     ]);

@@ -1,6 +1,6 @@
 //! Lines that sound like an error, though no rule knows them.
 
-use crate::readers::text::words::{has_any, starts_with_any};
+use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
 pub fn is_complaint(lower: &str) -> bool {
     let starts = [
@@ -28,7 +28,12 @@ pub fn is_complaint(lower: &str) -> bool {
         .strip_prefix("stop ")
         .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
         || lower.starts_with("stop: ");
+    let status = ["exit code", "exit status"].iter().find_map(|words| after(lower, words));
+    let is_bad_exit = status
+        .and_then(|rest| number::<u32>(rest.trim_start_matches([' ', ':', '='])))
+        .is_some_and(|(code, _)| code != 0);
     (is_stop
+        || is_bad_exit
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
         || has_any(lower, &within)
         || lower.ends_with('!')
