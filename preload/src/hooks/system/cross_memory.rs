@@ -80,7 +80,8 @@ unsafe extern "C" fn by_number(
 
 impl Copying {
     fn run(self, name: &'static str, caller: *const c_void, copy: impl FnOnce() -> c_long) -> c_long {
-        if self.local == self.remote && rescue::cma::skips_probe_by(caller) {
+        let is_probe = self.local == self.remote;
+        if is_probe && rescue::cma::skips_probe_by(caller) {
             // UCX takes any error but EPERM for a yes.
             errno::set(libc::EFAULT);
             return -1;
@@ -89,6 +90,9 @@ impl Copying {
         let call = tracing::begin(name, caller, Keep::Failures, |notes| _ = notes.note("pid", self.peer));
         let result = copy();
         let outcome = Outcome::of_system_call(result);
+        if is_probe && outcome.errno == Some(libc::EPERM) {
+            rescue::cma::note_refused_probe();
+        }
         if !outcome.failed || self.peer.cast_unsigned() == std::process::id() || recorder::current().is_none()
         {
             return result;

@@ -27,8 +27,8 @@ const SWITCHES: [(&str, &str); 5] = [
 
 /// The MPI that has started, and may be using cross-memory attach.
 static RUNNING: OnceLock<Library> = OnceLock::new();
-/// Whether nothing denied it as that MPI started.
-static WAS_ALLOWED: AtomicBool = AtomicBool::new(false);
+/// Whether a test of a peer's reach has been refused.
+static WAS_PROBE_REFUSED: AtomicBool = AtomicBool::new(false);
 
 /// What was found before the MPI started.
 pub struct Prospect {
@@ -71,8 +71,6 @@ pub fn after_mpi_init(prospect: Prospect, caller: *const c_void) {
     // In MPICH the sender chooses, and the receiver reads.
     if is_shut_out || node::is_claimed(Name::CmaDenied) {
         switch_off(&mpi, is_shut_out && ucx::overlooks_closed_peers());
-    } else {
-        WAS_ALLOWED.store(true, Relaxed);
     }
     RUNNING.get_or_init(|| mpi);
     // SAFETY: it has the function's type.
@@ -105,9 +103,14 @@ pub fn before_system_call(number: c_long, arguments: [c_ulong; 3]) {
 /// connects, and abort if the answer has changed, though by then they copy through their own buffers.
 pub fn skips_probe_by(caller: *const c_void) -> bool {
     let is_ucxs = |module: &_| modules::file_name(module).starts_with(b"libuct_cma.");
-    WAS_ALLOWED.load(Relaxed)
+    !WAS_PROBE_REFUSED.load(Relaxed)
         && ucx_copying::is_on()
         && modules::find(|module| modules::holds(module, caller).then(|| is_ucxs(module))) == Some(true)
+}
+
+/// UCX then goes without that peer's memory, and must get the same answer again.
+pub fn note_refused_probe() {
+    WAS_PROBE_REFUSED.store(true, Relaxed);
 }
 
 const WITHIN_A_NODE: &str =
