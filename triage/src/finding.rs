@@ -65,6 +65,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether MPI refused a handle, which another MPI's header can also spoil.
+    pub fn is_bad_handle(&self) -> bool {
+        self.cause == Cause::MpiUsageError && self.suspects.contains(&Cause::AbiMismatch)
+    }
+
     pub fn new(cause: Cause, confidence: Confidence, summary: impl Into<String>) -> Self {
         Self {
             cause,

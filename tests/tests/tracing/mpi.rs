@@ -151,6 +151,7 @@ test_under!(a_refused_argument_shows_in_the_record);
 fn a_refused_argument_shows_in_the_record(stack: Stack) {
     let lab = Lab::new();
     let job = lab.mpirun(stack, 2).arg(ranks(&lab, stack)).arg("misuses").preloaded().fails();
+    assert_eq!(lab.triage_text(&job.stderr)["verdict"]["cause"], "mpi-usage-error");
     assert_eq!(verdict(&lab, &job, "mpi-usage-error")["culprit"], "application");
 }
 

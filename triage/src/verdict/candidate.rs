@@ -224,8 +224,12 @@ impl Candidate {
         matches!(self.finding.cause, Cause::TimeLimit | Cause::Deadlock)
     }
 
-    pub fn may_be_aftermath(&self) -> bool {
+    fn may_be_aftermath(&self) -> bool {
         self.is_loss_of_peer() || self.is_stop()
+    }
+
+    pub fn may_follow_from(&self, earlier: &Self) -> bool {
+        self.may_be_aftermath() && self.place > earlier.place
     }
 
     /// A signal that a rank gets for a reason of its own.
@@ -237,13 +241,17 @@ impl Candidate {
             )
     }
 
+    /// A death that no other process dealt.
+    pub fn is_fault(&self) -> bool {
+        self.is_death() && self.finding.facts.signal != Some(Signal::KILL)
+    }
+
     pub fn is_crash(&self) -> bool {
         matches!(self.basis, Basis::Decoded | Basis::Backtrace | Basis::Signal)
     }
 
     fn ended_a_rank(&self) -> bool {
-        let is_fault = self.is_death() && self.finding.facts.signal != Some(Signal::KILL);
-        is_fault
+        self.is_fault()
             || self.finding.cause == Cause::ApplicationAbort
                 && (self.basis != Basis::Message || self.weight > Weight::Guess)
     }
@@ -286,8 +294,7 @@ impl Candidate {
     /// Whether it came first and could be the root.
     pub fn contradicts(&self, chosen: &Self) -> bool {
         // A launcher tells of a death only after the peers have.
-        let is_lost_peer =
-            chosen.is_loss_of_peer() && self.is_death() && self.finding.facts.signal != Some(Signal::KILL);
+        let is_lost_peer = chosen.is_loss_of_peer() && self.is_fault();
         is_lost_peer
             || self.finding.cause != chosen.finding.cause
                 && self.place < chosen.place

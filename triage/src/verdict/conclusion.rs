@@ -1,6 +1,5 @@
 //! How sure the chosen candidate is, and what the others add to it.
 
-use fabtrace_record::Signal;
 use fabtrace_record::owner::Owner;
 
 use super::candidate::{Basis, Candidate, Weight};
@@ -46,17 +45,13 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let cause = chosen.finding.cause;
     let is_plain = matches!(cause, Cause::ApplicationAbort | Cause::MemoryFault | Cause::OutOfMemory);
     // Another MPI's header shows in a program's first calls, which are rivals. A later bad handle is the program's.
-    let is_bad_handle =
-        cause == Cause::MpiUsageError && chosen.finding.suspects.contains(&Cause::AbiMismatch);
+    let is_bad_handle = chosen.finding.is_bad_handle();
     let is_rival = |other: &&Candidate| {
         // A handler's abort may come out before its word on the signal.
-        let is_fault = other.finding.facts.signal != Some(Signal::KILL);
-        let is_death = other.is_death()
-            && (is_fault || other.place < chosen.place)
+        let is_death = (other.is_fault() || other.is_death() && other.place < chosen.place)
             && (cause == Cause::ApplicationAbort || is_bad_handle);
-        let is_aftermath = other.may_be_aftermath() && other.place > chosen.place;
         let is_compatible = [cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
-        is_death || !(is_aftermath || is_compatible)
+        is_death || !(other.may_follow_from(chosen) || is_compatible)
     };
     let is_in_library = |process: &Process| {
         process.record.stack.iter().any(|frame| Owner::of(frame) == Some(Owner::Communication))
@@ -120,9 +115,8 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
             && case.messages(Role::Progress).all(|progress| progress.last_line < message.last_line)
     };
     let is_rival = |other: &&Candidate| {
-        let follows = other.place > chosen.place && other.may_be_aftermath();
         let is_stop = matches!(other.finding.cause, Cause::ApplicationAbort | Cause::Unknown);
-        other.finding.cause != cause && !follows && (!is_stop || other.is_death())
+        other.finding.cause != cause && !other.may_follow_from(chosen) && (!is_stop || other.is_death())
     };
     case.messages(Role::Cause)
         .find(is_chosen)

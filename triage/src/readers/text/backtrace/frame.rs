@@ -34,7 +34,7 @@ fn parse_bare(body: &str) -> Option<Parsed> {
         // Open MPI numbers the frames that macOS has numbered already.
         .or_else(|| index.and_then(|_| darwin(split_index(rest).1)))
         .or_else(|| index.and_then(|_| glibc_without_address(rest)))
-        .or_else(|| julia(rest).filter(|_| rest.ends_with(" (unknown line)")))
+        .or_else(|| rest.ends_with(" (unknown line)").then(|| julia(rest))?)
         .or_else(|| debugged().filter(|frame| is_hashed && (frame.address.is_some() || is_placed(frame))));
     let is_distinct = distinct.is_some();
     let frame = distinct

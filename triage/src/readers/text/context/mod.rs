@@ -236,7 +236,7 @@ fn is_rule(line: &Line) -> bool {
 
 fn is_wrapped_sentence(line: &Line) -> bool {
     let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase());
-    (56..=82).contains(&line.width) && line.body().rsplit(' ').take(2).all(is_word)
+    prose::WRAPPED.contains(&line.width) && line.body().rsplit(' ').take(2).all(is_word)
 }
 
 fn is_timing(lower: &str) -> bool {

@@ -11,6 +11,8 @@ use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::{after, has_any, number};
 
+/// How wide a line is that was wrapped.
+pub const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
 const TITLES: [&str; 6] = ["subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
 
 /// Returns whether the first of `lines` is the reporter's own.
@@ -102,7 +104,6 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
 
 /// Mail wraps a sentence, and its next line may turn its sense: "works" ... "with two ranks".
 fn with_rest_of_sentence(lines: &[Line]) -> Cow<'_, Line> {
-    const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
     const MOST_LINES: usize = 3;
     let goes_on = |pair: &&[Line]| {
         WRAPPED.contains(&pair[0].width)
