@@ -1,9 +1,9 @@
 //! The application chose to stop.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Ending, FaultKind, Frame, Signal};
+use fabtrace_record::{Ending, FaultKind, Signal};
 
-use super::{APPLICATION, Case, Crash, Reasoning, locate_caller};
+use super::{APPLICATION, Case, Crash, Reasoning, locate_caller, memory_fault};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -110,16 +110,14 @@ fn recorded(case: &Case) -> Option<Finding> {
             finding.facts.call = Some("MPI_Abort".to_owned());
             finding
         }
-        Ending::Exited { .. } if first.record.stack.iter().any(is_fortran_check) => {
-            let summary = "one of gfortran's run-time checks failed, most often that of an array's bounds";
-            Finding::new(Cause::MemoryFault, Confidence::Medium, summary)
-        }
         // MPI's own error handlers exit too.
-        Ending::Exited { status } => Finding::new(
-            Cause::ApplicationAbort,
-            Confidence::Low,
-            format!("the program exited with status {status}"),
-        ),
+        Ending::Exited { status } => memory_fault::failed_check(&first.record).unwrap_or_else(|| {
+            Finding::new(
+                Cause::ApplicationAbort,
+                Confidence::Low,
+                format!("the program exited with status {status}"),
+            )
+        }),
         _ => return None,
     };
     finding.evidence = case.quotes(first).to_vec();
@@ -127,11 +125,6 @@ fn recorded(case: &Case) -> Option<Finding> {
     let alike = ended.iter().filter(|process| process.record.ending == first.record.ending);
     alike.for_each(|process| case.include(&mut finding, process));
     Some(finding)
-}
-
-/// Errors of input and output, and `stop`, take other ways out.
-fn is_fortran_check(frame: &Frame) -> bool {
-    frame.function.as_deref() == Some("_gfortran_runtime_error_at")
 }
 
 /// An error in the program's own words, then a plain exit, and no word from MPI.

@@ -1,7 +1,7 @@
 //! An invalid access or heap corruption caused by the application.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{Access, Fault, FaultKind, Frame, Signal};
+use fabtrace_record::{Access, Fault, FaultKind, Frame, Record, Signal};
 
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
@@ -96,6 +96,13 @@ impl Reasoning for MemoryFault {
         let valgrind = "Without rebuilding, put `valgrind -q` between the launcher and the program.";
         arguments.into_iter().chain([sanitize.to_owned(), valgrind.to_owned()]).map(Remedy::new).collect()
     }
+}
+
+/// For a program that exited by way of gfortran's checks. Errors of input and output, and `stop`, take other ways out.
+pub(super) fn failed_check(record: &Record) -> Option<Finding> {
+    let is_check = |frame: &Frame| frame.function.as_deref() == Some("_gfortran_runtime_error_at");
+    let summary = "one of gfortran's run-time checks failed, most often that of an array's bounds";
+    record.stack.iter().any(is_check).then(|| Finding::new(Cause::MemoryFault, Confidence::Medium, summary))
 }
 
 /// Whether glibc's last words are about damaged memory, rather than a failed `assert` of its caller.

@@ -12,8 +12,6 @@ use crate::rules::Role;
 
 pub(super) const NO_REASON: &str = ", and the evidence does not say why";
 
-pub(super) const MPI_GAVE_UP: &str = "MPI gave up";
-
 pub(super) struct Unknown;
 
 impl Reasoning for Unknown {
@@ -85,13 +83,11 @@ impl Reasoning for Unknown {
             remedies.push(Remedy::new(
                 "Read the end of the job's output: it holds no message that fabtrace knows.",
             ));
-        } else if finding.summary.starts_with(MPI_GAVE_UP) {
-            remedies.insert(
-                0,
-                Remedy::new("MPI prints its reason. Give `fabtrace triage` the job's output too."),
-            );
         } else if finding.suspects.first() == Some(&Cause::OutOfMemory) {
             remedies.push(rerun_under_fabtrace());
+        } else if !setup.has_output && !finding.witnesses.is_empty() && finding.facts.signal.is_none() {
+            let text = "MPI prints its reason. Give `fabtrace triage` the job's output too.";
+            remedies.insert(0, Remedy::new(text));
         } else {
             remedies.insert(0, rerun_under_fabtrace());
         }

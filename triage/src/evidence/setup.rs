@@ -54,6 +54,8 @@ pub struct Setup {
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
     pub is_under_run: bool,
+    /// Whether any text came with the records.
+    pub has_output: bool,
     pub has_rescue_on: bool,
     /// Open MPI has been told to send its messages through libfabric.
     pub is_held_to_libfabric: bool,
@@ -100,6 +102,7 @@ impl Setup {
 
     /// Fills in what is still unknown. What a job prints outweighs what is only named around it.
     pub fn learn_from_text(&mut self, messages: &[Message], clues: &[Clue]) {
+        self.has_output = !messages.is_empty() || !clues.is_empty();
         let mut quotes = messages.iter().flat_map(|message| &message.quotes);
         self.is_under_run = quotes.any(|quote| quote.text.starts_with("fabtrace run: "));
         let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));

@@ -131,3 +131,15 @@ fn waiting_for_a_rank_that_left_no_word_is_no_deadlock() {
     let verdict = diagnose([0, 1, 3].map(|rank| stopped(rank, Some("PMPI_Barrier"))), "").verdict;
     assert_eq!((verdict.cause, verdict.ranks), (Cause::Unknown, vec![2]));
 }
+
+#[test]
+fn the_output_is_asked_for_only_if_it_is_missing() {
+    let asks = |log| {
+        let ending = json!({"kind": "aborted", "code": 1});
+        let verdict =
+            diagnose([record(0, 1, ending, Value::Null, &["libmpi.so.40", "app main"])], log).verdict;
+        assert_eq!(verdict.cause, Cause::Unknown);
+        verdict.remedies[0].text.contains("the job's output too")
+    };
+    assert!(asks("") && !asks("reading the mesh"));
+}

@@ -11,7 +11,6 @@ use std::collections::HashMap;
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{Call, Ending, Phase, Record, telling};
 
-use super::unknown::MPI_GAVE_UP;
 use super::{APPLICATION, Case, Crash, mpi_usage_error};
 use crate::cause::Cause;
 use crate::evidence::Process;
@@ -189,8 +188,8 @@ fn unexplained(record: &Record) -> Option<Finding> {
     let is_starting = record.process.phase == Some(Phase::Initializing) || !record.active_calls.is_empty();
     let what = match (last, is_applications_end(record)) {
         (_, true) => return None,
-        (Some(call), _) => format!("{MPI_GAVE_UP} after {} {}", call.call, outcome(call)),
-        (None, _) => MPI_GAVE_UP.to_owned(),
+        (Some(call), _) => format!("MPI gave up after {} {}", call.call, outcome(call)),
+        (None, _) => "MPI gave up".to_owned(),
     };
     let suspects = match is_starting {
         true => vec![Cause::ProviderUnavailable, Cause::LauncherMismatch, Cause::NetworkUnreachable],
