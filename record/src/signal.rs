@@ -22,8 +22,10 @@ impl Signal {
     pub const FPE: Self = Self(8);
     pub const KILL: Self = Self(9);
     pub const SEGV: Self = Self(11);
+    pub const USR2: Self = Self(12);
     pub const PIPE: Self = Self(13);
     pub const TERM: Self = Self(15);
+    pub const XCPU: Self = Self(24);
     pub const XFSZ: Self = Self(25);
 
     /// Takes `SIGILL`, `ILL` or `SIG4`.

@@ -4,9 +4,9 @@ use fabtrace_record::owner::Owner;
 use fabtrace_record::{Frame, file_name};
 
 use super::advice::on_program;
-use super::{Case, Crash, Reasoning};
+use super::{Case, Crash, Reasoning, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Mpi, Quote, Remark, Setup};
+use crate::evidence::{Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -18,7 +18,9 @@ impl Reasoning for AbiMismatch {
             return None;
         }
         let is_in_application = crash.owner() == Some(Owner::Application);
-        let is_open_mpi = matches!(case.setup.mpi, Some(Mpi::OpenMpi | Mpi::Spectrum) | None);
+        // Open MPI 1.10 has the same library name as MPICH, but no MPICH faults at one of its own handles.
+        let is_open_mpi = matches!(case.setup.mpi, Some(Mpi::OpenMpi | Mpi::Spectrum) | None)
+            || case.setup.launcher == Some(Launcher::Mpirun);
         let is_handle = crash.fault.address.is_some_and(|address| is_mpich_handle(address.0) && is_open_mpi);
         let shown = case.remark(Remark::HasForeignHandle);
         if (is_handle || shown.is_some()) && !is_in_application {
@@ -36,10 +38,15 @@ impl Reasoning for AbiMismatch {
             );
             return Some(crash.finding(Cause::AbiMismatch, Confidence::Medium, summary));
         }
+        if let Some((first, second)) = two_releases(&crash.record.stack) {
+            let summary = format!("{first} and {second} call each other, and crashed{}", crash.place());
+            return Some(crash.finding(Cause::AbiMismatch, Confidence::Medium, summary));
+        }
         // MKL has one for each MPI, and the wrong one passes that MPI's handles.
         let caller = crash.record.stack.iter().find(|frame| Owner::of(frame) != Some(Owner::Communication));
-        if let Some(blacs) = caller.and_then(|frame| frame.module.as_deref()).map(file_name)
-            && blacs.starts_with("libmkl_blacs")
+        let module = caller.and_then(|frame| frame.module.as_deref()).map(file_name);
+        let linked_in = || crash.passes_through(&["MKLMPI_Comm_"]).then_some("libmkl_blacs");
+        if let Some(blacs) = module.filter(|name| name.starts_with("libmkl_blacs")).or_else(linked_in)
             && crash.owner() == Some(Owner::Communication)
         {
             let summary =
@@ -61,7 +68,10 @@ impl Reasoning for AbiMismatch {
             Cause::Unknown | Cause::LibraryBug | Cause::MpiUsageError | Cause::MemoryFault
         );
         let is_open = finding.confidence < Confidence::High || finding.cause == Cause::MpiUsageError;
-        let quote = listed_twice(case).or_else(|| linked_twice(case)).filter(|_| is_vague && is_open)?;
+        let Some(quote) = listed_twice(case).or_else(|| linked_twice(case)).filter(|_| is_vague && is_open)
+        else {
+            return stale_plug_in(finding, case).or_else(|| wide_integers(finding, case).filter(|_| is_open));
+        };
         let summary = format!("the program is linked to two MPIs: {}", finding.summary);
         Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, summary).citing(quote))
     }
@@ -110,6 +120,29 @@ fn two_installations(stack: &[Frame]) -> Option<(&str, &str)> {
     Some((first, prefixes.find(|other| file_name(other) != file_name(first))?))
 }
 
+/// Neighbouring frames in two major versions of one library.
+fn two_releases(stack: &[Frame]) -> Option<(&str, &str)> {
+    let major = |name| {
+        let (stem, version) = str::split_once(name, ".so.")?;
+        Some((stem, version.split('.').next()?.parse::<u32>().ok()?))
+    };
+    stack.windows(2).find_map(|pair| {
+        let (first, second) = (file_name(pair[0].module.as_deref()?), file_name(pair[1].module.as_deref()?));
+        let (one, other) = (major(first)?, major(second)?);
+        (one.0 == other.0 && one.1 != other.1).then_some((first, second))
+    })
+}
+
+/// MKL's interface with 64-bit integers, in a build that does not ask its compiler for them.
+fn wide_integers(finding: &Finding, case: &Case) -> Option<Finding> {
+    let may_follow = matches!(finding.cause, Cause::Unknown | Cause::MemoryFault | Cause::ApplicationAbort);
+    let is_wide =
+        case.flag(&["-i8", "-fdefault-integer-8", "-finteger-4-integer-8", "-DMKL_ILP64"]).is_some();
+    let quote = case.flag(&["-lmkl_intel_ilp64", "-lmkl_gf_ilp64"]).filter(|_| may_follow && !is_wide)?;
+    let summary = "MKL is linked with 64-bit integers, and nothing shows that the program has them";
+    Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Low, summary).citing(quote))
+}
+
 /// The line of `ldd` that names a second MPI.
 fn listed_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
     let listed = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
@@ -127,4 +160,31 @@ fn linked_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
             && warning.fact("library").is_some_and(|name| name.starts_with("libmpi"))
     });
     warning?.quotes.first()
+}
+
+/// Start-up fails or crashes for want of a plug-in that belongs to another build.
+fn stale_plug_in(finding: &Finding, case: &Case) -> Option<Finding> {
+    let may_follow = match finding.cause {
+        Cause::ProviderUnavailable => true,
+        Cause::LauncherMismatch | Cause::LaunchConfig => finding.confidence == Confidence::Low,
+        Cause::LibraryBug => {
+            finding.facts.call.as_deref().is_none_or(starts_mpi) && finding.facts.signal.is_some()
+        }
+        _ => false,
+    };
+    let is_stale = |message: &&Message| {
+        let text = &message.quotes[0].text;
+        message.cause == Some(Cause::AbiMismatch)
+            && (text.contains("undefined symbol") || text.contains("' not found"))
+    };
+    let stale = case
+        .messages(Role::Warning)
+        .chain(case.messages(Role::Cause))
+        .find(is_stale)
+        .filter(|_| may_follow)?;
+    let revised = finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, &stale.summary);
+    Some(
+        Finding { culprit: stale.culprit.clone(), remedies: stale.remedies.clone(), ..revised }
+            .citing(&stale.quotes[0]),
+    )
 }

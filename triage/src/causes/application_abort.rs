@@ -5,7 +5,7 @@ use fabtrace_record::{Ending, FaultKind, Signal};
 
 use super::{APPLICATION, Case, Crash, Reasoning, locate_caller, memory_fault};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Origin, Quote, Remark, Setup};
+use crate::evidence::{Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -66,8 +66,8 @@ impl Reasoning for ApplicationAbort {
     }
 
     /// The error that it stopped over sounds like one of the machine's, or comes with only one MPI, or only across nodes.
-    fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
-        case.clue(|fact| matches!(fact, Fact::Topic(_))).is_some()
+    fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
+        finding.evidence.first().is_some_and(|stop| case.topics_before(case.place(stop)).next().is_some())
             || case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler, Remark::DependsOnNodes])
     }
 

@@ -27,6 +27,10 @@ fn mpi(function: &str) -> Option<String> {
     Some(format!("MPI_{}{rest}", first.to_ascii_uppercase()))
 }
 
+pub fn is_fortran_binding(function: &str) -> bool {
+    (function.ends_with('_') || function.ends_with("_f")) && mpi(function).is_some()
+}
+
 /// The call by which the application entered MPI, if the innermost frames are inside one.
 pub fn outermost_mpi(record: &Record) -> Option<String> {
     inside_libraries(record).iter().rev().find_map(|frame| mpi(frame.function.as_deref()?))

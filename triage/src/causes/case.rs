@@ -108,6 +108,17 @@ impl<'a> Case<'a> {
         self.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
     }
 
+    /// The causes whose words unknown errors use, but for those that the job had long outlived by `failure`.
+    pub fn topics_before(&self, failure: Place) -> impl Iterator<Item = Cause> {
+        const OUTLIVED: usize = 20;
+        self.evidence.clues.iter().filter_map(move |clue| match clue.fact {
+            Fact::Topic(cause) if self.output_between(self.place(&clue.quote), failure) < OUTLIVED => {
+                Some(cause)
+            }
+            _ => None,
+        })
+    }
+
     /// The first message that names an MPI call as failed, and that call.
     pub fn failed_call(&self) -> Option<(&'a Message, &'a str)> {
         self.messages(Role::Symptom).find_map(|message| Some((message, message.fact("call")?)))

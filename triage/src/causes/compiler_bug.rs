@@ -20,6 +20,14 @@ impl Reasoning for CompilerBug {
                 | Cause::MemlockLimit
                 | Cause::ProviderUnavailable
         );
+        // A library's code is well tried, and so is code in which checkers find nothing.
+        let is_tried = finding.confidence < Confidence::High
+            && match finding.cause {
+                Cause::LibraryBug => finding.facts.signal.is_some(),
+                Cause::MemoryFault | Cause::ApplicationAbort => case.remark(Remark::PassesChecks).is_some(),
+                _ => false,
+            };
+        let is_vague = is_vague || is_tried;
         let is_open = is_vague || may_be_wrong_code && finding.confidence < Confidence::High;
         if !is_open || finding.cause == Cause::NoFailure {
             return None;
@@ -36,7 +44,11 @@ impl Reasoning for CompilerBug {
         // Launching has nothing to do with the compiler, and each compiler's debug flags set other traps.
         let is_unrelated = matches!(
             finding.cause,
-            Cause::LaunchConfig | Cause::LauncherMismatch | Cause::CmaDenied | Cause::FpException
+            Cause::LaunchConfig
+                | Cause::LauncherMismatch
+                | Cause::CmaDenied
+                | Cause::FpException
+                | Cause::StackOverflow
         );
         let remark = case.remark(Remark::DependsOnCompiler).filter(|_| is_vague && !is_unrelated)?;
         let summary =

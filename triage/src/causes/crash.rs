@@ -87,6 +87,18 @@ impl<'a> Crash<'a> {
         })
     }
 
+    /// An interpreter's frames say nothing about whose code it had called.
+    pub fn is_in_script(&self) -> bool {
+        let file = self.frame().and_then(|frame| frame.file.as_deref());
+        file.is_some_and(|file| file.ends_with(".py") || file.starts_with("<frozen ") || file == "<string>")
+    }
+
+    /// Whether any frame's function has one of the words in its name.
+    pub fn passes_through(&self, words: &[&str]) -> bool {
+        let mut functions = self.record.stack.iter().filter_map(|frame| frame.function.as_deref());
+        functions.any(|function| words.iter().any(|word| function.contains(word)))
+    }
+
     /// Whether the stack ends before it reaches the program, so that the first caller is unknown.
     pub fn is_cut_within_libraries(&self) -> bool {
         self.record.stack.iter().all(|frame| frame.module.as_deref().is_some_and(|name| name.contains(".so")))
@@ -112,7 +124,14 @@ impl<'a> Crash<'a> {
 
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
-        functions.any(calls::is_allocator) || self.is_aborted_by_c_library()
+        // Open MPI 1 replaces the C library's.
+        let is_replaced = self
+            .frame()
+            .and_then(|frame| frame.function.as_deref())
+            .is_some_and(|name| name.contains("ptmalloc2"));
+        functions.any(calls::is_allocator)
+            || is_replaced && self.passes_through(&["main", "MAIN"])
+            || self.is_aborted_by_c_library()
     }
 
     /// The C library's checks of the heap and the stack have no exported names. `assert` has one in some builds.

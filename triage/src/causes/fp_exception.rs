@@ -3,9 +3,10 @@
 use fabtrace_record::FpException as Exception;
 use fabtrace_record::owner::Owner;
 
+use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FpException;
@@ -28,7 +29,7 @@ impl Reasoning for FpException {
         let is_floating = crash.fault.kind.is_some() || helpers.any(|name| name.starts_with("__ieee754_"));
         let is_sure = is_floating && crash.owner().is_some() && !may_be_helper || is_in_solver;
         let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
-        if crash.fault.kind.is_none() && crash.owner().is_none() {
+        if crash.fault.kind.is_none() && (crash.owner().is_none() || crash.is_in_script()) {
             let suspects = vec![Cause::IntegerDivide, Cause::FpTrapInLibrary];
             let summary =
                 "a process died of SIGFPE; nothing says in whose code, or whether it divided integers"
@@ -42,6 +43,17 @@ impl Reasoning for FpException {
         } else {
             crash.finding(Cause::FpException, confidence, format!("the application trapped on {what}"))
         })
+    }
+
+    fn support(&self, case: &Case) -> Option<Quote> {
+        traps(case).cloned()
+    }
+
+    /// Without a stack, the fault may be a library's.
+    fn is_settled(&self, finding: &Finding, case: &Case) -> bool {
+        let crash =
+            case.crash_of(finding).filter(|crash| crash.is_in_fortran() && !crash.is_called_by_library());
+        crash.is_some() && case.remark(Remark::DividesIntegers).is_none()
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

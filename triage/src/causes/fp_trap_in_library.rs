@@ -7,7 +7,7 @@ use super::advice::blames;
 use super::fp_exception::exception;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Setup};
+use crate::evidence::{Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FpTrapInLibrary;
@@ -15,9 +15,10 @@ pub struct FpTrapInLibrary;
 impl Reasoning for FpTrapInLibrary {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         let function = crash.frame().and_then(|frame| frame.function.as_deref());
-        // HDF5 probes the machine's floating-point formats as it starts, on no number of the application's.
-        let is_in_library = matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu))
-            || function.is_some_and(|name| name.starts_with("H5T__init_native"));
+        // HDF5 and LAPACK probe the machine's arithmetic, on no number of the application's.
+        let is_probe =
+            function.is_some_and(|name| name.starts_with("H5T__init_native") || name.starts_with("ieeeck"));
+        let is_in_library = is_probe || matches!(crash.owner(), Some(Owner::Communication | Owner::Gpu));
         // gfortran names no frame of a library without debug information, but MPI's start-up is deeper than any maths.
         let is_at_start = function
             .is_some_and(|name| name.starts_with("MAIN") || name.to_ascii_lowercase().contains("init"));
@@ -33,7 +34,8 @@ impl Reasoning for FpTrapInLibrary {
             return None;
         }
         // A bare SIGFPE could be an integer division too.
-        let confidence = if crash.fault.kind.is_some() { Confidence::High } else { Confidence::Medium };
+        let confidence =
+            if crash.fault.kind.is_some() || is_probe { Confidence::High } else { Confidence::Medium };
         let summary = format!(
             "the application turned on floating-point traps, and a library tripped them: {}{}",
             exception(crash),
@@ -43,7 +45,15 @@ impl Reasoning for FpTrapInLibrary {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.flag(&["-fpe", "-ffpe-trap", "-Ktrap", "-qflttrap", "-fp-trap"]).cloned()
+        traps(case).cloned()
+    }
+
+    /// None of the application's arithmetic runs inside MPI_Init.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_bare = (finding.cause, finding.confidence) == (Cause::FpException, Confidence::Low);
+        let quote = case.remark(Remark::FailsInStartUp).filter(|_| is_bare)?;
+        let summary = "a process died of SIGFPE, and the report places that in MPI_Init";
+        Some(finding.clone().recast(Cause::FpTrapInLibrary, Confidence::Low, summary).citing(quote))
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
@@ -58,4 +68,10 @@ impl Reasoning for FpTrapInLibrary {
         ));
         remedies
     }
+}
+
+/// What shows that the program turns on floating-point traps.
+pub(super) fn traps<'a>(case: &Case<'a>) -> Option<&'a Quote> {
+    case.flag(&["-fpe", "-ffpe-trap", "-Ktrap", "-qflttrap", "-fp-trap"])
+        .or(case.remark(Remark::TrapsFloatingPoint))
 }

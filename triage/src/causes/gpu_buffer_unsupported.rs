@@ -18,7 +18,7 @@ impl Reasoning for GpuBufferUnsupported {
     fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         let is_at_work = crash.mpi_call().is_none_or(|call| !calls::starts_or_ends_mpi(&call));
         let is_near_null = crash.fault.address.is_some_and(|address| address.0 < 1 << 32);
-        let is_in_mpi = matches!(crash.owner(), Some(Owner::Communication) | None);
+        let is_in_mpi = matches!(crash.owner(), Some(Owner::Communication) | None) || crash.is_in_script();
         if crash.fault.signal != Signal::SEGV
             || !crash.is_bad_access()
             || !is_at_work
@@ -47,7 +47,7 @@ impl Reasoning for GpuBufferUnsupported {
             (true, true) if !crash.is_decoded && crash.fault.address.is_some_and(|at| !is_overrun(at.0)) => {
                 Confidence::Low
             }
-            (false, false) if is_said => Confidence::Low,
+            (false, false) if is_said || has_gpu && turned_off(case).is_some() => Confidence::Low,
             _ => return None,
         };
         let summary = format!("MPI treated a GPU's buffer as host memory, and faulted{}", crash.place());
@@ -73,6 +73,17 @@ impl Reasoning for GpuBufferUnsupported {
                     .clone()
                     .recast(Cause::GpuBufferUnsupported, Confidence::Medium, summary)
                     .citing(quote),
+            );
+        }
+        // Memory that the adapter cannot register is a GPU's if the job hands it one, and may lock enough.
+        if finding.cause == Cause::MemlockLimit
+            && finding.confidence < Confidence::High
+            && finding.suspects.contains(&Cause::GpuBufferUnsupported)
+        {
+            let quote = case.remark(Remark::SendsGpuBuffers)?;
+            let summary = "memory could not be registered, in a job that hands the fabric a GPU's buffers";
+            return Some(
+                finding.clone().recast(Cause::GpuBufferUnsupported, Confidence::Low, summary).citing(quote),
             );
         }
         let is_unreachable = finding.cause == Cause::GpuBufferUnsupported && is_refused;

@@ -1,23 +1,27 @@
 //! Integer division by zero, wherever it is. It raises SIGFPE whether or not any trap is on.
 
-use fabtrace_record::FaultKind;
+use fabtrace_record::owner::Owner;
+use fabtrace_record::{FaultKind, Signal};
 
 use super::crash::APPLICATION;
+use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct IntegerDivide;
 
 impl Reasoning for IntegerDivide {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+        if !crash.is(FaultKind::IntegerDivide) {
+            return suspected(crash, case);
+        }
         let what = match &crash.fault.operation {
             Some(operation) => format!("the integer division {operation} is impossible"),
             None => "an integer was divided by zero".to_owned(),
         };
-        let finding = || crash.finding(Cause::IntegerDivide, Confidence::High, what + &crash.place());
-        crash.is(FaultKind::IntegerDivide).then(finding)
+        Some(crash.finding(Cause::IntegerDivide, Confidence::High, what + &crash.place()))
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
@@ -37,4 +41,29 @@ impl Reasoning for IntegerDivide {
             Remedy::new("Turning floating-point traps off does not help: this fault has no mask."),
         ]
     }
+}
+
+/// For a SIGFPE of no stated kind. Floating-point traps are off until a program asks for them, and one in C seldom does.
+fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
+    if !crash.is_only(Signal::FPE) || traps(case).is_some() {
+        return None;
+    }
+    let division = case.remark(Remark::DividesIntegers);
+    let is_in_c = crash.owner() == Some(Owner::Application)
+        && crash.helpers().iter().all(|frame| frame.function.is_none())
+        && crash.frame().and_then(|frame| frame.file.as_deref()).is_some_and(|file| file.ends_with(".c"));
+    let why = match division {
+        Some(_) => "the quoted code divides integers",
+        None if crash.passes_through(&["_Mod_range_hashing"]) => "a hash table takes a remainder there",
+        None if is_in_c => "nothing shows that floating-point traps were on",
+        None => return None,
+    };
+    let confidence = if division.is_some() { Confidence::Medium } else { Confidence::Low };
+    let summary = format!("a process died of SIGFPE{}, and {why}", crash.place());
+    let finding = crash.finding(Cause::IntegerDivide, confidence, summary);
+    Some(Finding {
+        suspects: vec![Cause::FpException],
+        evidence: division.into_iter().cloned().collect(),
+        ..finding
+    })
 }

@@ -5,6 +5,7 @@ use fabtrace_record::{FaultKind, Frame, Signal};
 
 use super::advice::{blames, on_program, plain_transport};
 use super::crash::{APPLICATION, library};
+use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Mpi, Quote, Remark, Setup};
@@ -52,6 +53,13 @@ impl Reasoning for IsaMismatch {
         // An image is built on one machine and run on others.
         let moved = || case.remark(Remark::DependsOnCpu).or_else(|| case.remark(Remark::InContainer));
         case.flag(&["-march=native", "-x", "-mavx"]).or_else(moved).cloned()
+    }
+
+    /// Apple's Arm processors report a floating-point trap as an illegal instruction.
+    fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
+        finding.facts.instruction.is_none()
+            && finding.culprit.as_deref() == Some(APPLICATION)
+            && traps(case).is_some()
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -17,6 +17,7 @@ const OF_ANY_FAILURE: &[(Remark, Cause)] =
 const WITHOUT_FAULT: &[(Remark, Cause)] = &[
     (Remark::DependsOnFirewall, Cause::NetworkUnreachable),
     (Remark::DependsOnLibrary, Cause::LibraryBug),
+    (Remark::DependsOnComponent, Cause::LibraryBug),
     (Remark::WasInterrupted, Cause::Deadlock),
 ];
 

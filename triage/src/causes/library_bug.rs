@@ -1,6 +1,6 @@
 //! A defect inside MPI or a transport library that no other cause explains.
 
-use fabtrace_record::owner::Owner;
+use fabtrace_record::owner::{Owner, blame};
 use fabtrace_record::{Fault, FaultKind, Frame, Record, Signal, file_name};
 
 use super::advice::plain_transport;
@@ -9,7 +9,7 @@ use super::memory_fault::{access, is_on_argument};
 use super::standstill::Standstill;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::{Remark, Setup};
+use crate::evidence::{Process, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct LibraryBug;
@@ -17,7 +17,10 @@ pub struct LibraryBug;
 impl Reasoning for LibraryBug {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         let call = crash.mpi_call();
-        if crash.owner()? != Owner::Communication || call.as_deref() == Some("MPI_Abort") {
+        // A GPU's driver does what MPI tells it to.
+        let is_mpis = crash.owner()? == Owner::Communication
+            || crash.owner()? == Owner::Gpu && crash.is_called_by_library();
+        if !is_mpis || call.as_deref() == Some("MPI_Abort") {
             return None;
         }
         let is_starting =
@@ -80,8 +83,13 @@ impl Reasoning for LibraryBug {
             file: finding.facts.file.clone(),
             ..Frame::default()
         };
-        let is_libraries =
-            finding.cause == Cause::ApplicationAbort && Owner::of(&frame) == Some(Owner::Communication);
+        // Their source files are named like their functions.
+        let by_file = Frame {
+            function: frame.file.as_deref().map(|file| file_name(file).to_owned()),
+            ..Frame::default()
+        };
+        let is_libraries = finding.cause == Cause::ApplicationAbort
+            && [&frame, &by_file].into_iter().any(|frame| Owner::of(frame) == Some(Owner::Communication));
         let summary = || format!("a communication library failed by itself: {}", finding.summary);
         is_libraries.then(|| Finding {
             culprit: library(&frame),
@@ -117,17 +125,31 @@ fn is_benchmarks(frame: &Frame) -> bool {
 fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
     let crash = case.crash_of(finding).filter(|crash| crash.owner() == Some(Owner::Communication));
     let standard = case.remark(Remark::IsStandardProgram);
+    let is_in_library =
+        |process: &Process| matches!(blame(&process.record.stack), Some((_, Owner::Communication)));
     let quote = match finding.cause {
         _ if case.evidence.witnesses.iter().any(|witness| witness.is_decoded()) => None,
         Cause::MemoryFault if crash.is_some() => {
             standard.or(case.remark(Remark::IsMinimal)).or(case.remark(Remark::DependsOnLibrary))
         }
-        Cause::MpiUsageError => standard,
+        Cause::ApplicationAbort => case.remark(Remark::DependsOnComponent),
+        // The C library prints the stack of a damaged heap without a signal.
+        Cause::MemoryFault if case.processes.iter().any(is_in_library) => {
+            standard.or(case.remark(Remark::DependsOnLibrary))
+        }
+        Cause::MpiUsageError => standard
+            .or(case.remark(Remark::DependsOnLibrary).filter(|_| case.remark(Remark::IsMinimal).is_some())),
         _ => None,
     }?;
     let place = crash.as_ref().map(Crash::place).unwrap_or_default();
-    let summary =
-        format!("MPI failed{place} as if it were misused, but in a program that is unlikely to misuse it");
+    let summary = match finding.cause {
+        Cause::ApplicationAbort => {
+            "the program stops on an error, but not once a part of MPI is replaced".to_owned()
+        }
+        _ => {
+            format!("MPI failed{place} as if it were misused, but in a program that is unlikely to misuse it")
+        }
+    };
     let revised = finding.clone().recast(Cause::LibraryBug, Confidence::Low, summary).citing(quote);
     Some(Finding {
         culprit: crash.and_then(|crash| crash.culprit()),
@@ -140,7 +162,8 @@ fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
 fn caught_by_checker(finding: &Finding, case: &Case) -> Option<Finding> {
     let witness = &case.evidence.witnesses[*finding.witnesses.first()?];
     let is_report = witness.record.ending.is_none() && finding.cause == Cause::MemoryFault;
-    let is_checkers = witness.quotes.iter().any(|quote| quote.text.starts_with("=="));
+    let is_checkers =
+        witness.quotes.iter().any(|quote| quote.text.starts_with("==") || quote.text.contains("Sanitizer"));
     let record = Record { fault: Some(Fault::of(Signal::SEGV)), ..witness.record.clone() };
     let crash = Crash::new(&record, false).filter(|_| is_report && is_checkers)?;
     if crash.owner() != Some(Owner::Communication) || crash.is_on_user_buffer() || is_on_argument(&crash) {

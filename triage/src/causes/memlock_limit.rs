@@ -1,9 +1,9 @@
 //! The locked-memory limit stops registration or queue creation.
 
 use super::advice::{as_rank, plain_transport};
-use super::{Case, Reasoning};
+use super::{Case, Reasoning, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Scheduler, Setup};
+use crate::evidence::{Fact, Quote, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct MemlockLimit;
@@ -14,6 +14,9 @@ const TOO_LOW: u64 = 256 << 20;
 impl Reasoning for MemlockLimit {
     /// Libraries report a queue that they could not pin as a lack of memory or of a device.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        if let Some(finding) = at_scale(finding, case) {
+            return Some(finding);
+        }
         let is_refusal = matches!(finding.facts.errno.as_deref(), Some("ENOMEM" | "EAGAIN" | "EPERM"));
         let is_fabrics =
             matches!(finding.cause, Cause::ProviderUnavailable | Cause::ResourceLimit) && is_refusal;
@@ -47,4 +50,14 @@ impl Reasoning for MemlockLimit {
             plain_transport("Until then, TCP needs no locked memory.", setup),
         ]
     }
+}
+
+/// The first queues would not have fitted under a low limit either. Later ones use up the adapter's own.
+fn at_scale(finding: &Finding, case: &Case) -> Option<Finding> {
+    let is_under_way = case.failed_call().is_some_and(|(_, call)| !starts_mpi(call));
+    let is_open = finding.cause == Cause::MemlockLimit && is_under_way;
+    let lifted =
+        case.clue(|fact| *fact == Fact::Limit { name: "memlock", soft: None }).filter(|_| is_open)?;
+    let summary = format!("{}, though locked memory has no limit", finding.summary);
+    Some(finding.clone().recast(Cause::ResourceLimit, Confidence::Low, summary).citing(&lifted.quote))
 }

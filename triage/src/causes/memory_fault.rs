@@ -26,8 +26,9 @@ impl Reasoning for MemoryFault {
         if is_libraries_own || is_assertion && complaint.is_none() {
             return None;
         }
-        if complaint.is_some() || crash.is_in_allocator() && (crash.is_bad_access() || crash.is_deliberate())
-        {
+        let is_noticed =
+            crash.is_in_allocator() || crash.passes_through(&["__fortify_fail", "__stack_chk_fail"]);
+        if complaint.is_some() || is_noticed && (crash.is_bad_access() || crash.is_deliberate()) {
             let said = complaint.map(|message| format!(" ({})", message.trim())).unwrap_or_default();
             let summary =
                 format!("memory was corrupted or freed wrongly, and the C library noticed{place}{said}");
@@ -49,11 +50,7 @@ impl Reasoning for MemoryFault {
         }
         let is_applications =
             crash.owner() == Some(Owner::Application) || crash.owner().is_none() && crash.is_decoded;
-        // An interpreter's frames say nothing about whose code it had called.
-        let is_python =
-            |file: &str| file.ends_with(".py") || file.starts_with("<frozen ") || file == "<string>";
-        let is_script = crash.frame().and_then(|frame| frame.file.as_deref()).is_some_and(is_python);
-        if !is_applications || is_script {
+        if !is_applications || crash.is_in_script() {
             return None;
         }
         let is_programs =

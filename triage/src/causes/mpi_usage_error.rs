@@ -3,7 +3,7 @@
 use fabtrace_record::{Ending, Phase, Record};
 
 use super::unknown::NO_REASON;
-use super::{APPLICATION, Case, Reasoning, calls, locate_caller};
+use super::{APPLICATION, Case, Crash, Reasoning, calls, locate_caller};
 use crate::cause::Cause;
 use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -11,6 +11,19 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct MpiUsageError;
 
 impl Reasoning for MpiUsageError {
+    /// A Fortran binding only converts handles and stores `ierror`. It never touches a buffer.
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let function = crash.frame()?.function.as_deref()?;
+        let is_binding =
+            calls::is_fortran_binding(function) && crash.helpers().iter().all(|frame| frame.module.is_none());
+        let call = calls::public(function).filter(|_| is_binding && crash.is_bad_access())?;
+        let summary = format!(
+            "the Fortran call of {call} lacks an argument or has a wrong one, most often the final ierror"
+        );
+        let finding = crash.callers_finding(Cause::MpiUsageError, Confidence::Medium, summary);
+        Some(Finding { suspects: vec![Cause::MemoryFault], ..finding })
+    }
+
     fn job(&self, case: &Case) -> Option<Finding> {
         let summary = "a rank ended with status 0 and never called MPI_Finalize";
         let mut finding = Finding::new(Cause::MpiUsageError, Confidence::Medium, summary);
@@ -37,8 +50,10 @@ impl Reasoning for MpiUsageError {
         Some(Finding { suspects, ..finding.clone().recast(Cause::Unknown, Confidence::Low, summary) })
     }
 
-    fn is_in_doubt(&self, _: &Finding, case: &Case) -> bool {
-        case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler])
+    /// MPIs differ in which arguments they check, so that another one runs the program excuses only some errors.
+    fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
+        case.remark(Remark::DependsOnCompiler).is_some()
+            || case.remark(Remark::DependsOnLibrary).is_some() && !finding.suspects.is_empty()
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

@@ -1,11 +1,11 @@
 //! The job ran, whatever it warned about.
 
-use fabtrace_record::{Ending, Phase, Record};
+use fabtrace_record::{Ending, Phase, Record, Signal};
 
 use super::time_limit::stop_message;
 use super::{Case, Place, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Message, Origin, Quote, Remark, Setup};
+use crate::evidence::{Fact, Message, Origin, Process, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::{Role, Strength};
 
@@ -39,7 +39,9 @@ pub fn finding(case: &Case) -> Option<Finding> {
         story
             .recorded()
             .or_else(|| story.finished())
+            .or_else(|| story.torn_down())
             .or_else(|| story.summed_up())
+            .or_else(|| story.vouched_for())
             .or_else(|| story.reported())
             .or_else(|| story.uneventful())
             .or_else(|| story.only_notices())?
@@ -86,11 +88,15 @@ impl<'a> Story<'a> {
         let is_tested_abort = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
-                && message.signal().is_none()
+                && message.signal().is_none_or(|signal| signal == Signal::ABRT)
                 && (place.text, place.episode) == (end.text, end.episode)
                 && message.last_line < end.line
         };
-        let is_expected = case.processes.is_empty()
+        let has_aborted = |process: &Process| {
+            process.record.fault.as_ref().is_some_and(|fault| fault.signal == Signal::ABRT)
+                && case.place_of(process) < end
+        };
+        let is_expected = case.processes.iter().all(has_aborted)
             && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs])
             && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
@@ -109,14 +115,60 @@ impl<'a> Story<'a> {
             self.output().any(|(lines, last)| lines >= ENOUGH && last.line < quote.line)
                 && self.precedes(quote, end)
         };
-        if !self.outlasts_errors(end) || !fails.is_none_or(is_programs_own) {
+        // Many programs print their closing banner after a fatal error too.
+        let is_fatal = |error: &Message| {
+            error.strength > Strength::Weak
+                && !has_way_round(error)
+                && error.role == Role::Cause
+                && (self.case.output_after(error, end) as u64) < ENOUGH
+        };
+        if !self.outlasts_errors(end) || self.errors().any(is_fatal) || !fails.is_none_or(is_programs_own) {
             return None;
         }
-        let is_clean = self.errors().next().is_none()
+        let is_clean = self.errors().all(|error| self.survives(error, end))
             && fails.is_none()
             && self.case.complaints().all(|quote| self.precedes(quote, end));
         let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
         Some(Proof { confidence, summary: "the job ran to its end", quote: message.quotes.first() })
+    }
+
+    /// Ranks leave one by one, and those that are left miss them or their shared memory.
+    fn torn_down(&self) -> Option<Proof<'a>> {
+        let (message, end) = self.last(Role::Finished)?;
+        let is_of_leaving = |error: &Message| {
+            let place = self.case.place(&error.quotes[0]);
+            let is_loss = matches!(
+                error.cause,
+                None | Some(Cause::FabricLinkError | Cause::NetworkUnreachable | Cause::ShmExhausted)
+            );
+            is_loss
+                && place.follows(end, u64::MAX)
+                && place.shares_episode(end)
+                && self.case.output_between(end, place) < ENOUGH as usize
+        };
+        (self.case.remark(Remark::Fails).is_none() && self.errors().all(is_of_leaving)).then_some(Proof {
+            confidence: Confidence::Medium,
+            summary: "the job ran to its end, and the errors came after that",
+            quote: message.quotes.first(),
+        })
+    }
+
+    /// The reporter has checked the results, or speaks only of a warning.
+    fn vouched_for(&self) -> Option<Proof<'a>> {
+        let case = self.case;
+        if case.remark(Remark::Fails).is_some() || case.messages(Role::Aftermath).next().is_some() {
+            return None;
+        }
+        let has_errors = self.errors().next().is_some();
+        let results =
+            case.remark(Remark::HasResults).filter(|_| has_errors || case.remark(Remark::WentOn).is_none());
+        let checked =
+            results.map(|quote| (Confidence::Medium, "the report says that the results are right", quote));
+        let warned =
+            case.remark(Remark::OnlyWarns).filter(|_| !has_errors && case.remark(Remark::Works).is_none());
+        let (confidence, summary, quote) =
+            checked.or(warned.map(|quote| (Confidence::Low, "the report speaks only of a warning", quote)))?;
+        Some(Proof { confidence, summary, quote: Some(quote) })
     }
 
     /// A job script prints such lines whatever happened, so they count only where nothing hints at a failure.

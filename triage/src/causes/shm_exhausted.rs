@@ -1,7 +1,7 @@
 //! `/dev/shm` or the shared-memory backing file is too small, full or unusable.
 
-use fabtrace_record::Signal;
 use fabtrace_record::owner::Owner;
+use fabtrace_record::{Frame, Signal};
 
 use super::advice::as_rank;
 use super::{Case, Crash, Reasoning};
@@ -13,7 +13,7 @@ pub struct ShmExhausted;
 
 impl Reasoning for ShmExhausted {
     /// A page of a file on a full tmpfs gives SIGBUS when it is first touched.
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         if crash.fault.signal != Signal::BUS
             || !crash.is_bad_access()
             || crash.fault.code.as_deref() == Some("BUS_ADRALN")
@@ -35,6 +35,11 @@ impl Reasoning for ShmExhausted {
             None if is_in_library => Confidence::Medium,
             // A bad pointer gives SIGSEGV. This code means a mapped file with no page behind it.
             None if !crash.is_decoded && crash.fault.code.as_deref() == Some("BUS_ADRERR") => Confidence::Low,
+            // So does the first touch of a new segment.
+            None if !crash.is_decoded && crash.helpers().iter().any(is_filling) => Confidence::Low,
+            None if !crash.is_decoded && crash.owner().is_some() && self.support(case).is_some() => {
+                Confidence::Low
+            }
             _ => return None,
         };
         let summary =
@@ -64,6 +69,13 @@ impl Reasoning for ShmExhausted {
         };
         vec![Remedy::new(enlarge).run(as_rank("df -h /dev/shm", setup)), avoid]
     }
+}
+
+fn is_filling(frame: &Frame) -> bool {
+    frame
+        .function
+        .as_deref()
+        .is_some_and(|name| name.contains("memset") || name.starts_with("__intel_avx_rep_m"))
 }
 
 fn is_small(fact: &Fact) -> bool {

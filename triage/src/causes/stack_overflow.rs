@@ -87,6 +87,10 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
             && !WITHOUT_RANDOMISATION.contains(&address)
             && !address.is_multiple_of(PAGE)
     };
+    let is_in_thread = crash.passes_through(&["_omp_fn", "gomp_thread_start", "__kmp_invoke"]);
+    if is_in_thread && crash.fault.code.as_deref() == Some("SEGV_ACCERR") && !case.uses_gpu() {
+        return found(Confidence::Medium, "an OpenMP thread ran into the guard page beneath its stack");
+    }
     if let Some(address) = crash.fault.address {
         return is_below_stack(address.0).then(|| {
             found(Confidence::Medium, &format!("the stack seems to have overflowed at {address}"))
@@ -98,12 +102,17 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
         let why = "only large cases fail under a small stack limit, so the stack may have overflowed";
         return Some(found(Confidence::Low, why)?.citing(&limit).citing(remark));
     }
+    let is_thresholded = case.has_remark(&[Remark::DependsOnSize, Remark::DependsOnThreads]);
+    if let Some(arrays) = case.remark(Remark::HasLocalArrays).filter(|_| is_thresholded) {
+        let why = "small cases run, and the program keeps arrays on the stack, so that may have overflowed";
+        return Some(found(Confidence::Low, why)?.citing(arrays));
+    }
     // Intel Fortran puts arrays and temporaries of any size on the stack.
     let is_intel_fortran =
         case.evidence.messages.iter().any(|message| message.quotes[0].text.contains("forrtl: severe (174)"));
     let hint = case
         .limit_within("stack", SMALL_STACK)
-        .or_else(|| case.remark(Remark::DependsOnSize).cloned())
+        .or_else(|| case.remark(Remark::DependsOnSize).or(case.remark(Remark::DependsOnThreads)).cloned())
         .filter(|_| is_intel_fortran)?;
     Some(found(Confidence::Low, "Intel Fortran's arrays may have overflowed the stack")?.citing(&hint))
 }

@@ -1,9 +1,9 @@
 //! The scheduler or a timeout ended a job that was still working.
 
-use fabtrace_record::Ending;
+use fabtrace_record::{Ending, Signal};
 
 use super::standstill::{Activity, Standstill};
-use super::{Case, Reasoning};
+use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Quote, Remark, Scheduler, Setup, Witness};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -12,6 +12,19 @@ use crate::rules::Role;
 pub struct TimeLimit;
 
 impl Reasoning for TimeLimit {
+    /// Schedulers send these as a limit comes near, and programs do not send them to themselves.
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        let confidence = match crash.fault.signal {
+            _ if crash.is_decoded => return None,
+            Signal::XCPU => Confidence::Medium,
+            Signal::USR2 => Confidence::Low,
+            _ => return None,
+        };
+        let summary =
+            format!("a process died of {}, which schedulers send when time runs out", crash.fault.signal);
+        Some(Finding { culprit: None, ..crash.finding(Cause::TimeLimit, confidence, summary) })
+    }
+
     fn job(&self, case: &Case) -> Option<Finding> {
         let standstill = Standstill::of(case)
             .filter(|standstill| standstill.is_recorded && !standstill.is_all_waiting())?;

@@ -91,21 +91,41 @@ pub enum Remark {
     Works,
     /// The job ran in spite of what it printed.
     WentOn,
+    /// The job's results are right.
+    HasResults,
+    /// The reporter calls the output a warning.
+    OnlyWarns,
+    /// The job takes far longer than it should.
+    IsOverdue,
+    /// It fails inside `MPI_Init`.
+    FailsInStartUp,
+    /// Valgrind or a build with run-time checks finds nothing.
+    PassesChecks,
+    /// A function keeps large arrays on its stack.
+    HasLocalArrays,
+    /// Quoted source code divides integers.
+    DividesIntegers,
+    /// The program turns on floating-point traps.
+    TrapsFloatingPoint,
     /// What the report told so far is solved, and another failure has come.
     MovedOn,
     /// Small cases work and large ones do not.
     DependsOnSize,
     /// It works with another compiler, or without optimisation.
     DependsOnCompiler,
+    /// It works with one thread for each rank.
+    DependsOnThreads,
     /// It works on one node and not on several.
     DependsOnNodes,
     /// It works with another MPI, transport or release of one.
     DependsOnLibrary,
+    /// It works once a setting turns a part of MPI off, or chooses another.
+    DependsOnComponent,
     /// It was built on one kind of CPU, or fails on only some.
     DependsOnCpu,
     /// It works once the stack may grow.
     DependsOnStack,
-    /// It works once the firewall is off.
+    /// It works once the firewall is off, or fails beside a VPN or a bridge.
     DependsOnFirewall,
     /// It was built with one MPI, and is launched by another's command.
     HasForeignLauncher,

@@ -59,6 +59,7 @@ fn signal_of_status(status: i32) -> Option<Signal> {
         Signal::KILL,
         Signal::SEGV,
         Signal::TERM,
+        Signal::XCPU,
     ];
     usual.into_iter().find(|signal| status == 128 + signal.0)
 }

@@ -62,9 +62,10 @@ impl Flat {
 /// A line was wrapped if the next word would not have fitted, and that word does not open a new message.
 fn is_wrap(line: &str, next: &str) -> bool {
     let word = next.split(' ').next().unwrap_or_default();
-    let is_one_long_word = line.len() > *WRAP_COLUMNS.end() && !line.contains(' ');
+    let fits = |line: &str| line.len() <= *WRAP_COLUMNS.end() || !line.contains(' ');
     !line.is_empty()
-        && (line.len() <= *WRAP_COLUMNS.end() || is_one_long_word)
+        && fits(line)
+        && fits(next)
         && line.len() + word.len() >= *WRAP_COLUMNS.start()
         && !word.is_empty()
         && !word.starts_with(['[', '=', '#'])

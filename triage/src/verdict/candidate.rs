@@ -96,8 +96,10 @@ impl Candidate {
         }
         // The lines of different ranks come out in any order.
         if together && earlier.is_loss_of_peer() && !self.may_be_aftermath() {
-            let is_own_fault = matches!(self.finding.cause, Cause::MemoryFault | Cause::MpiUsageError)
-                && (self.basis, self.weight) == (Basis::Message, Weight::Sure);
+            let is_own_fault = matches!(
+                self.finding.cause,
+                Cause::MemoryFault | Cause::MpiUsageError | Cause::ResourceLimit
+            ) && (self.basis, self.weight) == (Basis::Message, Weight::Sure);
             return self.finding.cause == Cause::OutOfMemory
                 || is_own_fault
                 || earlier.weight < Weight::Sure && !self.is_vague();
@@ -129,7 +131,9 @@ impl Candidate {
                 self.weight > earlier.weight && !self.is_vague()
             }
             (Basis::Backtrace, Basis::Message) if together => {
-                self.weight > earlier.weight && !self.is_vague()
+                // Nothing can be launched or opened by way of a process that has crashed.
+                let is_echo = matches!(self.finding.cause, Cause::LaunchConfig | Cause::LauncherMismatch);
+                self.weight > earlier.weight && !self.is_vague() && !is_echo
             }
             _ => {
                 self.weight > earlier.weight
@@ -210,7 +214,7 @@ impl Candidate {
             || self.finding.cause == Cause::Deadlock && self.weight == Weight::Guess
     }
 
-    fn is_shortage(&self) -> bool {
+    pub fn is_shortage(&self) -> bool {
         use Cause::*;
         self.weight >= Weight::Likely
             && matches!(self.finding.cause, MemlockLimit | ResourceLimit | ShmExhausted | OutOfMemory)
@@ -252,6 +256,8 @@ impl Candidate {
 
     fn ended_a_rank(&self) -> bool {
         self.is_fault()
+            || (self.finding.cause, self.basis) == (Cause::LibraryBug, Basis::Message)
+                && self.weight > Weight::Guess
             || self.finding.cause == Cause::ApplicationAbort
                 && (self.basis != Basis::Message || self.weight > Weight::Guess)
     }

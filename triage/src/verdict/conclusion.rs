@@ -6,7 +6,7 @@ use super::candidate::{Basis, Candidate, Weight};
 use super::{messages, processes};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Fact, Message, Process, Remark};
+use crate::evidence::{Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
 use crate::rules::{Role, Strength};
 
@@ -25,6 +25,7 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     } else if agreeing.iter().any(|other| other.corroborates(chosen))
         || is_unrivalled(chosen, all, case)
         || is_decisive(chosen, all, case)
+        || is_failed_self_check(chosen, all, case)
         || has_stopped_start_up(chosen, all, case)
     {
         finding.confidence = finding.confidence.raised();
@@ -72,27 +73,40 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         Basis::Message => chosen.weight == Weight::Likely || cause == Cause::ApplicationAbort,
         Basis::Symptom => {
             cause == Cause::ApplicationAbort
+                && abort_code(chosen, case).is_none_or(|code| !is_handlers(code))
                 && (is_own_abort(chosen, case) || case.complaints().any(|quote| is_near(case.place(quote))))
         }
         _ => false,
     };
-    let fits = |call| if is_bad_handle { !causes::starts_mpi(call) } else { call == "MPI_Abort" };
+    let fits = |call| {
+        if is_bad_handle || cause == Cause::OutOfMemory {
+            !causes::starts_mpi(call)
+        } else {
+            call == "MPI_Abort"
+        }
+    };
     (is_plain || is_bad_handle)
         && is_explained
         && !all.iter().any(is_rival)
         && !case.has_remark(&hints)
         && case.failed_call().is_none_or(|(_, call)| fits(call))
-        && !has_other_topic(cause, case)
+        && !has_other_topic(chosen, case)
         && (cause == Cause::ApplicationAbort || !case.processes.iter().any(is_in_library))
 }
 
-/// Handlers of signals call `MPI_Abort` too, with the signal's number as the code. A warning may tell of spoilt data.
-fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
-    // PETSc's gives 59, and 0 is no failure.
-    let is_own = |code| !matches!(code, 0 | 2 | 4 | 6..=9 | 11 | 14 | 15 | 24 | 59 | 129..=159);
+fn abort_code(chosen: &Candidate, case: &Case) -> Option<i32> {
     let mut aborts = case.messages(Role::Symptom).filter(|message| message.fact("call") == Some("MPI_Abort"));
-    let abort = aborts.find(|message| message.quotes.first() == chosen.finding.evidence.first());
-    abort.and_then(Message::status).is_some_and(is_own)
+    aborts.find(|message| message.quotes.first() == chosen.finding.evidence.first())?.status()
+}
+
+/// Handlers of signals call `MPI_Abort` too, with the signal's number as the code. PETSc's gives 59.
+fn is_handlers(code: i32) -> bool {
+    matches!(code, 11 | 15 | 59 | 129..=159)
+}
+
+/// Programs and handlers share the small codes, and 0 is no failure. A warning may tell of spoilt data.
+fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
+    abort_code(chosen, case).is_some_and(|code| !matches!(code, 0 | 2 | 4 | 6..=9 | 14 | 24))
         && case
             .messages(Role::Warning)
             .all(|warning| warning.cause.is_none() || warning.strength == Strength::Weak)
@@ -122,11 +136,31 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
         .find(is_chosen)
         .is_some_and(|message| message.is_decisive && has_failed(message))
         && !all.iter().any(is_rival)
-        && !has_other_topic(cause, case)
+        && !has_other_topic(chosen, case)
 }
 
-fn has_other_topic(cause: Cause, case: &Case) -> bool {
-    case.clue(|fact| matches!(fact, Fact::Topic(topic) if *topic != cause)).is_some()
+/// A library's assertion is about its own state. What else spoils that shows beside it: threads, a damaged heap, a
+/// lost peer, a refused resource.
+fn is_failed_self_check(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
+    let is_rival = |other: &&Candidate| {
+        let is_stop =
+            matches!(other.finding.cause, Cause::LibraryBug | Cause::ApplicationAbort | Cause::Unknown);
+        !other.may_follow_from(chosen) && (!is_stop || other.is_death() || other.place < chosen.place)
+    };
+    let is_assertion =
+        chosen.finding.evidence.iter().any(|quote| quote.text.to_ascii_lowercase().contains("assertion"));
+    let hints =
+        [Remark::DependsOnThreads, Remark::DependsOnCompiler, Remark::IsStaleBuild, Remark::SendsGpuBuffers];
+    (chosen.finding.cause, chosen.basis, chosen.weight) == (Cause::LibraryBug, Basis::Message, Weight::Likely)
+        && is_assertion
+        && !all.iter().any(is_rival)
+        && !case.has_remark(&hints)
+        && !has_other_topic(chosen, case)
+        && case.messages(Role::Warning).all(|warning| warning.cause.is_none())
+}
+
+fn has_other_topic(chosen: &Candidate, case: &Case) -> bool {
+    case.topics_before(chosen.place).any(|topic| topic != chosen.finding.cause)
 }
 
 /// The job printed on and on after the message, and no launcher tells of a failure.
@@ -147,12 +181,24 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
 fn has_stopped_start_up(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     const NEAR: u64 = 40;
     let follows = |message: &Message| case.place(&message.quotes[0]).follows(chosen.place, NEAR);
+    // That no transport is left follows from a shortage, and shows that the job could not go on.
+    let is_outcome = |other: &&Candidate| {
+        other.finding.cause == Cause::ProviderUnavailable
+            && chosen.is_shortage()
+            && other.place.follows(chosen.place, NEAR)
+    };
+    let has_stopped =
+        case.failed_call().is_some_and(|(message, call)| causes::starts_mpi(call) && follows(message))
+            || all.iter().any(|other| {
+                is_outcome(other) && other.basis == Basis::Message && other.weight >= Weight::Likely
+            });
+    let is_rival = |other: &&Candidate| {
+        other.finding.cause != chosen.finding.cause && other.weight >= Weight::Likely && !is_outcome(other)
+    };
     (chosen.basis, chosen.weight) == (Basis::Warning, Weight::Likely)
         && chosen.finding.cause != Cause::CmaDenied
-        && case.failed_call().is_some_and(|(message, call)| causes::starts_mpi(call) && follows(message))
-        && all
-            .iter()
-            .all(|other| other.finding.cause == chosen.finding.cause || other.weight < Weight::Likely)
+        && has_stopped
+        && !all.iter().any(is_rival)
 }
 
 /// Takes from another view of the same failure what the finding lacks.

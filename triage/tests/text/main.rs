@@ -2,10 +2,13 @@
 
 mod backtraces;
 mod causes;
+mod circumstances;
+mod endings;
 mod keeping;
 mod limits;
 mod records;
 mod reports;
+mod stacks;
 mod surroundings;
 mod threads;
 

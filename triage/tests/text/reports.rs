@@ -305,7 +305,7 @@ fn faults_in_other_words_and_other_libraries() {
             FpTrapInLibrary,
             Medium,
         ),
-        (&[trap, "#0  0x00007f0000001000 in H5T__init_native_float_types ()"], FpTrapInLibrary, Medium),
+        (&[trap, "#0  0x00007f0000001000 in H5T__init_native_float_types ()"], FpTrapInLibrary, High),
         (&[segv, "#0  0x0000000000401000 in main () at src/pm/hydra/ui/mpiexec.c:9"], LibraryBug, Medium),
         (&["The array is in device memory.", writev], GpuBufferUnsupported, High),
     ]);

@@ -128,7 +128,7 @@ fn each_layer_of_a_cascade_has_its_place() {
     check(&[
         (&[no_pml], ProviderUnavailable, High),
         (&[queue, no_pml], MemlockLimit, Medium),
-        (&[call, "  Error: No space left on device (28)", no_pml], ResourceLimit, Medium),
+        (&[call, "  Error: No space left on device (28)", no_pml], ResourceLimit, High),
         (&[retries], FabricLinkError, High),
         (&[retries, SEGV], FabricLinkError, Medium),
     ]);

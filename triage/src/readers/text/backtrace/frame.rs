@@ -1,5 +1,6 @@
 //! One frame, in each of the formats that tools print.
 
+use fabtrace_record::owner::Owner;
 use fabtrace_record::{Frame, Offset};
 
 use crate::readers::text::words::{address, after, between, number, split_while};
@@ -35,7 +36,11 @@ fn parse_bare(body: &str) -> Option<Parsed> {
         .or_else(|| index.and_then(|_| darwin(split_index(rest).1)))
         .or_else(|| index.and_then(|_| glibc_without_address(rest)))
         .or_else(|| rest.ends_with(" (unknown line)").then(|| julia(rest))?)
-        .or_else(|| debugged().filter(|frame| is_hashed && (frame.address.is_some() || is_placed(frame))));
+        .or_else(|| {
+            debugged().filter(|frame| {
+                is_hashed && (frame.address.is_some() || is_placed(frame) || rest.ends_with(" ()"))
+            })
+        });
     let is_distinct = distinct.is_some();
     let frame = distinct
         .or_else(|| debugged().filter(|frame| is_hashed || frame.address.is_some() && rest.contains(" in ")))
@@ -46,6 +51,23 @@ fn parse_bare(body: &str) -> Option<Parsed> {
         .or_else(|| python(rest))?;
     let index = index.filter(|_| intel_fortran(body).is_none());
     Some(Parsed { frame, index, is_distinct })
+}
+
+/// A communication library's function, alone or among addresses, offsets and a module's name.
+pub fn loose(body: &str) -> Option<Frame> {
+    const MOST_WORDS: usize = 6;
+    let words = || body.split([' ', '\t', '<', '>']).filter(|word| !word.is_empty());
+    let is_worded = words().any(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+    if words().count() > MOST_WORDS || is_worded || body.contains([';', '=', '*']) {
+        return None;
+    }
+    words().find_map(|word| {
+        let (function, rest) = split_while(word, |c| c.is_ascii_alphanumeric() || c == '_');
+        let frame = Frame { function: name(function), ..Frame::default() };
+        let is_function =
+            (rest.is_empty() || rest.starts_with(['+', '@'])) && function.contains(char::is_lowercase);
+        (is_function && Owner::of(&frame) == Some(Owner::Communication)).then_some(frame)
+    })
 }
 
 /// Where gdb stops at the start of a line, it gives no number or address: `solve (n=3) at solve.c:12`.

@@ -84,7 +84,8 @@ fn announced(lower: &str) -> Option<Signal> {
             let rest = lower.strip_prefix("signal ").filter(|rest| rest.contains("): "))?;
             Some(Signal(number(rest.trim_start_matches('('))?.0))
         };
-        if let Some(signal) = by_marker.or_else(julia) {
+        let gasnet = || signal_at(after(after(lower, "caught a fatal signal")?, ": ")?);
+        if let Some(signal) = by_marker.or_else(julia).or_else(gasnet) {
             return Some(signal);
         }
     }
@@ -103,7 +104,7 @@ pub fn signal_at(lower: &str) -> Option<Signal> {
 }
 
 fn signal_in_words(lower: &str) -> Option<Signal> {
-    const WORDS: [(&str, Signal); 11] = [
+    const WORDS: [(&str, Signal); 12] = [
         ("segmentation ", Signal::SEGV),
         ("exc_bad_access", Signal::SEGV),
         ("illegal instruction", Signal::ILL),
@@ -115,6 +116,7 @@ fn signal_in_words(lower: &str) -> Option<Signal> {
         ("aborted", Signal::ABRT),
         ("abort trap", Signal::ABRT),
         ("trace/bpt", Signal::TRAP),
+        ("exc_breakpoint", Signal::TRAP),
     ];
     WORDS.iter().find(|(words, _)| lower.starts_with(words)).map(|(_, signal)| *signal)
 }
@@ -142,7 +144,12 @@ pub fn add_details(fault: &mut Fault, lower: &str) -> bool {
             code("BUS_ADRERR")
         }
         Signal::BUS if lower.contains("alignment") => code("BUS_ADRALN"),
-        Signal::FPE if lower.contains("integer div") => fault.kind = Some(FaultKind::IntegerDivide),
+        // Old releases of Open MPI give only the code's number.
+        Signal::FPE
+            if lower.contains("integer div") || lower.contains("signal code:") && lower.ends_with(" (1)") =>
+        {
+            fault.kind = Some(FaultKind::IntegerDivide)
+        }
         Signal::FPE => set_exception(fault, lower),
         _ => {}
     }
@@ -178,6 +185,7 @@ fn set_exception(fault: &mut Fault, lower: &str) {
 fn intel_fortran(rest: &str) -> Option<Heading> {
     let signal = match number::<u32>(after(rest, "(")?)?.0 {
         65 | 71..=75 | 140 | 164 | 182 => Signal::FPE,
+        174 if rest.contains("sigbus") => Signal::BUS,
         157 | 170 | 174 => Signal::SEGV,
         168 => Signal::ILL,
         180 => Signal::BUS,

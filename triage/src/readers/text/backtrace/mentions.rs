@@ -24,6 +24,10 @@ impl Mentions {
         }
     }
 
+    pub fn is_since(&self, line: u64) -> bool {
+        self.0.last().is_some_and(|(_, quote)| quote.line >= Some(line))
+    }
+
     pub fn nearest(&self, trace: &Trace) -> Option<&(Fault, Quote)> {
         let line = |quote: &Quote| quote.line.unwrap_or_default();
         let first = trace.frames.first().map_or(trace.last_line, |(_, quote)| line(quote));
@@ -53,9 +57,14 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
         (Signal::BUS, &["bus error", "sigbus"]),
     ];
     // OpenFOAM starts each run by saying that it traps them.
-    let is_setting =
-        || has_any(lower, &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch"]);
-    let is_word_start = |at: &usize| !lower[..*at].ends_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    let is_setting = || {
+        has_any(
+            lower,
+            &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch", "point exceptions"],
+        )
+    };
+    let is_word_start =
+        |at: &usize| !lower[..*at].ends_with(|c: char| c.is_ascii_alphabetic() || "_+~".contains(c));
     let (signal, at) = WORDS.iter().find_map(|(signal, words)| {
         Some((
             *signal,

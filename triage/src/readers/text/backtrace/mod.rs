@@ -57,6 +57,7 @@ impl Backtraces {
             .read_piece(source, &line)
             .or_else(|| self.read_frame(source, &line))
             .or_else(|| self.read_heading(source, &line))
+            .or_else(|| self.read_loose_frame(source, &line))
             .is_some();
         if !is_part {
             self.mentions.note(source, &line);
@@ -79,7 +80,9 @@ impl Backtraces {
             }
             Some(Heading::Frames) => {
                 let is_unused = |trace: &Trace| trace.frames.is_empty() && !trace.awaits_frame;
-                let id = self.find(line, is_unused).or_else(|| self.start(line))?;
+                // A warning before the signal may have printed no frames.
+                let of_signal = self.find(line, |trace| is_unused(trace) && !trace.is_report);
+                let id = of_signal.or_else(|| self.find(line, is_unused)).or_else(|| self.start(line))?;
                 self.traces[id].awaits_frame = true;
                 if line.lower.starts_with("image ") {
                     self.traces[id].last_line = line.number;
@@ -179,6 +182,21 @@ impl Backtraces {
         (trace.index, trace.awaits_frame, trace.last_line) = (parsed.index, false, line.number);
         self.push(id, parsed.frame, line.quote(source));
         self.latest = Some(id);
+        Some(())
+    }
+
+    /// A stack in a format of its own still shows that it passes through MPI. It must follow word of a signal.
+    fn read_loose_frame(&mut self, source: &str, line: &Line) -> Option<()> {
+        const NEAR: u64 = 8;
+        let is_near = |trace: &Trace| {
+            trace.last_line + NEAR >= line.number && (trace.frames.is_empty() || trace.is_loose)
+        };
+        let known = self.find(line, is_near);
+        let is_announced = known.is_some() || self.mentions.is_since(line.number.saturating_sub(NEAR));
+        let frame = is_announced.then(|| frame::loose(line.body()))??;
+        let id = known.or_else(|| self.start(line))?;
+        (self.traces[id].is_loose, self.traces[id].last_line) = (true, line.number);
+        self.push(id, frame, line.quote(source));
         Some(())
     }
 

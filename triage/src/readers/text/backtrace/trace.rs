@@ -22,6 +22,8 @@ pub struct Trace {
     pub index: Option<u32>,
     /// Whether the outermost frame was printed first.
     pub is_reversed: bool,
+    /// Whether its format is unknown, and only the frames of communication libraries were picked out.
+    pub is_loose: bool,
     /// Whether a heading has said that frames follow, and none has yet.
     pub awaits_frame: bool,
     /// If it has printed its tag, and the frame is still to be claimed: how many frames there were by then.

@@ -2,7 +2,7 @@
 
 use super::phrases::{is_denied, spaced, works};
 use crate::evidence::{Fact, Remark};
-use crate::readers::text::words::has_any;
+use crate::readers::text::words::{fits, has_any};
 
 #[rustfmt::skip]
 const CURES: &[&str] = &[
@@ -18,7 +18,7 @@ const SIZES: &[&str] = &[
 const COMPILERS: &[&str] = &[
     " gcc", " gfortran", " gnu ", " ifort", " ifx ", " icc ", " icx ", " clang", " pgi", " pgcc", " nvhpc",
     " nvfortran", " o0 ", " o1 ", " without optimi", " other compiler", " another compiler", " older compiler",
-    " cce ",
+    " cce ", " intel 1", " intel 20", " intel compiler", " no vec", " novector", " fno tree",
 ];
 #[rustfmt::skip]
 const NODES: &[&str] = &[
@@ -26,12 +26,29 @@ const NODES: &[&str] = &[
     " two machines", " two hosts", " same host", " same node", " one machine", " one host", " remote ",
     " second node",
 ];
+const ABSENT: &[&str] = &[
+    " never fails",
+    " never crashes",
+    " not seen with",
+    " not happen with",
+    "n't happen with",
+    " not occur with",
+    "n't occur with",
+];
+/// Settings that choose a part of MPI.
+const COMPONENTS: &[&str] = &[" mca ", " mpir cvar ", " ucx tls ", " i mpi adjust "];
+const SECOND_NETWORKS: &[&str] = &[" vpn ", " tun0 ", " docker0 ", " virbr0 "];
+const CHECKERS: &[&str] =
+    &[" valgrind ", " fcheck", " check all ", " check bounds ", " addresssanitizer ", " asan "];
+const ONE_THREAD: &[&str] =
+    &[" one thread", " single thread", " 1 thread", " threads 1 ", " pure mpi ", " without openmp"];
 const SEVERAL_NODES: &[&str] =
     &[" multiple nodes", " several nodes", " across nodes", " second node", " two machines", " two hosts"];
 #[rustfmt::skip]
 const MEMORY: &[&str] = &[
     " memory use", " memory usage", " memory consumption", " memory grows", " memory keeps", " memory leak",
     " all the memory", " of ram ", " gb ram ", " gb memory ", " more memory", " of memory ", " swap",
+    " gb a minute", " gb per minute", " gb an hour", " gb per hour",
 ];
 #[rustfmt::skip]
 const CPUS: &[&str] = &[
@@ -42,7 +59,7 @@ const CPUS: &[&str] = &[
 #[rustfmt::skip]
 const LIBRARIES: &[&str] = &[
     " open mpi ", " openmpi ", " ompi ", " mpich", " intel mpi ", " mvapich", " ucx ", " libfabric ",
-    " provider ", " ob1 ", " tcp ", " another mpi", " other mpi", " ch3 ", " ch4 ", " hcoll ", " btl ", " pml ",
+    " provider ", " ob1 ", " tcp ", " another mpi", " other mpi", " ch3 ", " ch4 ", " hcoll ", " btl ", " pml ", " mca ",
 ];
 #[rustfmt::skip]
 const EVERY_RANK: &[&str] = &[
@@ -60,7 +77,9 @@ const IS_ALONE: &[&str] = &[
 pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let parts =
         lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
-    let is_good = |clause: &String| works(clause) || has_any(clause, CURES) && !is_denied(clause);
+    let is_good = |clause: &String| {
+        works(clause) || has_any(clause, CURES) && !is_denied(clause) || has_any(clause, ABSENT)
+    };
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
     let has_outcome = has_outcome || !good.is_empty();
     let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
@@ -85,7 +104,21 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     facts.extend(Fact::remarks([
         (
             Remark::DependsOnSize,
-            has_outcome && names(SIZES) && !names(&[" large cluster", " small cluster", " large machine"]),
+            has_outcome && names(SIZES) && !names(&[" large cluster", " small cluster", " large machine"])
+                || !good.is_empty() && gives_size(lower, text),
+        ),
+        (Remark::DependsOnThreads, works_with(ONE_THREAD)),
+        (
+            Remark::PassesChecks,
+            names(CHECKERS)
+                && names(&[
+                    " clean",
+                    " finds nothing",
+                    " find nothing",
+                    " shows nothing",
+                    " no errors",
+                    " reports nothing",
+                ]),
         ),
         (Remark::DependsOnNodes, has_outcome && names(NODES) && (is_contrast || names(SEVERAL_NODES))),
         (
@@ -101,7 +134,11 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
             Remark::DependsOnStack,
             works_with(&[" ulimit s ", " stack size", " stack limit", "stacksize", " heap arrays"]),
         ),
-        (Remark::DependsOnFirewall, works_with(&[" firewall", " iptables", " ufw "])),
+        (
+            Remark::DependsOnFirewall,
+            works_with(&[" firewall", " iptables", " ufw "]) || has_outcome && names(SECOND_NETWORKS),
+        ),
+        (Remark::DependsOnComponent, works_with(COMPONENTS)),
         (Remark::HasForeignLauncher, is_mixed && names_launcher),
         (Remark::IsStaleBuild, is_mixed && !names_launcher || is_stale),
         (Remark::MemoryIsTight, names(MEMORY) && grows),
@@ -109,8 +146,25 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
 }
 
+/// `512^3`, `200x200`, `N=500`, or a number beside the word for a size.
+fn gives_size(lower: &str, text: &str) -> bool {
+    let is_size = |word: &str| {
+        let is_product = word.split_once(['x', '^']).is_some_and(|(first, rest)| {
+            first.parse::<u32>().is_ok_and(|first| first > 8) && fits(rest, "9")
+        });
+        is_product || fits(word, "n=99")
+    };
+    lower.split([' ', '`', '(']).any(is_size)
+        || has_any(text, &[" refinement ", " atoms ", " cells ", " with n "])
+            && text.contains(|c: char| c.is_ascii_digit())
+}
+
 pub fn names_memory(text: &str) -> bool {
-    has_any(text, MEMORY) || has_any(text, &[" gb per ", " gb each ", " gb of "])
+    has_any(text, MEMORY)
+        || has_any(
+            text,
+            &[" gb per ", " gb each ", " gb of ", " gb node", " gb laptop", " gb desktop", " gb machine"],
+        )
 }
 
 /// On another machine, much more than the compiler differs.

@@ -58,7 +58,10 @@ const COMPILERS: [&str; 36] = [
     "mpiicc",
     "mpiifort",
 ];
-const FLAGS: [&str; 15] = [
+const FLAGS: [&str; 18] = [
+    "-lmkl_intel_ilp64",
+    "-lmkl_gf_ilp64",
+    "-DMKL_ILP64",
     "-fpe0",
     "-fpe-all=0",
     "-fpe:0",

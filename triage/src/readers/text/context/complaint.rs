@@ -23,11 +23,12 @@ pub fn is_complaint(lower: &str) -> bool {
         "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ", ": can't ",
         ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ", " error, ", " error. ", " failure:",
         " exceeded ", "terminated unexpectedly", "terminated abnormally", " giving up", ":timeout ", ": timeout ", " was unable to ", ": invalid ", " is not supported",
+        " nccl warn ", ": can not ", ": cant ", " cant alloc", ", ret=-", " exceeds limit", "does not match", "*error*", "[error]", "fail at line",
     ];
     let is_stop = lower
         .strip_prefix("stop ")
         .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
-        || lower.starts_with("stop: ");
+        || starts_with_any(lower, &["stop: ", "stop abnormal", "stop error"]);
     let status = ["exit code", "exit status"].iter().find_map(|words| after(lower, words));
     let is_bad_exit = status
         .and_then(|rest| number::<u32>(rest.trim_start_matches([' ', ':', '='])))
@@ -44,8 +45,9 @@ pub fn is_complaint(lower: &str) -> bool {
 
 /// Whether it counts, measures or talks of errors without reporting one.
 fn is_mention(lower: &str) -> bool {
-    const ZEROS: [&str; 8] = [
+    const ZEROS: [&str; 9] = [
         " 0 fail",
+        "# error: 0",
         "0 tests",
         "0 error",
         "no error",
@@ -54,7 +56,9 @@ fn is_mention(lower: &str) -> bool {
         "errors: 0",
         "failed = 0",
     ];
-    const TERMS: [&str; 17] = [
+    const TERMS: [&str; 19] = [
+        "avg error",
+        "error summary",
         "error messages",
         "error file",
         "error log",

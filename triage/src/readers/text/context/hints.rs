@@ -1,6 +1,7 @@
 //! What any line implies, whoever wrote it.
 
 use super::phrases::{spaced, works};
+use super::source;
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::words::has_any;
 
@@ -22,13 +23,14 @@ const GPU_BUFFERS: &[&str] = &[
     "cuda-aware", "cuda aware", "gpu-aware", "gpu aware", "gpu_aware", "rocm-aware", "gpudirect", "-d cuda",
     "-d rocm", "device buffer", "device pointer", "device array", "gpu buffer", "gpu array",
     "cuda buffer", "cuda tensor", "gpu tensor", "cupy array", "cuarray", "cudamalloc", "hipmalloc",
-    "use_device", "device-to-device", "device to device",
+    "use_device", "device-to-device", "device to device", "malloc_device", "cupy_array", "buffers on gpu",
+    "buffers on the gpu", "use_cuda", "use_rocm", "device mpi", "device-mpi", "vec_type cuda", "rocarray",
 ];
 #[rustfmt::skip]
 const STANDARD_PROGRAMS: &[&str] = &[
     "osu_lat", "osu_bw", "osu_bibw", "osu_all", "osu_bcast", "osu_reduce", "# osu mpi", "imb-mpi1", "imb-rma",
     "imb-nbc", "/ring_c", "/connectivity_c", "test/mpi/", "mpich test", "mpich's test", "ompi-tests", "fabtests",
-    "intel mpi benchmarks", "osu benchmark", "osu micro",
+    "intel mpi benchmarks", "osu benchmark", "osu micro", "own test suite", "own parallel test",
 ];
 const CONTAINERS: &[&str] = &[
     "docker",
@@ -64,8 +66,13 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
             may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,
         ),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
+        (
+            Remark::NamesMemory,
+            lower.contains("gb") && has_any(lower, &[" gb laptop", " gb ram", " gb of ram"]),
+        ),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),
     ];
     facts.extend(Fact::remarks(hints));
+    source::read(lower, facts);
 }

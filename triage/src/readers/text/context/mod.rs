@@ -9,6 +9,7 @@ mod machine;
 mod phrases;
 mod prose;
 mod settings;
+mod source;
 mod topic;
 mod usage;
 mod versions;
@@ -149,6 +150,7 @@ impl Context {
                 | Fact::Launch { .. }
                 | Fact::Run
                 | Fact::Closing
+                | Fact::Topic(_)
         );
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);

@@ -8,7 +8,7 @@ pub const FAILS: &[&str] = &[
     " not work", "n't work", " not run ", "n't run ", " not start", "n't start", " breaks ", " cannot ",
     " can't ", " no longer ", " unable to ", " terminates ", " exits ", " ends at once", " ends with ",
     " ends like ", " goes wrong", " wrong result", " wrong answer", " wrong value", " incorrect result",
-    " blows up", " dumps core", " refuses ",
+    " blows up", " dumps core", " refuses ", " no result", " without a result", " wrong data", " corrupt",
 ];
 #[rustfmt::skip]
 pub const HANGS: &[&str] = &[
@@ -20,10 +20,12 @@ pub const HANGS: &[&str] = &[
     " no further output", " no more output", " never end", " never exit", " no progress", " no more progress",
     " no further progress", " prints nothing", " waits for ever", " not return ", "n't return ",
     " stops making progress", " stops advancing", " then nothing", " never gets out", " never gets to",
-    " never leaves", " never reach", " never print", " stays there", " sits at ", " sits until", " sits idle",
-    " waits until i ", " press ctrl c", " has to be killed", " have to kill", " had to kill", " must be killed",
+    " never leaves", " never reach", " never prints", " stays there", " sits at ", " sits until", " sits idle",
+    " waits until i ", " i press ctrl c", " to press ctrl c", " has to be killed", " have to kill", " had to kill", " must be killed",
     " stops producing", " stops writing", " no output for", " locks up", " stall ", " indefinitely ",
     " runs forever", " spins forever", " blocks forever", " waits forever", " wait forever",
+    " goes no further", " gets no further", " never gets through", " output stops", " file stops", " log stops",
+    " stay at 100", " stays at 100", " stay busy", " doing nothing", " cores at 100",
 ];
 #[rustfmt::skip]
 pub const NOT_FAILS: &[&str] = &[
@@ -36,7 +38,22 @@ pub const NOT_FAILS: &[&str] = &[
 #[rustfmt::skip]
 pub const NOT_HANGS: &[&str] = &[
     " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
-    " freeze out", " freeze core", " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
+    " freeze out", " freeze core", " prints nothing but", " nic sits",  " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
+];
+/// A whole machine stalls when it swaps.
+#[rustfmt::skip]
+pub const THRASHES: &[&str] = &[
+    " mouse freez", " desktop freez", " machine freez", " computer freez", " laptop freez", " system freez",
+    " screen freez", " becomes unresponsive", " become unresponsive", " gets very slow", " very slow for",
+    " starts swapping", " starts to swap", " start swapping", " start to swap",
+];
+#[rustfmt::skip]
+pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " checkpoint ", " test programs "];
+#[rustfmt::skip]
+pub const RIGHT: &[&str] = &[
+    " match ", " matches ", " identical", " is correct", " are correct", " look right", " looks right",
+    " look correct", " looks correct", " look fine", " looks fine", " are fine", " is fine", " are right ",
+    " is right ", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
 ];
 /// What stalls beside these is the iteration.
 pub const SOLVERS_TERMS: &[&str] = &[" convergence ", " line search ", " residual "];
@@ -55,6 +72,7 @@ pub const WORKS: &[&str] = &[
     " are correct", " is correct", " look correct", " looks correct", " harmless", " to completion",
     " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
+    " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
 ];
 #[rustfmt::skip]
 pub const CONDITIONS: &[&str] = &[
@@ -73,6 +91,7 @@ pub const CONCESSIONS: &[&str] = &[
 #[rustfmt::skip]
 pub const DOUBTS: &[&str] = &[
     " may ", " might ", " could ", " should ", " would ", " will ", " if ", " avoid ", " prevent ",
+    " is this a crash", " is this a failure", " is this an error", " is the test fail", " did it fail", " did it crash",
 ];
 
 /// The words, each between spaces, as the phrases expect them.

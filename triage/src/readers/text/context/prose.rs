@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, RERUNS, SOLVED, SOLVERS_TERMS,
-    WORKS, spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, RERUNS, RESULTS, RIGHT, SOLVED,
+    SOLVERS_TERMS, THRASHES, WORKS, is_denied, spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -28,8 +28,9 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
                 .all(|c| c.is_alphabetic() || c == '\'')
     };
     let (all, words) = (body.split_whitespace().count(), body.split_whitespace().filter(is_word).count());
-    let has_label =
-        body.split(' ').next().is_some_and(|word| word.ends_with(':') || word.starts_with(['[', '#', '=']));
+    let has_label = body.split(' ').next().is_some_and(|word| {
+        word.ends_with(':') || word.starts_with(['[', '#', '=']) || ["checking", "--"].contains(&word)
+    });
     let is_sentence = words >= if body.starts_with("MPI_") && body.ends_with('.') { 2 } else { 3 }
         && words * 2 > all
         && body.contains(char::is_lowercase)
@@ -56,7 +57,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         has_any(&text, phrases) && statements.any(|part| has_any(&part, phrases) && !has_any(&part, DOUBTS))
     };
     let is_of_solver = has_any(&text, SOLVERS_TERMS) && !has_any(&text, &[" hangs ", " deadlocks "]);
-    let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS) && !is_of_solver;
+    let thrashes = has_any(&text, THRASHES);
+    let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS) && !is_of_solver && !thrashes;
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
         || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
@@ -68,15 +70,19 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     if starts_as_error || is_amid_output && !is_personal() {
         return false;
     }
-    let works_as_it_is = !is_doubt
-        && line
-            .lower
-            .split(['.', ';', ','])
-            .flat_map(|part| part.split(" but "))
-            .flat_map(|part| part.split(" and then "))
-            .any(went_on);
+    let clauses = || {
+        let parts = line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but "));
+        parts.flat_map(|part| part.split(" and then "))
+    };
+    let works_as_it_is = !is_doubt && clauses().any(went_on);
+    let has_results = is_told && clauses().any(approves_results);
+    let is_overdue =
+        [" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
     facts.extend(Fact::remarks([
-        (Remark::Fails, is_told && is_stated(FAILS)),
+        (
+            Remark::Fails,
+            is_told && is_stated(FAILS) && !(has_results && has_any(&text, &[" ends like ", " ends with "])),
+        ),
         (
             Remark::Crashes,
             is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
@@ -86,8 +92,21 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (
             Remark::IsMinimal,
-            fails && has_any(&text, &[" minimal ", " reproducer", " trivial ", " hello world"]),
+            fails
+                && has_any(
+                    &text,
+                    &[" minimal ", " trivial ", " hello world", " tiny program", " line program"],
+                )
+                || text.contains(" reproducer"),
         ),
+        (Remark::MemoryIsTight, thrashes),
+        (Remark::IsOverdue, has_any(&text, &is_overdue)),
+        (
+            Remark::FailsInStartUp,
+            fails && has_any(&text, &[" in mpi init ", " inside mpi init ", " during mpi init "]),
+        ),
+        (Remark::OnlyWarns, has_any(&text, &[" this warning", " these warnings", " following warning"])),
+        (Remark::HasResults, has_results),
         (Remark::Works, works_as_it_is),
         (Remark::WentOn, works_as_it_is && has_any(&text, CONCESSIONS)),
     ]));
@@ -126,6 +145,14 @@ fn went_on(clause: &str) -> bool {
     let is_about_else =
         has_any(&clause, &[" build", " compil", " install", " path", " setting", " version", " link"]);
     works(&clause) && !is_about_else && !has_any(&unconditional, CONDITIONS)
+}
+
+fn approves_results(clause: &str) -> bool {
+    let clause = spaced(clause);
+    let first = RIGHT.iter().filter_map(|words| clause.find(words)).min();
+    first.is_some_and(|at| has_any(&clause[..=at], RESULTS))
+        && !is_denied(&clause)
+        && !has_any(&clause.replace(" with the ", " "), CONDITIONS)
 }
 
 /// Programs say "I" too: `Hello, I am rank 3`.

@@ -17,6 +17,14 @@ const FABRICS: &[&str] = &[
     " ofi ",
     " hfi",
     "ib device",
+    "transport",
+    "slingshot",
+    " cxi",
+    " efa",
+    " qp",
+    "ibv_",
+    "mlx5",
+    "mlx4",
 ];
 
 /// A line has a topic if it has one word of each list. The narrower come first.
@@ -25,7 +33,7 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (CmaDenied, &["process_vm_", "cross memory", "cross-memory", " cma ", "ptrace"], &["permi", "denied", "not allowed"]),
     (IsaMismatch, &["avx", "sse4", " fma", "instruction set", "instructions"], &["support", "requir", "lack"]),
     (StackOverflow, &[" stack "], &["overflow", "too small", "exceed", "exhaust", "increase"]),
-    (GpuToolkitMismatch, GPUS, &["version", "compute capability", "architecture", "toolkit", " sm_", "compute_", " gfx"]),
+    (GpuToolkitMismatch, GPUS, &["version mis", "cuda version", "version is", "version of", "version does", "driver version", "runtime version", "unsupported version", "compute capability", "architecture", "toolkit", " sm_", "compute_", " gfx"]),
     (GpuBufferUnsupported, &["cuda", "rocm", "gpu", "device buffer", "device memory", "device pointer"],
         &["aware", "memory type", "gpudirect", "mpi_"]),
     (ShmExhausted, &["shared memory", "shared-memory", "/dev/shm", "shm_", "shmget", "shared_region", "sharedregion"],
@@ -33,18 +41,21 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (MemlockLimit, &["regist", " pin", " lock"], &["memory", " mr ", "pages"]),
     (MemlockLimit, &["memregister", "register_region", "_pin_", "reg_mr"], &["fail", "err"]),
     (OutOfMemory, &["could not allocate", "couldn't allocate", "cannot allocate", "can't allocate", "unable to allocate",
-        "failed to allocate", "failed allocating", "error allocating", "alloc failed", "allocation failed", "allocation error"], &[""]),
+        "failed to allocate", "failed allocating", "error allocating", "alloc failed", "allocation failed", "allocation error",
+        "cant alloc", "can't alloc", "cannot alloc", "alloc failure", "allocation failure"], &[""]),
     (OutOfMemory, &["alloc"], &["memory", "bytes", "array", "buffer", "malloc", "allocate()", "stat =", "stat=", "workspace"]),
     (OutOfMemory, &["memory"], &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted", "exceed", "run out"]),
+    (OutOfMemory, &["not enough", "insufficient"], &["heap", "workspace", "work space", "core "]),
     (AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ", "built against", "compiled against"]),
     (MissingLibrary, &[".so", ".dylib", ".dll", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
     (LauncherMismatch, &[" pmi", "_pmi", "process manager"], &["init", "connect", "version", "support"]),
     (FabricLinkError, &["retries", "retry count", "retransmi", "resend"], &["message", "packet", " qp", "transport", "transaction"]),
-    (FabricLinkError, &["work completion", " cq ", " cqe", "ibv_wc", "cqgetevent"], &["status", "with error", "error event", "failed"]),
+    (FabricLinkError, &["work completion", " cq ", " cqe", "cq_readerr", "ibv_wc", "cqgetevent"], &["status", "with error", "errno", "error event", "failed"]),
     (ProviderUnavailable, FABRICS, &["init", "open", " find", "found", "availab", "select", "no such", "support"]),
-    (NetworkUnreachable, &["connect", "resolve", " reach"], &["host", "socket", "peer", "server", "address", " port", " node", "timeout waiting"]),
-    (ResourceLimit, &["too many", "exhausted", "ran out of", "no more", "maximum number"],
+    (NetworkUnreachable, &["connect", "resolve", " reach"], &["host", "socket", "peer", " server", "address", " port", " node", "timeout waiting"]),
+    (ResourceLimit, &["too many", "exhausted", "ran out of", "no more", "maximum number", "exceeds limit"],
         &["files", "threads", "processes", "contexts", "handles", "requests", "queue", "communicators", "descriptors"]),
+    (ResourceLimit, &["write failed", "write error", "error writing", "short write"], &["write", "writing"]),
     (ResourceLimit, &["thread", "fork"], &["resource temporarily unavailable"]),
     (MemoryFault, &["heap", "memory block", "guard", "allocator"], &["corrupt", "overwrit", "overrun"]),
     (LaunchConfig, &["launch", "spawn", "hostfile", "machinefile", "affinity", "cpuset"], &["process", "task", "rank", "node", "host"]),
@@ -54,7 +65,18 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
 
 pub fn of(lower: &str) -> Option<Cause> {
     // Libraries print the last errno whatever happened, a scheduler allocates nodes, and to allocate twice is a mistake.
-    if has_any(lower, &["last system error", "allocate resources", "job allocation", "already allocated"]) {
+    if has_any(
+        lower,
+        &[
+            "last system error",
+            "allocate resources",
+            "job allocation",
+            "already allocated",
+            "resource sets",
+            "caused a malloc",
+            "broken pipe",
+        ],
+    ) {
         return None;
     }
     // A path, a source file's name or an option says nothing about what went wrong.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::readers::text::line::Line;
-use crate::readers::text::words::has_any;
+use crate::readers::text::words::{after, has_any};
 
 const LIMIT: usize = 4096;
 
@@ -32,7 +32,14 @@ impl Greetings {
         /// A serial program may give its size again for each stage, but not so soon.
         const NEAR: u64 = 8;
         let several = self.asked.filter(|ranks| *ranks > 1);
-        let greeting = of_one(&line.lower).or_else(|| several.and_then(|_| of_rank_zero(&line.lower)));
+        // MPICH has no line to a launcher. A long code is that of a failed MPI_Init, which may not have opened it yet.
+        let code = after(&line.lower, "write_line error; fd=-1 buf=:cmd=abort exitcode=");
+        if several.is_some() && code.is_some_and(|code| code.len() <= 3) {
+            return true;
+        }
+        let greeting =
+            of_one(&line.lower).or_else(|| of_rank_zero(&line.lower).filter(|_| several.is_some()));
+        let greeting = greeting.or_else(|| wants_company(&line.lower, several?));
         let Some(greeting) = greeting.filter(|_| self.seen.len() < LIMIT) else { return false };
         let key = line.lower.replace(|c: char| !c.is_alphabetic(), "");
         let last = self.seen.get(&key).copied();
@@ -47,12 +54,24 @@ impl Greetings {
 }
 
 fn of_rank_zero(lower: &str) -> Option<Greeting> {
-    let is_greeting = has_any(lower, &["hello", "i am ", "i'm ", "my rank"])
+    let is_greeting = has_any(lower, &["hello", "i am ", "i'm ", "my rank", "mpi_abort"])
         && !lower.contains("thread")
         && [" rank 0", " process 0", " rank is 0", " rank: 0", " rank = 0"]
             .iter()
             .any(|end| lower.trim_end_matches(['.', '!']).ends_with(end));
     (is_greeting || lower == "0 1").then_some(Greeting::Rank)
+}
+
+/// The program asks for no more ranks than were launched.
+fn wants_company(lower: &str, launched: u32) -> Option<Greeting> {
+    let wants_two = has_any(
+        lower,
+        &["exactly two", "exactly 2 ", "must be two", "must be 2", "requires two", "requires 2 "],
+    );
+    let wants_more = has_any(lower, &["at least two", "at least 2 ", "more than one", "only one mpi"]);
+    let is_met = wants_more || wants_two && launched == 2;
+    (is_met && has_any(lower, &["process", "rank", "task", "world size"]) && !lower.contains("per node"))
+        .then_some(Greeting::Size)
 }
 
 fn of_one(lower: &str) -> Option<Greeting> {
@@ -81,8 +100,10 @@ fn of_one(lower: &str) -> Option<Greeting> {
     });
     let names_size = words.windows(2).enumerate().any(|(at, two)| {
         let is_labelled = at > 0 && words[at - 1] == "of" && UNITS.contains(&two[0])
+            || at + 2 == words.len() && UNITS.contains(&two[0]) && lower.contains("number of ")
             || matches!(two[0], "nprocs" | "numprocs");
-        is(two[0], 1) && UNITS.contains(&two[1]) || is_labelled && is(two[1], 1)
+        // In `processes=1 cores=8`, a number belongs to the word before it.
+        is(two[0], 1) && UNITS.contains(&two[1]) && !lower.contains("=1 ") || is_labelled && is(two[1], 1)
     });
     let names_size = names_size || lower.ends_with(" 1 mpi process");
     if names_both { Some(Greeting::RankAndSize) } else { names_size.then_some(Greeting::Size) }

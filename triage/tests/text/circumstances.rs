@@ -1,0 +1,121 @@
+//! What a reporter has tried, or quotes from the source, tells causes with one symptom apart.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::reports::{ABORT, SEGV, check};
+
+const KILL: &str = "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 9 (Killed).";
+const LIMIT: &str =
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***";
+const FPE: &str = "Program received signal SIGFPE, Arithmetic exception.";
+const IN_FORTRAN: &str = "#0  0x0000000000401000 in split () at tide.f90:9";
+
+#[test]
+fn a_kill_that_comes_with_size() {
+    check(&[
+        (&["The 200x200 bay works, but the 900x900 bay ends early.", KILL], OutOfMemory, Low),
+        (&["The 2x2 layout works, but the other layout ends early.", KILL], Unknown, Low),
+        (&["The whole desktop freezes for a minute, and then I get this.", KILL], OutOfMemory, Low),
+        (&["The job freezes for a minute, and then I get this.", KILL], Deadlock, Low),
+    ]);
+}
+
+#[test]
+fn arrays_on_the_stack() {
+    let (sizes, local) = ("With N=100 it works, and with N=4000 it does not.", "double depth[N][N];");
+    check(&[
+        (&[sizes, local, SEGV], StackOverflow, Low),
+        (&[sizes, "static double depth[N][N];", SEGV], Unknown, Low),
+        (&[local, SEGV], Unknown, Low),
+        (&["With one thread it works. The loop has large automatic arrays.", SEGV], StackOverflow, Low),
+    ]);
+}
+
+#[test]
+fn a_sigfpe_of_no_stated_kind() {
+    let in_c = "#0  0x0000000000401000 in split () at tide.c:9";
+    check(&[
+        (&[FPE, IN_FORTRAN], FpException, Medium),
+        (&[FPE, IN_FORTRAN, "9    rows = height / (nproc - 1)"], IntegerDivide, Medium),
+        (&[FPE, IN_FORTRAN, "9    speed = flux / depth"], FpException, Medium),
+        (&["$ gfortran -ffpe-trap=zero tide.f90", FPE, IN_FORTRAN], FpException, High),
+        (&[FPE, in_c], IntegerDivide, Low),
+        (&["feenableexcept(FE_INVALID);", FPE, in_c], FpException, Medium),
+        (&["It dies in MPI_Init with SIGFPE."], FpTrapInLibrary, Low),
+    ]);
+}
+
+#[test]
+fn a_compiler_is_blamed_only_for_code_that_is_well_tried() {
+    let (other, segv) =
+        ("Built with gfortran 12 it works.", "Program received signal SIGSEGV, Segmentation fault.");
+    let in_library = "#0  0x00007f0000001000 in opal_hash_table_get () from /lib/libopen-pal.so.40";
+    check(&[
+        (&[other, segv, IN_FORTRAN], MemoryFault, Medium),
+        (&[other, "And valgrind finds nothing there.", segv, IN_FORTRAN], CompilerBug, Low),
+        (&[other, segv, in_library], CompilerBug, Low),
+        (&["checking whether the gcc linker works... yes", SEGV], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_part_of_mpi_that_makes_the_difference() {
+    let (error, alias) =
+        ("ERROR: the file holds other values than were written", "Buffers must not be aliased");
+    check(&[
+        (&["With --mca io romio321 the test passes.", error, ABORT], LibraryBug, Low),
+        (&["With a coarser mesh the test passes.", error, ABORT], ApplicationAbort, High),
+        (&["The same program works with Open MPI 4.1.", alias], MpiUsageError, High),
+        (&["It hangs whenever the VPN is up."], NetworkUnreachable, Low),
+    ]);
+}
+
+#[test]
+fn time_that_should_have_been_enough() {
+    check(&[
+        (&["This run normally takes a minute.", LIMIT], Deadlock, Low),
+        (&["My run never printed its result.", LIMIT], TimeLimit, High),
+        (&["Monitoring the tide. Press Ctrl+C to stop.", LIMIT], TimeLimit, High),
+        (
+            &[
+                "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 12 (User defined signal 2).",
+            ],
+            TimeLimit,
+            Low,
+        ),
+    ]);
+}
+
+#[test]
+fn settings_that_explain_a_crash() {
+    let (wide, queue) = (
+        "LIBS = -lmkl_intel_ilp64 -lmkl_core",
+        "UCX  ERROR failed to create RC QP TX wr:256: Cannot allocate memory",
+    );
+    let lifted = "$ ulimit -l unlimited";
+    check(&[
+        (&[wide, SEGV], AbiMismatch, Low),
+        (&[wide, "FFLAGS = -O2 -i8", SEGV], Unknown, Low),
+        (&["export MPICH_GPU_SUPPORT_ENABLED=0", "Running on four GPUs", SEGV], GpuBufferUnsupported, Medium),
+        (&[lifted, queue, "*** An error occurred in MPI_Alltoall"], ResourceLimit, Low),
+    ]);
+}
+
+#[test]
+fn ranks_that_miss_their_company() {
+    let (two, four) = ("$ mpiexec -n 2 ./ping", "$ mpiexec -n 4 ./ping");
+    let (wish, no_line) = (
+        "This test needs exactly two processes",
+        "[unset]: write_line error; fd=-1 buf=:cmd=abort exitcode=1",
+    );
+    let (size, setting) = ("Total number of message passing processes   1", "trial: processes=1 cores=8");
+    check(&[
+        (&[two, wish, wish], LauncherMismatch, High),
+        (&[four, "ERROR: no restart file", ABORT, no_line], LauncherMismatch, High),
+        (&["ERROR: no restart file", ABORT, no_line], ApplicationAbort, High),
+        (&[size, size], LauncherMismatch, Medium),
+        (&[setting, setting, SEGV], Unknown, Low),
+    ]);
+    assert_ne!(crate::diagnose([four, wish, wish].join("\n")).verdict.cause, LauncherMismatch);
+}

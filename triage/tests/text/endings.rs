@@ -1,0 +1,116 @@
+//! Whether a job failed, when errors and its end both show, and which error counts.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::reports::{ABORT, MEMLOCK, SEGV, check};
+
+const DONE: &str = "Total wall time: 0:41:07";
+const FLUSH: &str = "flush.c:27  UCX  ERROR req 0x1f8e2c0: error during flush: Endpoint timeout";
+const RETRIES: &str = "ib_mlx5_log.c:145  Transport retry count exceeded on mlx5_0:1/IB";
+const ASSERTION: &str = "[n1:11:0:11]  rc_ep.c:388  Assertion `ep->credits > 0' failed";
+
+#[test]
+fn errors_after_the_end_are_those_of_leaving() {
+    check(&[
+        (&[DONE, FLUSH], NoFailure, Medium),
+        (&[DONE, "ssh: connect to host archive port 22: No route to host"], NoFailure, Medium),
+        (&[DONE, "$ mpirun -n 2 ./second", RETRIES], FabricLinkError, High),
+        (
+            &[
+                DONE,
+                "./plot: error while loading shared libraries: libz.so.1: cannot open shared object file",
+            ],
+            MissingLibrary,
+            High,
+        ),
+    ]);
+}
+
+#[test]
+fn a_closing_banner_does_not_undo_a_fatal_error() {
+    check(&[(&["MAIN: Abnormal termination: BLOWUP.", "ROMS/TOMS: DONE"], ApplicationAbort, High)]);
+}
+
+#[test]
+fn the_reporter_vouches_for_the_run() {
+    check(&[
+        (&["I get this at the end, though the output matches the reference.", FLUSH], NoFailure, Medium),
+        (&["The output matches on one node.", RETRIES], FabricLinkError, High),
+        (&["The output matches the serial run.", SEGV], Unknown, Low),
+        (&["Every run prints this warning.", "relay: could not pin the helper thread"], NoFailure, Low),
+        (&[MEMLOCK, "$ echo $?", "0"], NoFailure, High),
+        (
+            &[
+                "Note: The following floating-point exceptions are signalling: IEEE_DENORMAL",
+                "Are these floating point exceptions bad?",
+            ],
+            NoFailure,
+            Low,
+        ),
+    ]);
+}
+
+#[test]
+fn a_test_may_expect_a_failed_assertion() {
+    let abort = "mpiexec noticed that process rank 0 with PID 0 on node n1 exited on signal 6 (Aborted).";
+    check(&[(
+        &["tide: grid.c:41: grid_new: Assertion `nx > 0' failed.", abort, "100% tests passed"],
+        NoFailure,
+        Medium,
+    )]);
+}
+
+#[test]
+fn a_librarys_assertion_is_sure_only_alone() {
+    check(&[
+        (&[ASSERTION], LibraryBug, High),
+        (&[ASSERTION, RETRIES], LibraryBug, High),
+        (&[MEMLOCK, ASSERTION], MemlockLimit, Medium),
+        (&["With one thread it works.", ASSERTION], LibraryBug, Medium),
+        (
+            &["Assertion failed: (refs == 0), function finish, file pmix_relay.c, line 58."],
+            LibraryBug,
+            Medium,
+        ),
+        (
+            &["Assertion failed: (refs == 0), function finish, file relay.c, line 58."],
+            ApplicationAbort,
+            Medium,
+        ),
+    ]);
+}
+
+#[test]
+fn a_loggers_line_hides_no_error_after_it() {
+    let info = "n1:21:21 [0] NCCL INFO Bootstrap : Using ib0:10.2.0.1<0> for rank 0";
+    let loader =
+        "./tide: error while loading shared libraries: libcudart.so.12: cannot open shared object file";
+    check(&[(&[info, loader], MissingLibrary, High)]);
+}
+
+#[test]
+fn an_unknown_error_that_was_outlived_casts_no_doubt() {
+    let (early, stop) = ("warm-up: could not allocate a huge page", "ERROR: the density is negative");
+    let work = "cells moved 12\n".repeat(40);
+    check(&[
+        (&[early, &work, stop, ABORT], ApplicationAbort, High),
+        (&[early, stop, ABORT], OutOfMemory, Low),
+    ]);
+}
+
+#[test]
+fn no_transport_is_left_for_a_reason() {
+    let none = "No components were able to be opened in the pml framework.";
+    let stale = "mca_base_component_repository_open: unable to open mca_pml_ucx: /lib/mca_pml_ucx.so: undefined symbol: ucp_init_version (ignored)";
+    check(&[(&[MEMLOCK, none], MemlockLimit, High), (&[stale, none], AbiMismatch, Medium)]);
+}
+
+#[test]
+fn a_handlers_code_is_no_sure_abort() {
+    check(&[(
+        &["Error in the last system call", "application called MPI_Abort(MPI_COMM_WORLD, 11) - process 0"],
+        ApplicationAbort,
+        Medium,
+    )]);
+}

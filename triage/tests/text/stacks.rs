@@ -1,0 +1,116 @@
+//! What the frames of another tool's stack tell beyond whose they are.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::reports::check;
+
+const SEGV: &str = "Program received signal SIGSEGV, Segmentation fault.";
+const MAIN: &str = "#1  0x0000000000401000 in main () at tide.c:9";
+
+#[test]
+fn a_format_of_its_own_still_shows_mpi() {
+    let signal = "SIGFPE signal intercepted!";
+    check(&[
+        (&[signal, "  1: 0x2b41a2c1 <ucp_ep_create+0x1a0>  (libucp.so.0)"], FpTrapInLibrary, Medium),
+        (&["Signal: Segmentation fault (11)", "opal_progress", "PMPI_Barrier", "tide"], LibraryBug, Medium),
+        (&["Segmentation fault", "MPIR_Bcast_impl(1369).......: Failure"], Unknown, Low),
+        (&["Segmentation fault", "MPI_Barrier(MPI_COMM_WORLD);"], Unknown, Low),
+        (&["opal_progress", "PMPI_Barrier"], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_signals_code_in_other_words() {
+    let frame = "[n1:7] [ 1] ./tide(main+0x96) [0x400c2a]";
+    let table = [
+        "forrtl: severe (174): SIGBUS, bus error occurred",
+        "tide  00000000006B21C7  _intel_fast_memset  Unknown  Unknown",
+    ];
+    check(&[
+        (
+            &["[n1:7] Signal: Floating point exception (8)", "[n1:7] Signal code:  (1)", frame],
+            IntegerDivide,
+            High,
+        ),
+        (&table, ShmExhausted, Low),
+        (
+            &["*** Caught a fatal signal (proc 2): SIGSEGV(11)", "#0  walk ()", "#1  main ()"],
+            MemoryFault,
+            Medium,
+        ),
+    ]);
+}
+
+#[test]
+fn a_warning_takes_no_frames_from_the_signal_after_it() {
+    let report = [
+        "forrtl: warning (406): fort: (1): In call to STEP, an array temporary was created for argument #1",
+        "forrtl: severe (174): SIGSEGV, segmentation fault occurred",
+        "Image              PC                Routine            Line        Source",
+        "tide               0000000001637AC7  halo_                      88  halo.f90",
+    ];
+    check(&[(&report, MemoryFault, Medium)]);
+}
+
+#[test]
+fn the_innermost_frame_names_the_mistake() {
+    let top = |function: &str| format!("#0  0x00007f0000001000 in {function}");
+    let (old, new) = (
+        "hwloc_bitmap_copy () from /lib/libhwloc.so.5",
+        "#1  0x00007f0000002000 in hwloc_adopt () from /opt/libhwloc.so.15",
+    );
+    let from_mpi = "#1  0x00007f0000002000 in MPL_gpu_finalize () from /lib/libmpi.so.12";
+    check(&[
+        (&[SEGV, &top("pmpi_send_ ()"), MAIN], MpiUsageError, Medium),
+        (&[SEGV, &top("PMPI_Send ()"), MAIN], MemoryFault, Medium),
+        (&[SEGV, &top(old), new], AbiMismatch, Medium),
+        (
+            &[SEGV, &top("PMPI_Comm_size ()"), "#1  0x0000000000402000 in MKLMPI_Comm_size ()"],
+            AbiMismatch,
+            Medium,
+        ),
+        (&[SEGV, &top("?? () from /lib/libcuda.so.1"), from_mpi], LibraryBug, Medium),
+        (
+            &[
+                "Program received signal SIGABRT, Aborted.",
+                &top("__fortify_fail () from /lib/libc.so.6"),
+                MAIN,
+            ],
+            MemoryFault,
+            High,
+        ),
+        (
+            &[
+                "Program received signal SIGFPE, Arithmetic exception.",
+                &top("ieeeck_ () from /lib/liblapack.so.3"),
+            ],
+            FpTrapInLibrary,
+            High,
+        ),
+    ]);
+}
+
+#[test]
+fn a_threads_guard_page() {
+    let signal = "[n1:7:1:9] Caught signal 11 (Segmentation fault: invalid permissions for mapped object at address 0x2b91c7dffff8)";
+    let under = |function| [signal, " 0 0x000000000041d2a7 flux_()  flux.f90:88", function];
+    check(&[
+        (&under(" 1 0x000000000041f0b3 rhs_._omp_fn.0()  rhs.f90:40"), StackOverflow, Medium),
+        (&under(" 1 0x000000000041f0b3 rhs_()  rhs.f90:40"), MemoryFault, Medium),
+    ]);
+}
+
+#[test]
+fn an_interpreters_frames_blame_nobody() {
+    let frame = r#"  File "tide.py", line 14 in <module>"#;
+    check(&[
+        (
+            &["It sends CuPy arrays.", "Fatal Python error: Segmentation fault", frame],
+            GpuBufferUnsupported,
+            Low,
+        ),
+        (&["Fatal Python error: Floating point exception", frame], FpException, Low),
+        (&["Fatal Python error: Illegal instruction", frame], IsaMismatch, Medium),
+    ]);
+}
