@@ -108,6 +108,18 @@ impl<'a> Case<'a> {
         self.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
     }
 
+    /// The program's own reason for stopping, if it printed little between that and `end`.
+    pub fn reason_before(&self, end: Place) -> Option<&'a Quote> {
+        /// A reason runs over a few lines, and a closing banner may follow it.
+        const ITS_OWN: usize = 8;
+        self.reasons().find(|quote| self.output_between(self.place(quote), end) < ITS_OWN)
+    }
+
+    /// Those of the complaints in which the program itself gives a reason.
+    pub fn reasons(&self) -> impl Iterator<Item = &'a Quote> + use<'a> {
+        self.evidence.clues.iter().filter(|clue| clue.fact == Fact::OwnReason).map(|clue| &clue.quote)
+    }
+
     /// The causes whose words unknown errors use, but for those that the job had long outlived by `failure`.
     pub fn topics_before(&self, failure: Place) -> impl Iterator<Item = Cause> {
         const OUTLIVED: usize = 20;

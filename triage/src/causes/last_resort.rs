@@ -4,9 +4,9 @@ use fabtrace_record::Signal;
 
 use super::provider_unavailable::CHOOSERS;
 use super::unknown::NO_REASON;
-use super::{Case, calls};
+use super::{Case, Place, calls};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Quote, Remark, Witness};
+use crate::evidence::{Fact, Message, Quote, Remark, Witness};
 use crate::finding::{Confidence, Finding};
 use crate::rules::Role;
 
@@ -14,11 +14,10 @@ type Ground<'a> = (Cause, &'a Quote, &'static str);
 
 const OF_ANY_FAILURE: &[(Remark, Cause)] =
     &[(Remark::HasForeignLauncher, Cause::LauncherMismatch), (Remark::IsStaleBuild, Cause::AbiMismatch)];
-const WITHOUT_FAULT: &[(Remark, Cause)] = &[
+const BY_CONTRAST: &[(Remark, Cause)] = &[
     (Remark::DependsOnFirewall, Cause::NetworkUnreachable),
     (Remark::DependsOnLibrary, Cause::LibraryBug),
     (Remark::DependsOnComponent, Cause::LibraryBug),
-    (Remark::WasInterrupted, Cause::Deadlock),
 ];
 
 pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
@@ -27,6 +26,10 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
     }
     let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);
     let (cause, quote, why) = match finding.cause {
+        // A launcher kills the ranks that are left.
+        Cause::Unknown if matches!(finding.facts.signal, Some(Signal::KILL | Signal::TERM)) => {
+            told(case, OF_ANY_FAILURE).or_else(|| last_words(case))?
+        }
         Cause::Unknown if has_faulted => {
             told(case, OF_ANY_FAILURE).or_else(|| in_benchmark(finding, case))?
         }
@@ -37,8 +40,9 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
             .or_else(|| narrowed(case))
             .or_else(|| on_gpu_buffer(case))
             .or_else(|| in_benchmark(finding, case))
+            .or_else(|| told(case, BY_CONTRAST))
             .or_else(|| last_words(case))
-            .or_else(|| told(case, WITHOUT_FAULT))?,
+            .or_else(|| told(case, &[(Remark::WasInterrupted, Cause::Deadlock)]))?,
         // The error that the program stopped over may not be its own.
         Cause::ApplicationAbort => topics(case).find(|(_, quote, _)| is_beside(quote, finding, case))?,
         _ => return None,
@@ -115,23 +119,15 @@ fn on_gpu_buffer<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     Some((Cause::GpuBufferUnsupported, quote, "the use of GPU buffers"))
 }
 
-/// The output ends on an error, and neither MPI nor the launcher has anything to say.
+/// The output ends on the program's own error, and MPI has nothing to say but that the job has ended.
 fn last_words<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
-    const NEAR: u64 = 5;
-    const STACK: [&str; 7] = ["mpi", "ucx", "ofi", "pmi", "nccl", "slurm", "srun"];
-    let clues = &case.evidence.clues;
-    let quote = case.complaints().next_back()?;
-    let place = case.place(quote);
-    let is_last = clues.iter().filter(|clue| matches!(clue.fact, Fact::Output { .. })).all(|clue| {
-        let end = case.place(&clue.quote);
-        end.text != place.text || end.line <= place.line + NEAR
-    });
-    let text = quote.text.to_ascii_lowercase();
-    let opening = text.trim_start_matches(|c: char| !c.is_alphabetic());
-    let is_own = ["error", "fatal", "abort"].iter().any(|word| opening.starts_with(word))
-        && !STACK.iter().any(|name| text.contains(name))
-        && is_mpi_silent(case);
-    (is_last && is_own).then_some((Cause::ApplicationAbort, quote, "the error that ends the output"))
+    let is_last = |warning: &&Message| {
+        warning.cause == Some(Cause::ApplicationAbort) && case.output_after(warning, Place::OUTSIDE) == 0
+    };
+    let warned = || Some(&case.messages(Role::Warning).find(is_last)?.quotes[0]);
+    let quote =
+        case.reason_before(Place::OUTSIDE).or_else(warned).filter(|_| case.failed_call().is_none())?;
+    Some((Cause::ApplicationAbort, quote, "the error that ends the output"))
 }
 
 fn is_mpi_silent(case: &Case) -> bool {

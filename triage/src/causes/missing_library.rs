@@ -1,10 +1,11 @@
 //! The loader or a plug-in loader can't find a library.
 
 use super::advice::on_program;
-use super::{Case, Reasoning};
+use super::{Case, Reasoning, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Launcher, Setup};
+use crate::evidence::{Fact, Launcher, Message, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct MissingLibrary;
 
@@ -16,6 +17,21 @@ impl Reasoning for MissingLibrary {
                 Finding::new(Cause::MissingLibrary, Confidence::Low, format!("ldd cannot find {name}"));
             Some(Finding { culprit: Some(name.clone()), ..finding }.citing(&clue.quote))
         })
+    }
+
+    /// MPI's start-up ends on the layer that failed, and the loader has said why just before.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let is_open = matches!(finding.cause, Cause::ProviderUnavailable | Cause::Unknown)
+            && finding.confidence == Confidence::Low;
+        let (failed, _) = case.failed_call().filter(|(_, call)| is_open && starts_mpi(call))?;
+        let is_reason = |warning: &&Message| {
+            warning.cause == Some(Cause::MissingLibrary)
+                && !warning.quotes[0].text.contains("ignored")
+                && case.output_after(warning, case.place(&failed.quotes[0])) < 3
+        };
+        let warning = case.messages(Role::Warning).find(is_reason)?;
+        let revised = finding.clone().recast(Cause::MissingLibrary, Confidence::Medium, &warning.summary);
+        Some(Finding { culprit: warning.culprit.clone(), ..revised }.citing(&warning.quotes[0]))
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

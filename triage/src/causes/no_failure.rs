@@ -122,7 +122,11 @@ impl<'a> Story<'a> {
                 && error.role == Role::Cause
                 && (self.case.output_after(error, end) as u64) < ENOUGH
         };
-        if !self.outlasts_errors(end) || self.errors().any(is_fatal) || !fails.is_none_or(is_programs_own) {
+        if self.gave_up(end)
+            || !self.outlasts_errors(end)
+            || self.errors().any(is_fatal)
+            || !fails.is_none_or(is_programs_own)
+        {
             return None;
         }
         let is_clean = self.errors().all(|error| self.survives(error, end))
@@ -146,7 +150,8 @@ impl<'a> Story<'a> {
                 && place.shares_episode(end)
                 && self.case.output_between(end, place) < ENOUGH as usize
         };
-        (self.case.remark(Remark::Fails).is_none() && self.errors().all(is_of_leaving)).then_some(Proof {
+        let has_failed = self.case.remark(Remark::Fails).is_some() || self.gave_up(end);
+        (!has_failed && self.errors().all(is_of_leaving)).then_some(Proof {
             confidence: Confidence::Medium,
             summary: "the job ran to its end, and the errors came after that",
             quote: message.quotes.first(),
@@ -190,6 +195,14 @@ impl<'a> Story<'a> {
             summary: "the job ran to its end",
             quote: Some(quote),
         })
+    }
+
+    /// Whether the program's own error comes right before its closing line.
+    fn gave_up(&self, end: Place) -> bool {
+        let is_last = |reason: &Quote| {
+            self.precedes(reason, end) && self.case.output_between(self.case.place(reason), end) == 0
+        };
+        self.case.reasons().any(is_last)
     }
 
     /// Whether it is an error that a library can work around, and the job printed on after it.
@@ -267,7 +280,8 @@ impl<'a> Story<'a> {
         // An error's own text may run over a few lines.
         let is_outlasted =
             |complaint| self.case.output_between(self.case.place(complaint), end) as u64 >= ENOUGH;
-        let goes_on = outlasts(end, Strength::Weak, 1)
+        let goes_on = self.case.reason_before(end).is_none()
+            && outlasts(end, Strength::Weak, 1)
             && self.outlives_warnings(end)
             && self.case.complaints().all(is_outlasted);
         let summary = "nothing shows a failure, though nothing shows the job's end either";
@@ -277,7 +291,9 @@ impl<'a> Story<'a> {
     /// The input has nothing but warnings that jobs usually survive.
     fn only_notices(&self) -> Option<Proof<'a>> {
         let is_notice = |warning: &Message| {
-            (warning.cause.is_none() || warning.strength == Strength::Weak) && !sounds_like_error(warning)
+            (warning.cause.is_none() || warning.strength == Strength::Weak)
+                && warning.cause != Some(Cause::ApplicationAbort)
+                && !sounds_like_error(warning)
         };
         let is_quiet = self.errors().next().is_none()
             && self.case.complaints().next().is_none()

@@ -48,7 +48,11 @@ impl Reasoning for ShmExhausted {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.clue(is_small).map(|clue| &clue.quote).or_else(|| case.remark(Remark::InContainer)).cloned()
+        case.clue(is_small)
+            .map(|clue| &clue.quote)
+            .or(case.remark(Remark::InContainer))
+            .or(case.remark(Remark::SharesMemory))
+            .cloned()
     }
 
     /// A container's /dev/shm is small by default, but containers break shared memory in other ways too.

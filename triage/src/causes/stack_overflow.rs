@@ -87,6 +87,13 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
             && !WITHOUT_RANDOMISATION.contains(&address)
             && !address.is_multiple_of(PAGE)
     };
+    let top =
+        crash.frame().filter(|_| crash.helpers().is_empty()).and_then(|frame| frame.function.as_deref());
+    let is_of_top =
+        |quote: &&Quote| top.is_some_and(|function| quote.text.contains(&format!("{function} (")));
+    if case.remark(Remark::HasUnreadableFrame).filter(is_of_top).is_some() {
+        return found(Confidence::Medium, "a function's own frame lies beyond the end of the stack");
+    }
     let is_in_thread = crash.passes_through(&["_omp_fn", "gomp_thread_start", "__kmp_invoke"]);
     if is_in_thread && crash.fault.code.as_deref() == Some("SEGV_ACCERR") && !case.uses_gpu() {
         return found(Confidence::Medium, "an OpenMP thread ran into the guard page beneath its stack");

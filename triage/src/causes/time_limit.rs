@@ -110,7 +110,9 @@ pub(super) fn stop_message<'a>(case: &Case<'a>) -> Option<&'a Quote> {
 pub(super) fn stalled_by(cause: Cause, finding: &Finding, case: &Case) -> Option<Finding> {
     let is_stop = matches!(finding.cause, Cause::TimeLimit | Cause::Deadlock)
         && !case.evidence.witnesses.iter().any(Witness::is_decoded);
-    let stop = case.place(stop_message(case).filter(|_| is_stop)?);
+    // A collective's own timeout stops a job too.
+    let timeout = || finding.evidence.first().filter(|_| finding.confidence > Confidence::Low);
+    let stop = case.place(stop_message(case).or_else(timeout).filter(|_| is_stop)?);
     let warning = case.messages(Role::Warning).find(|warning| {
         let place = case.place(&warning.quotes[0]);
         (warning.cause, warning.fact("stalls")) == (Some(cause), Some("job"))

@@ -62,6 +62,8 @@ pub enum Fact {
     Signal(Signal),
     /// A line that sounds like an error, but that no rule knows.
     Complaint,
+    /// Such a line in which the program itself says why it stops.
+    OwnReason,
     /// The cause whose vocabulary such a line uses.
     Topic(Cause),
     /// A line of ordinary output that sums up a run.
@@ -103,6 +105,10 @@ pub enum Remark {
     PassesChecks,
     /// A function keeps large arrays on its stack.
     HasLocalArrays,
+    /// A debugger cannot read the arguments of the function that faulted.
+    HasUnreadableFrame,
+    /// The program keeps its own data in shared memory.
+    SharesMemory,
     /// Quoted source code divides integers.
     DividesIntegers,
     /// The program turns on floating-point traps.

@@ -70,5 +70,6 @@ fn is_wrap(line: &str, next: &str) -> bool {
         && !word.is_empty()
         && !word.starts_with(['[', '=', '#'])
         && !word.starts_with("---")
+        && !(word.ends_with(':') && next[word.len()..].starts_with(" error"))
         && line.split(' ').next() != Some(word)
 }

@@ -88,6 +88,7 @@ fn may_lead_to(warning: &Candidate, failure: &Candidate, is_fresh: bool) -> bool
                 ApplicationAbort if is_guess && failure.basis != Basis::Message => is_fresh,
                 ApplicationAbort => is_grave && failure.weight == Weight::Guess,
                 LibraryBug | FabricLinkError => is_grave,
+                ProviderUnavailable if warning.is_shortage() => true,
                 ProviderUnavailable | NetworkUnreachable | Deadlock | TimeLimit => is_fresh,
                 _ if is_guess => is_fresh,
                 OutOfMemory | ResourceLimit => matches!(cause, MemlockLimit | ShmExhausted),

@@ -119,3 +119,12 @@ fn ranks_that_miss_their_company() {
     ]);
     assert_ne!(crate::diagnose([four, wish, wish].join("\n")).verdict.cause, LauncherMismatch);
 }
+
+#[test]
+fn a_heading_is_the_reporters_too() {
+    let bus = "srun: error: n1: task 0: Bus error (core dumped)";
+    check(&[
+        (&["### The job hangs in the second step"], Deadlock, Low),
+        (&["The table lies in a window from MPI_Win_allocate_shared.", bus], ShmExhausted, Low),
+    ]);
+}

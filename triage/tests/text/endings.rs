@@ -86,7 +86,8 @@ fn a_loggers_line_hides_no_error_after_it() {
     let info = "n1:21:21 [0] NCCL INFO Bootstrap : Using ib0:10.2.0.1<0> for rank 0";
     let loader =
         "./tide: error while loading shared libraries: libcudart.so.12: cannot open shared object file";
-    check(&[(&[info, loader], MissingLibrary, High)]);
+    let short = "a: error while loading shared libraries: libz.so: cannot open shared object";
+    check(&[(&[info, loader], MissingLibrary, High), (&[info, short], MissingLibrary, High)]);
 }
 
 #[test]
@@ -113,4 +114,40 @@ fn a_handlers_code_is_no_sure_abort() {
         ApplicationAbort,
         Medium,
     )]);
+}
+
+#[test]
+fn a_program_stops_in_its_own_words() {
+    let (reason, killed) =
+        ("*** Error 40: negative volume in element 44", "=   KILLED BY SIGNAL: 9 (Killed)");
+    let banner = "WallClock: 41.2  CPUTime: 40.1";
+    check(&[
+        (&[reason, "writing the last state", "closing the files"], ApplicationAbort, Low),
+        (&[reason, killed], ApplicationAbort, Low),
+        (&[reason, banner], ApplicationAbort, Low),
+        (&[reason, "the element was repaired", banner], NoFailure, High),
+        (&[reason, SEGV], Unknown, Low),
+        (&["! step(): dt is too small. Cannot continue."], ApplicationAbort, Low),
+        (&["STOP the simulation became unstable and blew up"], ApplicationAbort, Low),
+        (&["Error running the calculation.", "error: the command failed"], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn the_loader_says_why_start_up_failed() {
+    let init = "Fatal error in PMPI_Init: Other MPI error, error stack:";
+    let missing =
+        "failed to load libfabric: libfabric.so.1: cannot open shared object file: No such file or directory";
+    let layer = "MPIDI_OFI_mpi_init_hook(1480):";
+    check(&[(&[missing, init, layer], MissingLibrary, Medium), (&[init, layer], ProviderUnavailable, Low)]);
+}
+
+#[test]
+fn a_port_fails_and_a_collective_times_out() {
+    let port = "net_ib.cc:115 NCCL WARN NET/IB : mlx5_6:1 Got async event : port error";
+    let timeout = "[Rank 6] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=8, OpType=ALLREDUCE, NumelIn=1)";
+    check(&[
+        (&[port, timeout], FabricLinkError, Medium),
+        (&[port, "", "step 12 of the tide", timeout], Deadlock, Medium),
+    ]);
 }

@@ -114,3 +114,16 @@ fn an_interpreters_frames_blame_nobody() {
         (&["Fatal Python error: Illegal instruction", frame], IsaMismatch, Medium),
     ]);
 }
+
+#[test]
+fn a_frame_that_the_debugger_cannot_read() {
+    let top = |address| {
+        format!(
+            "#0  0x0000000000401000 in put (h=<error reading variable: Cannot access memory at address {address}>) at tide.c:52"
+        )
+    };
+    check(&[
+        (&[SEGV, &top("0x7fffe77ff0a8"), MAIN], StackOverflow, Medium),
+        (&[SEGV, &top("0x10"), MAIN], MemoryFault, Medium),
+    ]);
+}

@@ -218,6 +218,6 @@ fn an_abnormal_end_is_no_closing_line() {
         (&[&steps.join("\n"), "Job exit code 139"], Unknown, Low),
         (&[&steps.join("\n"), "Job exit code 0"], NoFailure, Low),
         (&[&steps.join("\n"), "Premature end of simulation"], Unknown, Low),
-        (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], Unknown, Low),
+        (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], ApplicationAbort, Low),
     ]);
 }

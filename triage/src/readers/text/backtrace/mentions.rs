@@ -53,7 +53,16 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
             ],
         ),
         (Signal::ILL, &["illegal instruction", "sigill", "caught illegal operation"]),
-        (Signal::FPE, &["floating point exception", "floating exception", "sigfpe", "erroneous arithmetic"]),
+        (
+            Signal::FPE,
+            &[
+                "floating point exception",
+                "floating exception",
+                "sigfpe",
+                "erroneous arithmetic",
+                "arithmetic exception",
+            ],
+        ),
         (Signal::BUS, &["bus error", "sigbus"]),
     ];
     // OpenFOAM starts each run by saying that it traps them.

@@ -118,6 +118,7 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
                     " shows nothing",
                     " no errors",
                     " reports nothing",
+                    " report nothing",
                 ]),
         ),
         (Remark::DependsOnNodes, has_outcome && names(NODES) && (is_contrast || names(SEVERAL_NODES))),

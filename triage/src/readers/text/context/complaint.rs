@@ -2,6 +2,39 @@
 
 use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
+/// A program that says one of these goes no further.
+#[rustfmt::skip]
+const LAST_WORDS: &[&str] = &[
+    "cannot continue", "can not continue", "can't continue", "unable to continue", "abnormal termination",
+    "e r r o r", "exiting prematurely", " halted", " blew up", " blown up", "- terminating", "terminating error",
+    "severe error", "run terminated", "program stops", "stopping program", "execution stopped", "program stopped",
+];
+
+/// Whether it is a program's own error, and gives a reason. Wrappers say only that something failed.
+pub fn is_own_reason(lower: &str) -> bool {
+    #[rustfmt::skip]
+    const STACK: &[&str] = &[
+        "mpi", "ucx", " ofi", "pmi", "nccl", "slurm", "srun", "fabric", "rdma", "ibv", "verbs", "cuda", "errno",
+        "/dev", "signal", "0031-", "connect", "hwloc", "topology",
+    ];
+    #[rustfmt::skip]
+    const EMPTY: &[&str] = &[
+        "error", "errors", "fatal", "the", "running", "run", "calculation", "command", "failed", "exit", "exited",
+        "status", "code", "stop", "with", "from", "bad", "job", "was", "operation", "canceled", "cancelled", "see",
+        "for", "details", "occurred", "has", "process", "and", "please", "test", "tests", "check", "log", "while", "ctest",
+    ];
+    let opening = lower.trim_start_matches(|c: char| !c.is_alphabetic());
+    let is_loud = starts_with_any(opening, &["error", "fatal", "abort"]) && !opening.starts_with("errors")
+        || has_any(lower, &["[error]", "*error*", " error ***"])
+        || has_any(lower, LAST_WORDS);
+    let words = lower
+        .split([' ', ':', ',', '.', '(', ')'])
+        .filter(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));
+    is_loud
+        && !has_any(&lower.replace("stop signal", ""), STACK)
+        && (has_any(lower, LAST_WORDS) || words.filter(|word| !EMPTY.contains(word)).count() >= 2)
+}
+
 pub fn is_complaint(lower: &str) -> bool {
     let starts = [
         "error",
@@ -28,7 +61,8 @@ pub fn is_complaint(lower: &str) -> bool {
     let is_stop = lower
         .strip_prefix("stop ")
         .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
-        || starts_with_any(lower, &["stop: ", "stop abnormal", "stop error"]);
+        || starts_with_any(lower, &["stop: ", "stop abnormal", "stop error"])
+        || has_any(lower, LAST_WORDS);
     let status = ["exit code", "exit status"].iter().find_map(|words| after(lower, words));
     let is_bad_exit = status
         .and_then(|rest| number::<u32>(rest.trim_start_matches([' ', ':', '='])))

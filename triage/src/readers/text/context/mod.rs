@@ -151,6 +151,7 @@ impl Context {
                 | Fact::Run
                 | Fact::Closing
                 | Fact::Topic(_)
+                | Fact::OwnReason
         );
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);
@@ -202,6 +203,9 @@ impl Context {
             return self.count_output(source, line);
         }
         self.note_topic(source, line);
+        if complaint::is_own_reason(&line.lower) {
+            self.add(Fact::OwnReason, source, line);
+        }
         self.complaints += 1;
         match self.complaint.filter(|_| self.complaints > COMPLAINT_LIMIT || self.clues.len() > LIMIT / 4) {
             Some(last) => self.clues[last].quote = line.quote(source),

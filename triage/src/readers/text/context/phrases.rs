@@ -30,7 +30,8 @@ pub const HANGS: &[&str] = &[
 #[rustfmt::skip]
 pub const NOT_FAILS: &[&str] = &[
     " not fail ", "n't fail ", " not crash ", "n't crash ", " nothing fails ", " nothing crashes ", " no crash ",
-    " no failure ", " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
+    " no failure ", " ends with a warning ", " i stopped ", " i've stopped ", " we stopped ",
+    " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ",
 ];
@@ -53,7 +54,7 @@ pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " 
 pub const RIGHT: &[&str] = &[
     " match ", " matches ", " identical", " is correct", " are correct", " look right", " looks right",
     " look correct", " looks correct", " look fine", " looks fine", " are fine", " is fine", " are right ",
-    " is right ", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
+    " is right ", " is the same", " are the same", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
 ];
 /// What stalls beside these is the iteration.
 pub const SOLVERS_TERMS: &[&str] = &[" convergence ", " line search ", " residual "];

@@ -9,11 +9,12 @@ use super::phrases::{
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
-use crate::readers::text::words::{after, has_any, number};
+use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
 /// How wide a line is that was wrapped.
 pub const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
-const TITLES: [&str; 6] = ["subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
+const TITLES: [&str; 9] =
+    ["## ", "### ", "#### ", "subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
 
 /// Returns whether the first of `lines` is the reporter's own.
 pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool {
@@ -62,12 +63,12 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
         || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
-    let starts_as_error = ["error", "fatal", "failed", "cannot", "unable", "warning"]
-        .iter()
-        .any(|start| line.lower.starts_with(start));
+    let opening = line.lower.trim_start_matches(['*', '!', ' ']);
+    let starts_as_error =
+        starts_with_any(opening, &["error", "fatal", "failed", "cannot", "unable", "warning", "stop "]);
     let is_personal =
         || has_any(&text, &[" i ", " i'", " my ", " our ", " it ", " job ", " same ", " works "]);
-    if starts_as_error || is_amid_output && !is_personal() {
+    if starts_as_error || line.lower.contains("(): ") || is_amid_output && !is_personal() {
         return false;
     }
     let clauses = || {
@@ -75,7 +76,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         parts.flat_map(|part| part.split(" and then "))
     };
     let works_as_it_is = !is_doubt && clauses().any(went_on);
-    let has_results = is_told && clauses().any(approves_results);
+    let has_results = is_told && clauses().flat_map(|part| part.split(" and the ")).any(approves_results);
     let is_overdue =
         [" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
     facts.extend(Fact::remarks([

@@ -1,7 +1,7 @@
-//! What quoted source code, or a word about it, implies.
+//! What quoted source code, a debugger's view of it, or a word about it implies.
 
 use crate::evidence::{Fact, Remark};
-use crate::readers::text::words::{after, has_any, starts_with_any};
+use crate::readers::text::words::{address, after, has_any, starts_with_any};
 
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let traps = [
@@ -19,6 +19,8 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
             Remark::HasLocalArrays,
             has_any(lower, &["automatic array", "local array"]) || declares_matrix(lower),
         ),
+        (Remark::HasUnreadableFrame, is_unreadable_frame(lower)),
+        (Remark::SharesMemory, has_any(lower, &["allocate_shared", "shared window", "shared-memory window"])),
         (Remark::DividesIntegers, divides_integers(lower)),
         (Remark::TrapsFloatingPoint, has_any(lower, &traps)),
     ]));
@@ -46,4 +48,10 @@ fn divides_integers(lower: &str) -> bool {
     is_statement
         && (has_any(lower, &[" % ", "mod("]) && lower.contains([';', '('])
             || lower.match_indices('/').any(by_count))
+}
+
+/// The arguments lie on the stack. A short address is that of a null reference.
+fn is_unreadable_frame(lower: &str) -> bool {
+    let rest = after(lower, "=<error reading variable: cannot access memory at address ");
+    rest.and_then(address).is_some_and(|(address, _)| address.0 >> 40 != 0)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::readers::text::line::Line;
-use crate::readers::text::words::{after, has_any};
+use crate::readers::text::words::{after, has_any, number};
 
 const LIMIT: usize = 4096;
 
@@ -64,12 +64,13 @@ fn of_rank_zero(lower: &str) -> Option<Greeting> {
 
 /// The program asks for no more ranks than were launched.
 fn wants_company(lower: &str, launched: u32) -> Option<Greeting> {
-    let wants_two = has_any(
-        lower,
-        &["exactly two", "exactly 2 ", "must be two", "must be 2", "requires two", "requires 2 "],
-    );
-    let wants_more = has_any(lower, &["at least two", "at least 2 ", "more than one", "only one mpi"]);
-    let is_met = wants_more || wants_two && launched == 2;
+    let count = |marker| {
+        let rest = after(lower, marker)?;
+        if rest.starts_with("two") { Some(2) } else { Some(number::<u32>(rest)?.0) }
+    };
+    let is_met = count("at least ").is_some_and(|least| least <= launched)
+        || ["exactly ", "must be ", "requires "].into_iter().find_map(count) == Some(launched)
+        || has_any(lower, &["more than one", "only one mpi", " 2 or more", "two or more"]);
     (is_met && has_any(lower, &["process", "rank", "task", "world size"]) && !lower.contains("per node"))
         .then_some(Greeting::Size)
 }
@@ -78,7 +79,7 @@ fn of_one(lower: &str) -> Option<Greeting> {
     const FILLERS: [&str; 13] =
         ["", "out", "the", "total", "world", "comm", "with", "and", "is", "in", "a", "mpi", "commsize"];
     const UNITS: [&str; 7] = ["ranks", "processes", "processors", "procs", "tasks", "cores", "nprocs"];
-    let is_about_ranks = has_any(lower, &["rank", "proc", "hello", "task", "node", "mpi", "i am", "cores"]);
+    let is_about_ranks = has_any(lower, &["rank", "proc", "hello", "task", "node", "mpi", "i am", "core"]);
     if !lower.contains('1') || !is_about_ranks || has_any(lower, &["thread", " object:"]) {
         return None;
     }
@@ -105,6 +106,8 @@ fn of_one(lower: &str) -> Option<Greeting> {
         // In `processes=1 cores=8`, a number belongs to the word before it.
         is(two[0], 1) && UNITS.contains(&two[1]) && !lower.contains("=1 ") || is_labelled && is(two[1], 1)
     });
-    let names_size = names_size || lower.ends_with(" 1 mpi process");
+    let names_size = names_size
+        || lower.ends_with(" 1 mpi process")
+        || lower.trim_end_matches('.').ends_with(" on 1 core");
     if names_both { Some(Greeting::RankAndSize) } else { names_size.then_some(Greeting::Size) }
 }
