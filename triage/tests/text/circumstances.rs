@@ -114,6 +114,7 @@ fn ranks_that_miss_their_company() {
         (&[two, wish, wish], LauncherMismatch, High),
         (&[four, "ERROR: no restart file", ABORT, no_line], LauncherMismatch, High),
         (&["ERROR: no restart file", ABORT, no_line], ApplicationAbort, High),
+        (&[two, "n01 0", "n01 0"], LauncherMismatch, High),
         (&[size, size], LauncherMismatch, Medium),
         (&[setting, setting, SEGV], Unknown, Low),
     ]);

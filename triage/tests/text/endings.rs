@@ -39,6 +39,7 @@ fn the_reporter_vouches_for_the_run() {
         (&["The output matches on one node.", RETRIES], FabricLinkError, High),
         (&["The output matches the serial run.", SEGV], Unknown, Low),
         (&["Every run prints this warning.", "relay: could not pin the helper thread"], NoFailure, Low),
+        (&["Jobs on one node print this and carry on running.", MEMLOCK], NoFailure, High),
         (&[MEMLOCK, "$ echo $?", "0"], NoFailure, High),
         (
             &[
@@ -149,5 +150,14 @@ fn a_port_fails_and_a_collective_times_out() {
     check(&[
         (&[port, timeout], FabricLinkError, Medium),
         (&[port, "", "step 12 of the tide", timeout], Deadlock, Medium),
+    ]);
+}
+
+#[test]
+fn any_wrappers_exit_status_can_stand_for_a_fault() {
+    check(&[
+        (&["flux-job: task(s) exited with exit code 132"], IsaMismatch, Medium),
+        (&["driver: the solver gave return code 136"], FpException, Low),
+        (&["flux-job: task(s) exited with exit code 13"], Unknown, Low),
     ]);
 }

@@ -127,3 +127,16 @@ fn a_frame_that_the_debugger_cannot_read() {
         (&[SEGV, &top("0x10"), MAIN], MemoryFault, Medium),
     ]);
 }
+
+#[test]
+fn crays_walkback_starts_at_the_outermost_frame() {
+    let report = [
+        "ATP Stack walkback for Rank 12 starting:",
+        "  MPI_Barrier@0x2b1c4a1",
+        "  combine$tide_@tide.f90:141",
+        "ATP Stack walkback for Rank 12 done",
+        "Process died with signal 11: 'Segmentation fault'",
+    ];
+    let verdict = crate::diagnose(report.join("\n")).verdict;
+    assert_eq!((verdict.cause, verdict.ranks, verdict.facts.line), (MemoryFault, vec![12], Some(141)));
+}

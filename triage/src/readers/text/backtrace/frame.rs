@@ -48,7 +48,8 @@ fn parse_bare(body: &str) -> Option<Parsed> {
             starts_as_call(rest).then(|| debugger(rest)).flatten().filter(|frame| frame.line.is_some())
         })
         .or_else(|| julia(rest))
-        .or_else(|| python(rest))?;
+        .or_else(|| python(rest))
+        .or_else(|| cray(rest))?;
     let index = index.filter(|_| intel_fortran(body).is_none());
     Some(Parsed { frame, index, is_distinct })
 }
@@ -286,6 +287,17 @@ fn python(text: &str) -> Option<Frame> {
         line: Some(line),
         ..Frame::default()
     })
+}
+
+/// Cray ATP's `function@file.c:12` and `function@0x7f00`.
+fn cray(text: &str) -> Option<Frame> {
+    let (function, place) = text.rsplit_once('@').filter(|(_, place)| !place.contains(' '))?;
+    let mut frame = Frame { function: name(without_arguments(function)), ..Frame::default() };
+    match place.strip_prefix("0x") {
+        Some(digits) => frame.address = Some(digits.parse().ok()?),
+        None => is_source(place).then(|| set_place(&mut frame, place))?,
+    }
+    Some(frame)
 }
 
 fn without_arguments(function: &str) -> &str {

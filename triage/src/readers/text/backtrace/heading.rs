@@ -11,6 +11,8 @@ pub enum Heading {
     Opens(Option<Fault>),
     /// The frames of the last report follow.
     Frames,
+    /// A new report begins, whose outermost frame comes first, and whose signal comes after it.
+    Walkback,
     /// A stack follows that belongs to an error or a warning, not to a signal.
     Report,
     /// The kernel's line, which is all that it says.
@@ -56,6 +58,8 @@ pub fn parse(line: &Line) -> Option<Heading> {
     ];
     if lower.contains("process received signal") {
         Some(Heading::Opens(None))
+    } else if lower.starts_with("atp stack walkback") && lower.ends_with("starting:") {
+        Some(Heading::Walkback)
     } else if is_table || has_any(lower, &frames) {
         Some(Heading::Frames)
     } else if lower.contains("*** end of error message") {

@@ -78,6 +78,13 @@ impl Backtraces {
                 self.traces[id].is_report = true;
                 id
             }
+            Some(Heading::Walkback) => {
+                let id = self.start(line)?;
+                let trace = &mut self.traces[id];
+                (trace.is_reversed, trace.awaits_frame) = (true, true);
+                trace.writer.rank = after(&line.lower, "rank ").and_then(number).map(|(rank, _)| rank);
+                id
+            }
             Some(Heading::Frames) => {
                 let is_unused = |trace: &Trace| trace.frames.is_empty() && !trace.awaits_frame;
                 // A warning before the signal may have printed no frames.

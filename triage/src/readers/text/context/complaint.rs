@@ -63,10 +63,7 @@ pub fn is_complaint(lower: &str) -> bool {
         .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
         || starts_with_any(lower, &["stop: ", "stop abnormal", "stop error"])
         || has_any(lower, LAST_WORDS);
-    let status = ["exit code", "exit status"].iter().find_map(|words| after(lower, words));
-    let is_bad_exit = status
-        .and_then(|rest| number::<u32>(rest.trim_start_matches([' ', ':', '='])))
-        .is_some_and(|(code, _)| code != 0);
+    let is_bad_exit = exit_status(lower).is_some_and(|status| status != 0);
     (is_stop
         || is_bad_exit
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
@@ -75,6 +72,11 @@ pub fn is_complaint(lower: &str) -> bool {
             && has_any(lower, &[" must ", " not ", "n't ", "invalid ", "wrong ", " too "])
         || is_from_mpi_source(lower))
         && !is_mention(lower)
+}
+
+pub fn exit_status(lower: &str) -> Option<i32> {
+    let rest = ["exit code", "exit status", "return code"].iter().find_map(|words| after(lower, words))?;
+    Some(number(rest.trim_start_matches([' ', ':', '=']))?.0)
 }
 
 /// Whether it counts, measures or talks of errors without reporting one.

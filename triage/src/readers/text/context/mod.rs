@@ -17,6 +17,8 @@ mod world;
 
 use std::collections::HashSet;
 
+use fabtrace_record::Signal;
+
 use self::closing::Closings;
 use self::machine::Machine;
 use self::usage::Usage;
@@ -118,6 +120,9 @@ impl Context {
         if is_new {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
+        let faults = [Signal::ILL, Signal::BUS, Signal::FPE, Signal::SEGV];
+        let status = complaint::exit_status(lower);
+        facts.extend(faults.into_iter().find(|signal| status == Some(128 + signal.0)).map(Fact::Signal));
         // A reply names other versions than those in use.
         let is_hearsay = |fact: &Fact| matches!(fact, Fact::Version { product, .. } if is_prose && self.has_version(*product));
         facts.retain(|fact| !is_hearsay(fact));
@@ -228,10 +233,10 @@ impl Context {
 }
 
 /// A shell's word for a death, too short for a rule to anchor on.
-fn shell_signal(lower: &str) -> Option<fabtrace_record::Signal> {
+fn shell_signal(lower: &str) -> Option<Signal> {
     match lower.trim_end_matches(" (core dumped)") {
-        "killed" | "killed: 9" => Some(fabtrace_record::Signal::KILL),
-        "abort" | "aborted" | "abort trap: 6" => Some(fabtrace_record::Signal::ABRT),
+        "killed" | "killed: 9" => Some(Signal::KILL),
+        "abort" | "aborted" | "abort trap: 6" => Some(Signal::ABRT),
         _ => None,
     }
 }

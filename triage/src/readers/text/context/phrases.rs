@@ -73,6 +73,7 @@ pub const WORKS: &[&str] = &[
     " are correct", " is correct", " look correct", " looks correct", " harmless", " to completion",
     " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
+    " carry on ", " and continue ", " and go on ", " and complete ", " and finish ", " then run ", " still run ",
     " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
 ];
 #[rustfmt::skip]
@@ -87,6 +88,7 @@ pub const CONCESSIONS: &[&str] = &[
     " but finishes", " but then ", " though ", " although ", " yet ", " still ", " anyway", " nevertheless",
     " despite ", " in spite ", " apart from", " otherwise", " regardless", " harmless", " are correct",
     " is correct", " to completion", " to the end", " to its end", " carries on", " goes on", " continues",
+    " carry on ", " and continue ", " and go on ",
     " look right", " looks right", " are right ", " look correct", " looks correct",
 ];
 #[rustfmt::skip]

@@ -73,7 +73,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     }
     let clauses = || {
         let parts = line.lower.split(['.', ';', ',']).flat_map(|part| part.split(" but "));
-        parts.flat_map(|part| part.split(" and then "))
+        parts.flat_map(|part| part.split(" and then ")).flat_map(|part| part.split(" this and"))
     };
     let works_as_it_is = !is_doubt && clauses().any(went_on);
     let has_results = is_told && clauses().flat_map(|part| part.split(" and the ")).any(approves_results);
@@ -142,7 +142,9 @@ fn without_denials(text: String) -> String {
 
 fn went_on(clause: &str) -> bool {
     let clause = spaced(clause);
-    let unconditional = clause.replace(" carries on", "").replace(" goes on", "").replace(" in spite", "");
+    let unconditional = [" carries on", " carry on", " goes on", " go on", " in spite"]
+        .iter()
+        .fold(clause.clone(), |rest, words| rest.replace(words, ""));
     let is_about_else =
         has_any(&clause, &[" build", " compil", " install", " path", " setting", " version", " link"]);
     works(&clause) && !is_about_else && !has_any(&unconditional, CONDITIONS)

@@ -72,6 +72,7 @@ pub fn of(lower: &str) -> Option<Cause> {
             "allocate resources",
             "job allocation",
             "already allocated",
+            "dealloc",
             "resource sets",
             "caused a malloc",
             "broken pipe",

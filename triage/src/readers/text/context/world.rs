@@ -59,7 +59,11 @@ fn of_rank_zero(lower: &str) -> Option<Greeting> {
         && [" rank 0", " process 0", " rank is 0", " rank: 0", " rank = 0"]
             .iter()
             .any(|end| lower.trim_end_matches(['.', '!']).ends_with(end));
-    (is_greeting || lower == "0 1").then_some(Greeting::Rank)
+    // A host's name and its rank.
+    let is_pair = lower
+        .split_once(' ')
+        .is_some_and(|(host, rank)| rank == "0" && host.contains(|c: char| c.is_ascii_digit()));
+    (is_greeting || is_pair || lower == "0 1").then_some(Greeting::Rank)
 }
 
 /// The program asks for no more ranks than were launched.
