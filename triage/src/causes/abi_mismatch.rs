@@ -172,10 +172,14 @@ fn stale_plug_in(finding: &Finding, case: &Case) -> Option<Finding> {
         }
         _ => false,
     };
+    let is_of_transport =
+        |text: &str| ["mca_pml_", "mca_mtl_", "mca_btl_"].iter().any(|name| text.contains(name));
     let is_stale = |message: &&Message| {
         let text = &message.quotes[0].text;
-        message.cause == Some(Cause::AbiMismatch)
-            && (text.contains("undefined symbol") || text.contains("' not found"))
+        // Open MPI also warns of plug-ins that the job would not have used.
+        let is_plug_in = text.contains("undefined symbol")
+            && (finding.confidence < Confidence::High || is_of_transport(text));
+        message.cause == Some(Cause::AbiMismatch) && (is_plug_in || text.contains("' not found"))
     };
     let stale = case
         .messages(Role::Warning)

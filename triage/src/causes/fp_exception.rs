@@ -6,7 +6,7 @@ use fabtrace_record::owner::Owner;
 use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Setup};
+use crate::evidence::{Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FpException;
@@ -49,11 +49,9 @@ impl Reasoning for FpException {
         traps(case).cloned()
     }
 
-    /// Without a stack, the fault may be a library's.
-    fn is_settled(&self, finding: &Finding, case: &Case) -> bool {
-        let crash =
-            case.crash_of(finding).filter(|crash| crash.is_in_fortran() && !crash.is_called_by_library());
-        crash.is_some() && case.remark(Remark::DividesIntegers).is_none()
+    /// A build with traps can still divide integers, and gfortran words both faults alike.
+    fn is_settled(&self, _: &Finding, _: &Case) -> bool {
+        false
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {

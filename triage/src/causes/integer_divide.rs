@@ -58,9 +58,8 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
         None if is_in_c => "nothing shows that floating-point traps were on",
         None => return None,
     };
-    let confidence = if division.is_some() { Confidence::Medium } else { Confidence::Low };
     let summary = format!("a process died of SIGFPE{}, and {why}", crash.place());
-    let finding = crash.finding(Cause::IntegerDivide, confidence, summary);
+    let finding = crash.finding(Cause::IntegerDivide, Confidence::Low, summary);
     Some(Finding {
         suspects: vec![Cause::FpException],
         evidence: division.into_iter().cloned().collect(),

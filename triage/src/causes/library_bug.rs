@@ -83,13 +83,14 @@ impl Reasoning for LibraryBug {
             file: finding.facts.file.clone(),
             ..Frame::default()
         };
-        // Their source files are named like their functions.
-        let by_file = Frame {
-            function: frame.file.as_deref().map(|file| file_name(file).to_owned()),
-            ..Frame::default()
+        let is_named_so = |file: &str| {
+            ["ompi_", "opal_", "pmix_", "prte_", "ucp_", "uct_"]
+                .iter()
+                .any(|start| file_name(file).starts_with(start))
         };
         let is_libraries = finding.cause == Cause::ApplicationAbort
-            && [&frame, &by_file].into_iter().any(|frame| Owner::of(frame) == Some(Owner::Communication));
+            && (Owner::of(&frame) == Some(Owner::Communication)
+                || frame.file.as_deref().is_some_and(is_named_so));
         let summary = || format!("a communication library failed by itself: {}", finding.summary);
         is_libraries.then(|| Finding {
             culprit: library(&frame),
@@ -137,8 +138,7 @@ fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
         Cause::MemoryFault if case.processes.iter().any(is_in_library) => {
             standard.or(case.remark(Remark::DependsOnLibrary))
         }
-        Cause::MpiUsageError => standard
-            .or(case.remark(Remark::DependsOnLibrary).filter(|_| case.remark(Remark::IsMinimal).is_some())),
+        Cause::MpiUsageError => standard,
         _ => None,
     }?;
     let place = crash.as_ref().map(Crash::place).unwrap_or_default();

@@ -55,7 +55,9 @@ impl Reasoning for MemlockLimit {
 /// The first queues would not have fitted under a low limit either. Later ones use up the adapter's own.
 fn at_scale(finding: &Finding, case: &Case) -> Option<Finding> {
     let is_under_way = case.failed_call().is_some_and(|(_, call)| !starts_mpi(call));
-    let is_open = finding.cause == Cause::MemlockLimit && is_under_way;
+    let is_open = finding.cause == Cause::MemlockLimit
+        && finding.suspects.contains(&Cause::ResourceLimit)
+        && is_under_way;
     let lifted =
         case.clue(|fact| *fact == Fact::Limit { name: "memlock", soft: None }).filter(|_| is_open)?;
     let summary = format!("{}, though locked memory has no limit", finding.summary);

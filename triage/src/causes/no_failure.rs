@@ -1,11 +1,11 @@
 //! The job ran, whatever it warned about.
 
-use fabtrace_record::{Ending, Phase, Record, Signal};
+use fabtrace_record::{Ending, Phase, Record};
 
 use super::time_limit::stop_message;
 use super::{Case, Place, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Message, Origin, Process, Quote, Remark, Setup};
+use crate::evidence::{Fact, Message, Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::{Role, Strength};
 
@@ -88,15 +88,11 @@ impl<'a> Story<'a> {
         let is_tested_abort = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
-                && message.signal().is_none_or(|signal| signal == Signal::ABRT)
+                && message.signal().is_none()
                 && (place.text, place.episode) == (end.text, end.episode)
                 && message.last_line < end.line
         };
-        let has_aborted = |process: &Process| {
-            process.record.fault.as_ref().is_some_and(|fault| fault.signal == Signal::ABRT)
-                && case.place_of(process) < end
-        };
-        let is_expected = case.processes.iter().all(has_aborted)
+        let is_expected = case.processes.is_empty()
             && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs])
             && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
@@ -130,6 +126,7 @@ impl<'a> Story<'a> {
             return None;
         }
         let is_clean = self.errors().all(|error| self.survives(error, end))
+            && self.case.reason_before(end).is_none()
             && fails.is_none()
             && self.case.complaints().all(|quote| self.precedes(quote, end));
         let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
@@ -138,17 +135,17 @@ impl<'a> Story<'a> {
 
     /// Ranks leave one by one, and those that are left miss them or their shared memory.
     fn torn_down(&self) -> Option<Proof<'a>> {
+        const AT_ONCE: u64 = 64;
         let (message, end) = self.last(Role::Finished)?;
         let is_of_leaving = |error: &Message| {
             let place = self.case.place(&error.quotes[0]);
-            let is_loss = matches!(
-                error.cause,
-                None | Some(Cause::FabricLinkError | Cause::NetworkUnreachable | Cause::ShmExhausted)
-            );
+            // A script copies the results away once the job is done.
+            let is_loss = matches!(error.cause, None | Some(Cause::FabricLinkError | Cause::ShmExhausted))
+                || error.quotes[0].text.starts_with("ssh: ");
             is_loss
-                && place.follows(end, u64::MAX)
+                && place.follows(end, AT_ONCE)
                 && place.shares_episode(end)
-                && self.case.output_between(end, place) < ENOUGH as usize
+                && self.case.output_between(end, place) == 0
         };
         let has_failed = self.case.remark(Remark::Fails).is_some() || self.gave_up(end);
         (!has_failed && self.errors().all(is_of_leaving)).then_some(Proof {
@@ -161,7 +158,14 @@ impl<'a> Story<'a> {
     /// The reporter has checked the results, or speaks only of a warning.
     fn vouched_for(&self) -> Option<Proof<'a>> {
         let case = self.case;
-        if case.remark(Remark::Fails).is_some() || case.messages(Role::Aftermath).next().is_some() {
+        let may_be_harmless = |error: &Message| {
+            has_way_round(error)
+                || error.cause == Some(Cause::FabricLinkError) && error.strength < Strength::Strong
+        };
+        if case.remark(Remark::Fails).is_some()
+            || !self.errors().all(may_be_harmless)
+            || case.reasons().next().is_some()
+        {
             return None;
         }
         let has_errors = self.errors().next().is_some();

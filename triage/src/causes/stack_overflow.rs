@@ -92,10 +92,14 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
     let is_of_top =
         |quote: &&Quote| top.is_some_and(|function| quote.text.contains(&format!("{function} (")));
     if case.remark(Remark::HasUnreadableFrame).filter(is_of_top).is_some() {
-        return found(Confidence::Medium, "a function's own frame lies beyond the end of the stack");
+        return found(Confidence::Low, "a function's own frame seems to lie beyond the end of the stack");
     }
     let is_in_thread = crash.passes_through(&["_omp_fn", "gomp_thread_start", "__kmp_invoke"]);
-    if is_in_thread && crash.fault.code.as_deref() == Some("SEGV_ACCERR") && !case.uses_gpu() {
+    // Constants lie low, and a loop that runs into a protected page faults at its start.
+    let may_be_guard =
+        crash.fault.address.is_some_and(|address| address.0 >> 32 != 0 && !address.0.is_multiple_of(PAGE));
+    if is_in_thread && may_be_guard && crash.fault.code.as_deref() == Some("SEGV_ACCERR") && !case.uses_gpu()
+    {
         return found(Confidence::Medium, "an OpenMP thread ran into the guard page beneath its stack");
     }
     if let Some(address) = crash.fault.address {

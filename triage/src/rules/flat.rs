@@ -62,10 +62,10 @@ impl Flat {
 /// A line was wrapped if the next word would not have fitted, and that word does not open a new message.
 fn is_wrap(line: &str, next: &str) -> bool {
     let word = next.split(' ').next().unwrap_or_default();
-    let fits = |line: &str| line.len() <= *WRAP_COLUMNS.end() || !line.contains(' ');
+    let is_narrow = |line: &str| line.len() <= *WRAP_COLUMNS.end() || !line.contains(' ');
     !line.is_empty()
-        && fits(line)
-        && fits(next)
+        && is_narrow(line)
+        && is_narrow(next)
         && line.len() + word.len() >= *WRAP_COLUMNS.start()
         && !word.is_empty()
         && !word.starts_with(['[', '=', '#'])

@@ -6,7 +6,7 @@ use super::candidate::{Basis, Candidate, Weight};
 use super::{messages, processes};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Message, Process, Remark};
+use crate::evidence::{Message, Process, Quote, Remark};
 use crate::finding::{Confidence, Finding};
 use crate::rules::{Role, Strength};
 
@@ -106,7 +106,8 @@ fn is_handlers(code: i32) -> bool {
 
 /// Programs and handlers share the small codes, and 0 is no failure. A warning may tell of spoilt data.
 fn is_own_abort(chosen: &Candidate, case: &Case) -> bool {
-    abort_code(chosen, case).is_some_and(|code| !matches!(code, 0 | 2 | 4 | 6..=9 | 14 | 24))
+    abort_code(chosen, case)
+        .is_some_and(|code| !is_handlers(code) && !matches!(code, 0 | 2 | 4 | 6..=9 | 14 | 24))
         && case
             .messages(Role::Warning)
             .all(|warning| warning.cause.is_none() || warning.strength == Strength::Weak)
@@ -147,8 +148,14 @@ fn is_failed_self_check(chosen: &Candidate, all: &[&Candidate], case: &Case) -> 
             matches!(other.finding.cause, Cause::LibraryBug | Cause::ApplicationAbort | Cause::Unknown);
         !other.may_follow_from(chosen) && (!is_stop || other.is_death() || other.place < chosen.place)
     };
-    let is_assertion =
-        chosen.finding.evidence.iter().any(|quote| quote.text.to_ascii_lowercase().contains("assertion"));
+    // MPICH checks its callers' buffers and handles by assertions too.
+    let is_of_own_state = |quote: &Quote| {
+        let text = quote.text.to_ascii_lowercase();
+        text.contains("assertion")
+            && !text.ends_with(": false")
+            && !["_ref", "ref_", "handle"].iter().any(|word| text.contains(word))
+    };
+    let is_assertion = chosen.finding.evidence.iter().any(is_of_own_state);
     let hints =
         [Remark::DependsOnThreads, Remark::DependsOnCompiler, Remark::IsStaleBuild, Remark::SendsGpuBuffers];
     (chosen.finding.cause, chosen.basis, chosen.weight) == (Cause::LibraryBug, Basis::Message, Weight::Likely)
@@ -163,11 +170,15 @@ fn has_other_topic(chosen: &Candidate, case: &Case) -> bool {
     case.topics_before(chosen.place).any(|topic| topic != chosen.finding.cause)
 }
 
-/// The job printed on and on after the message, and no launcher tells of a failure.
+/// The job printed on and on after the message, or its results are right, and no launcher tells of a failure.
 fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
     // MPIs go on without shared memory.
     let has_way_round = chosen.finding.cause == Cause::ShmExhausted && case.remark(Remark::Fails).is_none();
-    let long = if has_way_round { 2 } else { 500 };
+    let long = match () {
+        () if case.remark(Remark::HasResults).is_some() && case.remark(Remark::Fails).is_none() => 0,
+        () if has_way_round => 2,
+        () => 500,
+    };
     let mut all_messages = case.evidence.messages.iter();
     let is_outlived = |message: &Message| case.output_after(message, Place::OUTSIDE) >= long;
     chosen.basis == Basis::Message

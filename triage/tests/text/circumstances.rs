@@ -37,9 +37,10 @@ fn a_sigfpe_of_no_stated_kind() {
     let in_c = "#0  0x0000000000401000 in split () at tide.c:9";
     check(&[
         (&[FPE, IN_FORTRAN], FpException, Medium),
-        (&[FPE, IN_FORTRAN, "9    rows = height / (nproc - 1)"], IntegerDivide, Medium),
+        (&[FPE, IN_FORTRAN, "9    rows = height / (nproc - 1)"], IntegerDivide, Low),
         (&[FPE, IN_FORTRAN, "9    speed = flux / depth"], FpException, Medium),
-        (&["$ gfortran -ffpe-trap=zero tide.f90", FPE, IN_FORTRAN], FpException, High),
+        (&["$ gfortran -ffpe-trap=zero tide.f90", FPE, IN_FORTRAN], FpException, Medium),
+        (&[FPE, IN_FORTRAN, "WORKDIR = /numbers", "Progress = 45 % (step 9)"], FpException, Medium),
         (&[FPE, in_c], IntegerDivide, Low),
         (&["feenableexcept(FE_INVALID);", FPE, in_c], FpException, Medium),
         (&["It dies in MPI_Init with SIGFPE."], FpTrapInLibrary, Low),
@@ -114,6 +115,7 @@ fn ranks_that_miss_their_company() {
         (&[two, wish, wish], LauncherMismatch, High),
         (&[four, "ERROR: no restart file", ABORT, no_line], LauncherMismatch, High),
         (&["ERROR: no restart file", ABORT, no_line], ApplicationAbort, High),
+        (&[four, "Each rank needs at least 2 GB", "Each rank needs at least 2 GB", LIMIT], TimeLimit, High),
         (&[two, "n01 0", "n01 0"], LauncherMismatch, High),
         (&[size, size], LauncherMismatch, Medium),
         (&[setting, setting, SEGV], Unknown, Low),

@@ -53,20 +53,16 @@ fn the_reporter_vouches_for_the_run() {
 }
 
 #[test]
-fn a_test_may_expect_a_failed_assertion() {
-    let abort = "mpiexec noticed that process rank 0 with PID 0 on node n1 exited on signal 6 (Aborted).";
-    check(&[(
-        &["tide: grid.c:41: grid_new: Assertion `nx > 0' failed.", abort, "100% tests passed"],
-        NoFailure,
-        Medium,
-    )]);
-}
-
-#[test]
 fn a_librarys_assertion_is_sure_only_alone() {
     check(&[
         (&[ASSERTION], LibraryBug, High),
         (&[ASSERTION, RETRIES], LibraryBug, High),
+        (
+            &["Assertion failed in file src/mpi/comm/comm.c at line 31: MPIR_Object_get_ref(comm) >= 0"],
+            LibraryBug,
+            Medium,
+        ),
+        (&["tide: MPI_Halo.cpp:88: void exchange(): Assertion `n > 0' failed."], ApplicationAbort, Medium),
         (&[MEMLOCK, ASSERTION], MemlockLimit, Medium),
         (&["With one thread it works.", ASSERTION], LibraryBug, Medium),
         (
@@ -126,7 +122,7 @@ fn a_program_stops_in_its_own_words() {
         (&[reason, "writing the last state", "closing the files"], ApplicationAbort, Low),
         (&[reason, killed], ApplicationAbort, Low),
         (&[reason, banner], ApplicationAbort, Low),
-        (&[reason, "the element was repaired", banner], NoFailure, High),
+        (&[reason, "the element was repaired", banner], NoFailure, Medium),
         (&[reason, SEGV], Unknown, Low),
         (&["! step(): dt is too small. Cannot continue."], ApplicationAbort, Low),
         (&["STOP the simulation became unstable and blew up"], ApplicationAbort, Low),
@@ -159,5 +155,16 @@ fn any_wrappers_exit_status_can_stand_for_a_fault() {
         (&["flux-job: task(s) exited with exit code 132"], IsaMismatch, Medium),
         (&["driver: the solver gave return code 136"], FpException, Low),
         (&["flux-job: task(s) exited with exit code 13"], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn words_of_success_do_not_outweigh_a_fatal_error() {
+    let slots = "There are not enough slots available in the system to satisfy the 8 slots";
+    check(&[
+        (&["The output of ldd looks fine to me.", slots], LaunchConfig, Medium),
+        (&["Error: could not open mesh.dat", "Closing files", "Exit code: 0"], ApplicationAbort, Low),
+        (&[DONE, "second stage on two nodes", RETRIES], FabricLinkError, High),
+        (&["Optimisation halted: convergence reached", DONE], NoFailure, High),
     ]);
 }

@@ -377,6 +377,7 @@ fn an_unknown_error_is_guessed_by_its_words() {
         (&["grid::init: allocate() error, stat = 41"], OutOfMemory, Low),
         (&["relay: error: gave up after 40 retries of a packet"], FabricLinkError, Low),
         (&["ERROR: this build requires AVX-512 instructions"], IsaMismatch, Low),
+        (&["relay: No EFA devices found"], ProviderUnavailable, Low),
         (&["driver: error: the wallclock budget has expired"], TimeLimit, Low),
     ]);
 }

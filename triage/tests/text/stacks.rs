@@ -16,6 +16,7 @@ fn a_format_of_its_own_still_shows_mpi() {
         (&["Signal: Segmentation fault (11)", "opal_progress", "PMPI_Barrier", "tide"], LibraryBug, Medium),
         (&["Segmentation fault", "MPIR_Bcast_impl(1369).......: Failure"], Unknown, Low),
         (&["Segmentation fault", "MPI_Barrier(MPI_COMM_WORLD);"], Unknown, Low),
+        (&["Segmentation fault", "MPI_Init 0.52 1", "MPI_Allreduce 12.1 400"], Unknown, Low),
         (&["opal_progress", "PMPI_Barrier"], Unknown, Low),
     ]);
 }
@@ -123,7 +124,7 @@ fn a_frame_that_the_debugger_cannot_read() {
         )
     };
     check(&[
-        (&[SEGV, &top("0x7fffe77ff0a8"), MAIN], StackOverflow, Medium),
+        (&[SEGV, &top("0x7fffe77ff0a8"), MAIN], StackOverflow, Low),
         (&[SEGV, &top("0x10"), MAIN], MemoryFault, Medium),
     ]);
 }

@@ -201,6 +201,11 @@ impl Backtraces {
         let known = self.find(line, is_near);
         let is_announced = known.is_some() || self.mentions.is_since(line.number.saturating_sub(NEAR));
         let frame = is_announced.then(|| frame::loose(line.body()))??;
+        // A public call alone may be a row of a table, or an item of a list.
+        let is_public = frame.function.as_deref().is_some_and(|name| name.starts_with("MPI_"));
+        if is_public && !known.is_some_and(|id| self.traces[id].is_loose) {
+            return None;
+        }
         let id = known.or_else(|| self.start(line))?;
         (self.traces[id].is_loose, self.traces[id].last_line) = (true, line.number);
         self.push(id, frame, line.quote(source));

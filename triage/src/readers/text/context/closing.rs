@@ -19,7 +19,7 @@ const TOTALS: &[&str] = &[
 const ENDS: &[&str] = &[
     "finished at", "ended at", "completed at", "completed in ", "finished in ", "completed successfully",
     "finished successfully", "considered passed", "test passed", "tests passed", "all done", "normal termination",
-    "end of program", "end of run", "end of simulation", "run complete",
+    "end of program", "end of run", "end of simulation", "run complete", "ending timing run",
 ];
 
 #[derive(Default)]

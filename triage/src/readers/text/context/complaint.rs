@@ -10,6 +10,10 @@ const LAST_WORDS: &[&str] = &[
     "severe error", "run terminated", "program stops", "stopping program", "execution stopped", "program stopped",
 ];
 
+fn gives_up(lower: &str) -> bool {
+    has_any(lower, LAST_WORDS) && !has_any(lower, &[" normal", "success", "convergence reached", "converged"])
+}
+
 /// Whether it is a program's own error, and gives a reason. Wrappers say only that something failed.
 pub fn is_own_reason(lower: &str) -> bool {
     #[rustfmt::skip]
@@ -23,16 +27,17 @@ pub fn is_own_reason(lower: &str) -> bool {
         "status", "code", "stop", "with", "from", "bad", "job", "was", "operation", "canceled", "cancelled", "see",
         "for", "details", "occurred", "has", "process", "and", "please", "test", "tests", "check", "log", "while", "ctest",
     ];
+    let own_terms = ["stop signal", "mpi rank", "mpi process", "mpi task"];
     let opening = lower.trim_start_matches(|c: char| !c.is_alphabetic());
     let is_loud = starts_with_any(opening, &["error", "fatal", "abort"]) && !opening.starts_with("errors")
         || has_any(lower, &["[error]", "*error*", " error ***"])
-        || has_any(lower, LAST_WORDS);
+        || gives_up(lower);
     let words = lower
         .split([' ', ':', ',', '.', '(', ')'])
         .filter(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));
     is_loud
-        && !has_any(&lower.replace("stop signal", ""), STACK)
-        && (has_any(lower, LAST_WORDS) || words.filter(|word| !EMPTY.contains(word)).count() >= 2)
+        && !has_any(&own_terms.iter().fold(lower.to_owned(), |rest, term| rest.replace(term, "")), STACK)
+        && (gives_up(lower) || words.filter(|word| !EMPTY.contains(word)).count() >= 2)
 }
 
 pub fn is_complaint(lower: &str) -> bool {
@@ -56,15 +61,18 @@ pub fn is_complaint(lower: &str) -> bool {
         "error:", "fatal", " failed", "exception", "aborting", ": cannot ", ": unable to ", " error ", ": could not ", ": can't ",
         ": permission denied", " no such file", " caught sig", "not enough ", "insufficient ", " error, ", " error. ", " failure:",
         " exceeded ", "terminated unexpectedly", "terminated abnormally", " giving up", ":timeout ", ": timeout ", " was unable to ", ": invalid ", " is not supported",
-        " nccl warn ", ": can not ", ": cant ", " cant alloc", ", ret=-", " exceeds limit", "does not match", "*error*", "[error]", "fail at line",
+        " nccl warn ", ": can not ", ": cant ", " cant alloc", ", ret=-", " exceeds limit", "does not match", "*error*", "[error]", "fail at line", "() could not ", "[critical]",
     ];
     let is_stop = lower
         .strip_prefix("stop ")
         .is_some_and(|code| code.trim().parse::<i32>().is_ok_and(|code| code != 0))
         || starts_with_any(lower, &["stop: ", "stop abnormal", "stop error"])
-        || has_any(lower, LAST_WORDS);
+        || gives_up(lower);
     let is_bad_exit = exit_status(lower).is_some_and(|status| status != 0);
+    let is_absent = (lower.starts_with("no ") || lower.contains(": no "))
+        && has_any(lower, &["devices found", "device found", "devices available"]);
     (is_stop
+        || is_absent
         || is_bad_exit
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)
         || has_any(lower, &within)

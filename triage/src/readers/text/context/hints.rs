@@ -66,10 +66,6 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
             may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,
         ),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
-        (
-            Remark::NamesMemory,
-            lower.contains("gb") && has_any(lower, &[" gb laptop", " gb ram", " gb of ram"]),
-        ),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),
     ];

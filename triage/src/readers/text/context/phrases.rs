@@ -45,8 +45,7 @@ pub const NOT_HANGS: &[&str] = &[
 #[rustfmt::skip]
 pub const THRASHES: &[&str] = &[
     " mouse freez", " desktop freez", " machine freez", " computer freez", " laptop freez", " system freez",
-    " screen freez", " becomes unresponsive", " become unresponsive", " gets very slow", " very slow for",
-    " starts swapping", " starts to swap", " start swapping", " start to swap",
+    " screen freez", " starts swapping", " starts to swap", " start swapping", " start to swap",
 ];
 #[rustfmt::skip]
 pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " checkpoint ", " test programs "];
@@ -54,8 +53,15 @@ pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " 
 pub const RIGHT: &[&str] = &[
     " match ", " matches ", " identical", " is correct", " are correct", " look right", " looks right",
     " look correct", " looks correct", " look fine", " looks fine", " are fine", " is fine", " are right ",
-    " is right ", " is the same", " are the same", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
+    " is right ", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
 ];
+pub const OVERDUE: &[&str] =
+    &[" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
+pub const IN_START_UP: &[&str] = &[" in mpi init ", " inside mpi init ", " during mpi init "];
+pub const WARNINGS: &[&str] =
+    &[" this warning", " these warnings", " following warning", " should i worry", " should i be concerned"];
+pub const MINIMAL: &[&str] =
+    &[" minimal ", " reproducer", " trivial ", " hello world", " tiny program", " line program"];
 /// What stalls beside these is the iteration.
 pub const SOLVERS_TERMS: &[&str] = &[" convergence ", " line search ", " residual "];
 #[rustfmt::skip]

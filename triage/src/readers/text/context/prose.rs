@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, NOT_FAILS, NOT_HANGS, RERUNS, RESULTS, RIGHT, SOLVED,
-    SOLVERS_TERMS, THRASHES, WORKS, is_denied, spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, IN_START_UP, MINIMAL, NOT_FAILS, NOT_HANGS, OVERDUE,
+    RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, THRASHES, WARNINGS, WORKS, is_denied, spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -77,8 +77,6 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     };
     let works_as_it_is = !is_doubt && clauses().any(went_on);
     let has_results = is_told && clauses().flat_map(|part| part.split(" and the ")).any(approves_results);
-    let is_overdue =
-        [" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
     facts.extend(Fact::remarks([
         (
             Remark::Fails,
@@ -91,22 +89,11 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (Remark::Hangs, hangs),
         (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
-        (
-            Remark::IsMinimal,
-            fails
-                && has_any(
-                    &text,
-                    &[" minimal ", " trivial ", " hello world", " tiny program", " line program"],
-                )
-                || text.contains(" reproducer"),
-        ),
+        (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
         (Remark::MemoryIsTight, thrashes),
-        (Remark::IsOverdue, has_any(&text, &is_overdue)),
-        (
-            Remark::FailsInStartUp,
-            fails && has_any(&text, &[" in mpi init ", " inside mpi init ", " during mpi init "]),
-        ),
-        (Remark::OnlyWarns, has_any(&text, &[" this warning", " these warnings", " following warning"])),
+        (Remark::IsOverdue, has_any(&text, OVERDUE)),
+        (Remark::FailsInStartUp, fails && has_any(&text, IN_START_UP)),
+        (Remark::OnlyWarns, has_any(&text, WARNINGS)),
         (Remark::HasResults, has_results),
         (Remark::Works, works_as_it_is),
         (Remark::WentOn, works_as_it_is && has_any(&text, CONCESSIONS)),

@@ -34,20 +34,21 @@ fn declares_matrix(lower: &str) -> bool {
         && declared().any(|rest| rest.split([' ', ',', ';']).next().is_some_and(|name| name.contains("][")))
 }
 
-/// A remainder, or a division by what is named like a count.
+/// A remainder, or a share of the ranks.
 fn divides_integers(lower: &str) -> bool {
-    const COUNTS: [&str; 3] = ["size", "n", "world_size"];
-    let is_statement = has_any(lower, &[" = ", " == ", "if(", "if ("]) && lower.matches('/').count() <= 1;
-    let by_count = |(at, _): (usize, &str)| {
-        let divisor = lower[at + 1..].trim_start_matches([' ', '(']).split([' ', ')', ';']).next();
-        let field = divisor.and_then(|divisor| divisor.rsplit(['>', '.']).next());
-        field.is_some_and(|name| {
-            starts_with_any(name, &COUNTS) && !starts_with_any(name, &["norm", "nu_", "null"])
-        })
+    const COUNTS: [&str; 7] = ["size", "nproc", "nrank", "ntask", "num", "nchunk", "world_size"];
+    let divisor_of = |sign: char| {
+        let (dividend, divisor) = lower.split_once(sign)?;
+        let is_value = dividend.trim_end().ends_with(|c: char| c.is_ascii_alphabetic() || c == ')');
+        is_value.then(|| divisor.trim_start_matches([' ', '(']).split([' ', ')', ';']).next())?
     };
-    is_statement
-        && (has_any(lower, &[" % ", "mod("]) && lower.contains([';', '('])
-            || lower.match_indices('/').any(by_count))
+    let is_count = |divisor: &str| {
+        divisor.rsplit(['>', '.']).next().is_some_and(|field| starts_with_any(field, &COUNTS))
+    };
+    has_any(lower, &[" = ", " == ", "if(", "if ("])
+        && (lower.contains("mod(")
+            || lower.contains(" % ") && divisor_of('%').is_some()
+            || divisor_of('/').is_some_and(is_count))
 }
 
 /// The arguments lie on the stack. A short address is that of a null reference.

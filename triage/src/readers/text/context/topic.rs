@@ -47,7 +47,7 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (OutOfMemory, &["memory"], &["not enough", "insufficient", " mb of", " gb of", " bytes of", "exhausted", "exceed", "run out"]),
     (OutOfMemory, &["not enough", "insufficient"], &["heap", "workspace", "work space", "core "]),
     (AbiMismatch, &["version", " abi "], &["mismatch", "incompatible", "does not match", "differ", "built against", "compiled against"]),
-    (MissingLibrary, &[".so", ".dylib", ".dll", "shared librar", "dlopen"], &["load", "not found", " find", "no such"]),
+    (MissingLibrary, &[".so", ".dylib", ".dll", "shared librar", "library path", "dlopen"], &["load", "open plugin", "not found", " find", "no such"]),
     (LauncherMismatch, &[" pmi", "_pmi", "process manager"], &["init", "connect", "version", "support"]),
     (FabricLinkError, &["retries", "retry count", "retransmi", "resend"], &["message", "packet", " qp", "transport", "transaction"]),
     (FabricLinkError, &["work completion", " cq ", " cqe", "cq_readerr", "ibv_wc", "cqgetevent"], &["status", "with error", "errno", "error event", "failed"]),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::readers::text::line::Line;
-use crate::readers::text::words::{after, has_any, number};
+use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
 const LIMIT: usize = 4096;
 
@@ -70,13 +70,15 @@ fn of_rank_zero(lower: &str) -> Option<Greeting> {
 fn wants_company(lower: &str, launched: u32) -> Option<Greeting> {
     let count = |marker| {
         let rest = after(lower, marker)?;
-        if rest.starts_with("two") { Some(2) } else { Some(number::<u32>(rest)?.0) }
+        let (count, rest) = rest.strip_prefix("two").map(|rest| (2, rest)).or_else(|| number::<u32>(rest))?;
+        starts_with_any(rest.trim_start().trim_start_matches("mpi "), &["process", "ranks", "tasks"])
+            .then_some(count)
     };
     let is_met = count("at least ").is_some_and(|least| least <= launched)
-        || ["exactly ", "must be ", "requires "].into_iter().find_map(count) == Some(launched)
-        || has_any(lower, &["more than one", "only one mpi", " 2 or more", "two or more"]);
-    (is_met && has_any(lower, &["process", "rank", "task", "world size"]) && !lower.contains("per node"))
-        .then_some(Greeting::Size)
+        || count("exactly ") == Some(launched)
+        || lower.contains("only one mpi process");
+    let is_demand = has_any(lower, &["need", "requir", "must "]) && !has_any(lower, &[" per ", "each "]);
+    (is_met && is_demand).then_some(Greeting::Size)
 }
 
 fn of_one(lower: &str) -> Option<Greeting> {
