@@ -3,11 +3,11 @@
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{Ending, FaultKind, Signal};
 
-use super::{APPLICATION, Case, Crash, Reasoning, locate_caller, memory_fault};
+use super::{APPLICATION, Case, Crash, Place, Reasoning, locate_caller, memory_fault};
 use crate::cause::Cause;
-use crate::evidence::{Origin, Quote, Remark, Setup};
+use crate::evidence::{Message, Origin, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
-use crate::rules::Role;
+use crate::rules::{Role, Strength};
 
 pub struct ApplicationAbort;
 
@@ -65,9 +65,19 @@ impl Reasoning for ApplicationAbort {
         Some(finding.clone().citing(complaint_before(case, stop)?))
     }
 
-    /// The error that it stopped over sounds like one of the machine's, or comes with only one MPI, or only across nodes.
+    /// The error that it stopped over sounds like one of the machine's, follows a warning that messages went
+    /// astray, or comes with only one MPI, or only across nodes.
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
-        finding.evidence.first().is_some_and(|stop| case.topics_before(case.place(stop)).next().is_some())
+        let spoils_messages = |warning: &Message| {
+            matches!(warning.cause, Some(Cause::CmaDenied | Cause::NetworkUnreachable))
+                && warning.strength > Strength::Weak
+                && case.output_after(warning, Place::OUTSIDE) < 20
+        };
+        case.messages(Role::Warning).any(spoils_messages)
+            || finding
+                .evidence
+                .first()
+                .is_some_and(|stop| case.topics_before(case.place(stop)).next().is_some())
             || case.has_remark(&[Remark::DependsOnLibrary, Remark::DependsOnCompiler, Remark::DependsOnNodes])
     }
 

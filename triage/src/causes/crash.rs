@@ -124,13 +124,14 @@ impl<'a> Crash<'a> {
 
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
-        // Open MPI 1 replaces the C library's.
+        // Open MPI 1 replaces the C library's allocator. Before `main`, the program cannot have damaged the heap.
         let is_replaced = self
             .frame()
             .and_then(|frame| frame.function.as_deref())
             .is_some_and(|name| name.contains("ptmalloc2"));
+        let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
         functions.any(calls::is_allocator)
-            || is_replaced && self.passes_through(&["main", "MAIN"])
+            || is_replaced && self.record.stack.iter().any(is_main)
             || self.is_aborted_by_c_library()
     }
 

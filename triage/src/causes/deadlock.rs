@@ -65,7 +65,7 @@ impl Reasoning for Deadlock {
         if finding.cause != Cause::TimeLimit {
             return None;
         }
-        let is_told = case.remark(Remark::Hangs).is_some();
+        let is_told = case.remark(Remark::IsStuck).is_some();
         let Some(mut hang) = self.job(case).filter(|hang| hang.confidence > Confidence::Low || is_told)
         else {
             let summary = "the time limit ended a job that should have been done long before";

@@ -28,6 +28,7 @@ impl Reasoning for LibraryBug {
         let (what, confidence) = if crash.is_bad_access() {
             // The other reason is damage that the program did before, or at start-up a mixed installation.
             let confidence = match () {
+                () if crash.owner() == Some(Owner::Gpu) => Confidence::Low,
                 () if is_starting => crash.confidence(),
                 () if crash.record.stack.iter().any(is_benchmarks) => Confidence::High,
                 () => Confidence::Medium,

@@ -118,6 +118,13 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
         let why = "small cases run, and the program keeps arrays on the stack, so that may have overflowed";
         return Some(found(Confidence::Low, why)?.citing(arrays));
     }
+    if let Some(threads) =
+        case.remark(Remark::DependsOnThreads).filter(|_| is_in_thread && crash.is_in_fortran())
+    {
+        return Some(
+            found(Confidence::Low, "an OpenMP thread's small stack may have overflowed")?.citing(threads),
+        );
+    }
     // Intel Fortran puts arrays and temporaries of any size on the stack.
     let is_intel_fortran =
         case.evidence.messages.iter().any(|message| message.quotes[0].text.contains("forrtl: severe (174)"));

@@ -88,7 +88,10 @@ pub enum Remark {
     Fails,
     /// It fails by crashing, so a stack that comes with the report is no waiting one.
     Crashes,
+    /// It hangs, or does not get to its end.
     Hangs,
+    /// It hangs, in words that do not fit a job which only ran out of time.
+    IsStuck,
     /// Something works, which may or may not be the job in question.
     Works,
     /// The job ran in spite of what it printed.

@@ -76,6 +76,8 @@ fn a_part_of_mpi_that_makes_the_difference() {
 fn time_that_should_have_been_enough() {
     check(&[
         (&["This run normally takes a minute.", LIMIT], Deadlock, Low),
+        (&["My run never finishes.", LIMIT], TimeLimit, High),
+        (&["My run is stuck and never finishes.", LIMIT], Deadlock, Medium),
         (&["My run never printed its result.", LIMIT], TimeLimit, High),
         (&["Monitoring the tide. Press Ctrl+C to stop.", LIMIT], TimeLimit, High),
         (

@@ -39,6 +39,8 @@ fn the_reporter_vouches_for_the_run() {
         (&["The output matches on one node.", RETRIES], FabricLinkError, High),
         (&["The output matches the serial run.", SEGV], Unknown, Low),
         (&["Every run prints this warning.", "relay: could not pin the helper thread"], NoFailure, Low),
+        (&["Did the calculation fail?", DONE], NoFailure, High),
+        (&["Why did the calculation fail?", DONE], Unknown, Low),
         (&["Jobs on one node print this and carry on running.", MEMLOCK], NoFailure, High),
         (&[MEMLOCK, "$ echo $?", "0"], NoFailure, High),
         (
@@ -166,5 +168,14 @@ fn words_of_success_do_not_outweigh_a_fatal_error() {
         (&["Error: could not open mesh.dat", "Closing files", "Exit code: 0"], ApplicationAbort, Low),
         (&[DONE, "second stage on two nodes", RETRIES], FabricLinkError, High),
         (&["Optimisation halted: convergence reached", DONE], NoFailure, High),
+    ]);
+}
+
+#[test]
+fn a_failed_unlink_is_no_shortage() {
+    let help = "A system call failed during shared memory initialization that should\nnot have.";
+    check(&[
+        (&[help, "  System call: unlink(2) /tmp/vader_segment.n1.1"], NoFailure, Low),
+        (&[help, "  System call: open(2) /tmp/vader_segment.n1.1", ABORT], ShmExhausted, Medium),
     ]);
 }

@@ -71,7 +71,7 @@ fn the_innermost_frame_names_the_mistake() {
             AbiMismatch,
             Medium,
         ),
-        (&[SEGV, &top("?? () from /lib/libcuda.so.1"), from_mpi], LibraryBug, Medium),
+        (&[SEGV, &top("?? () from /lib/libcuda.so.1"), from_mpi], LibraryBug, Low),
         (
             &[
                 "Program received signal SIGABRT, Aborted.",

@@ -78,7 +78,10 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     let parts =
         lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
     let is_good = |clause: &String| {
-        works(clause) || has_any(clause, CURES) && !is_denied(clause) || has_any(clause, ABSENT)
+        works(clause)
+            || clause.ends_with("s work ")
+            || has_any(clause, CURES) && !is_denied(clause)
+            || has_any(clause, ABSENT)
     };
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
     let has_outcome = has_outcome || !good.is_empty();

@@ -7,7 +7,7 @@ use crate::readers::text::words::{after, has_any, number, starts_with_any};
 const LAST_WORDS: &[&str] = &[
     "cannot continue", "can not continue", "can't continue", "unable to continue", "abnormal termination",
     "e r r o r", "exiting prematurely", " halted", " blew up", " blown up", "- terminating", "terminating error",
-    "severe error", "run terminated", "program stops", "stopping program", "execution stopped", "program stopped",
+    "severe error", "run terminated", "program stops", "stopping program", "execution stopped",
 ];
 
 fn gives_up(lower: &str) -> bool {

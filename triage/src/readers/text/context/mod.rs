@@ -15,7 +15,7 @@ mod usage;
 mod versions;
 mod world;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use fabtrace_record::Signal;
 
@@ -46,6 +46,8 @@ pub struct Context {
     pub episode: usize,
     pub is_cut: bool,
     known: HashSet<Fact>,
+    /// Where the latest repeats of some facts stand among the clues.
+    latest: HashMap<Fact, usize>,
     /// Where this episode's output and its last complaint stand among the clues.
     output: Option<usize>,
     complaint: Option<usize>,
@@ -155,8 +157,6 @@ impl Context {
                 | Fact::Launch { .. }
                 | Fact::Run
                 | Fact::Closing
-                | Fact::Topic(_)
-                | Fact::OwnReason
         );
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);
@@ -176,6 +176,17 @@ impl Context {
         self.known.insert(fact);
     }
 
+    /// Keeps the first and the latest line with this fact, since a log may have thousands.
+    fn add_latest(&mut self, fact: Fact, source: &str, line: &Line) {
+        if !self.known.contains(&fact) {
+            self.add(fact, source, line);
+        } else if let Some(&at) = self.latest.get(&fact) {
+            self.clues[at].quote = line.quote(source);
+        } else if let Some(at) = self.push(fact.clone(), source, line) {
+            self.latest.insert(fact, at);
+        }
+    }
+
     fn push(&mut self, fact: Fact, source: &str, line: &Line) -> Option<usize> {
         self.is_cut |= self.clues.len() == LIMIT;
         (!self.is_cut).then(|| {
@@ -193,7 +204,7 @@ impl Context {
     /// Takes a line that reports an error, and notes the cause whose words it uses.
     pub fn note_topic(&mut self, source: &str, line: &Line) {
         if let Some(cause) = topic::of(&line.lower) {
-            self.add(Fact::Topic(cause), source, line);
+            self.add_latest(Fact::Topic(cause), source, line);
         }
     }
 
@@ -209,7 +220,7 @@ impl Context {
         }
         self.note_topic(source, line);
         if complaint::is_own_reason(&line.lower) {
-            self.add(Fact::OwnReason, source, line);
+            self.add_latest(Fact::OwnReason, source, line);
         }
         self.complaints += 1;
         match self.complaint.filter(|_| self.complaints > COMPLAINT_LIMIT || self.clues.len() > LIMIT / 4) {

@@ -8,7 +8,8 @@ pub const FAILS: &[&str] = &[
     " not work", "n't work", " not run ", "n't run ", " not start", "n't start", " breaks ", " cannot ",
     " can't ", " no longer ", " unable to ", " terminates ", " exits ", " ends at once", " ends with ",
     " ends like ", " goes wrong", " wrong result", " wrong answer", " wrong value", " incorrect result",
-    " blows up", " dumps core", " refuses ", " no result", " without a result", " wrong data", " corrupt",
+    " blows up", " dumps core", " refuses ", " no result", " without a result", " wrong data",
+    " job disappears", " disappears from the queue", " just ends", " ends abruptly",
 ];
 #[rustfmt::skip]
 pub const HANGS: &[&str] = &[
@@ -35,6 +36,19 @@ pub const NOT_FAILS: &[&str] = &[
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ",
 ];
+/// Those of the above that also fit a job which only ran out of time.
+pub const NEVER_ENDS: &[&str] = &[
+    " not finish ",
+    " never finish",
+    " never complete",
+    " never reach",
+    " never end",
+    " output stops",
+    " file stops",
+    " log stops",
+];
+/// A sentence that starts so asks, and does not tell.
+pub const QUESTIONS: &[&str] = &[" did ", " does ", " is ", " are ", " has ", " was "];
 /// Denials, and the terms of meshes and chemistry.
 #[rustfmt::skip]
 pub const NOT_HANGS: &[&str] = &[
@@ -100,7 +114,6 @@ pub const CONCESSIONS: &[&str] = &[
 #[rustfmt::skip]
 pub const DOUBTS: &[&str] = &[
     " may ", " might ", " could ", " should ", " would ", " will ", " if ", " avoid ", " prevent ",
-    " is this a crash", " is this a failure", " is this an error", " is the test fail", " did it fail", " did it crash",
 ];
 
 /// The words, each between spaces, as the phrases expect them.

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, IN_START_UP, MINIMAL, NOT_FAILS, NOT_HANGS, OVERDUE,
-    RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, THRASHES, WARNINGS, WORKS, is_denied, spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS,
+    OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, THRASHES, WARNINGS, WORKS, is_denied,
+    spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -53,6 +54,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     // A guess in one sentence takes nothing from a fact in the next, nor does a condition that follows the fact.
     let is_stated = |phrases: &[&str]| {
         let sentences = line.lower.split(". ").flat_map(|part| part.split("; "));
+        let sentences =
+            sentences.filter(|part| !(part.ends_with('?') && starts_with_any(&spaced(part), QUESTIONS)));
         let mut statements =
             sentences.map(|part| without_denials(spaced(part.split(" if ").next().unwrap_or(part))));
         has_any(&text, phrases) && statements.any(|part| has_any(&part, phrases) && !has_any(&part, DOUBTS))
@@ -87,6 +90,10 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
             is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
         ),
         (Remark::Hangs, hangs),
+        (
+            Remark::IsStuck,
+            hangs && HANGS.iter().any(|words| text.contains(words) && !NEVER_ENDS.contains(words)),
+        ),
         (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
