@@ -130,7 +130,9 @@ pub fn of_job(case: &Case) -> impl Iterator<Item = Finding> {
 
 /// Reads a finding again in the light of the job's context.
 pub fn reconsider(finding: Finding, case: &Case) -> Finding {
-    let revised = ALL.iter().find_map(|(_, cause)| cause.revise(&finding, case));
+    // Another cause's claim goes before what a cause adds to its own finding.
+    let revisions = ALL.iter().filter_map(|(_, cause)| cause.revise(&finding, case));
+    let revised = revisions.min_by_key(|revised| revised.cause == finding.cause);
     let mut finding = revised.unwrap_or(finding);
     let support = |cause| reasoning(cause).find_map(|reasoning| reasoning.support(case));
     if let Some(quote) = support(finding.cause) {

@@ -12,16 +12,19 @@ pub struct MpiUsageError;
 
 impl Reasoning for MpiUsageError {
     /// A Fortran binding only converts handles and stores `ierror`. It never touches a buffer.
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
-        let function = crash.frame()?.function.as_deref()?;
-        let is_binding =
-            calls::is_fortran_binding(function) && crash.helpers().iter().all(|frame| frame.module.is_none());
-        let call = calls::public(function).filter(|_| is_binding && crash.is_bad_access())?;
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+        let function = crash.frame().and_then(|frame| frame.function.as_deref());
+        let is_binding = function.is_some_and(calls::is_fortran_binding)
+            && crash.helpers().iter().all(|frame| frame.module.is_none());
+        let quoted = case.remark(Remark::LacksErrorArgument);
+        let confidence = if is_binding { Confidence::Medium } else { quoted.map(|_| Confidence::Low)? };
+        let call = crash.call().unwrap_or_else(|| "MPI".to_owned());
         let summary = format!(
-            "the Fortran call of {call} lacks an argument or has a wrong one, most often the final ierror"
+            "a Fortran call of {call} lacks an argument or has a wrong one, most often the final ierror"
         );
-        let finding = crash.callers_finding(Cause::MpiUsageError, Confidence::Medium, summary);
-        Some(Finding { suspects: vec![Cause::MemoryFault], ..finding })
+        let finding = crash.callers_finding(Cause::MpiUsageError, confidence, summary);
+        let evidence = quoted.into_iter().cloned().collect();
+        crash.is_bad_access().then(|| Finding { suspects: vec![Cause::MemoryFault], evidence, ..finding })
     }
 
     fn job(&self, case: &Case) -> Option<Finding> {

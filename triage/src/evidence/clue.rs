@@ -108,6 +108,8 @@ pub enum Remark {
     PassesChecks,
     /// A function keeps large arrays on its stack.
     HasLocalArrays,
+    /// A quoted Fortran call of MPI ends on its communicator, where `ierror` belongs.
+    LacksErrorArgument,
     /// A debugger cannot read the arguments of the function that faulted.
     HasUnreadableFrame,
     /// The program keeps its own data in shared memory.

@@ -98,6 +98,8 @@ fn settings_that_explain_a_crash() {
     );
     let lifted = "$ ulimit -l unlimited";
     check(&[
+        (&["call MPI_BCAST(n, 1, MPI_INTEGER, 0, MPI_COMM_WORLD)", SEGV], MpiUsageError, Low),
+        (&["call MPI_BCAST(n, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, ierr)", SEGV], Unknown, Low),
         (&[wide, SEGV], AbiMismatch, Low),
         (&[wide, "FFLAGS = -O2 -i8", SEGV], Unknown, Low),
         (&["export MPICH_GPU_SUPPORT_ENABLED=0", "Running on four GPUs", SEGV], GpuBufferUnsupported, Medium),

@@ -353,6 +353,7 @@ fn two_mpis_show_in_who_speaks_and_in_what_the_linker_said() {
     let invalid = "Fatal error in PMPI_Send: Invalid rank, error stack:";
     check(&[
         (&[ABORT, open_mpi], LauncherMismatch, Medium),
+        (&["ERROR: the lattice is singular", ABORT, open_mpi], LauncherMismatch, Medium),
         (&[ABORT, hydra], ApplicationAbort, High),
         (&[failed, hydra], LauncherMismatch, Medium),
         (&[failed, open_mpi], Unknown, Low),

@@ -29,9 +29,11 @@ pub fn is_own_reason(lower: &str) -> bool {
     ];
     let own_terms = ["stop signal", "mpi rank", "mpi process", "mpi task"];
     let opening = lower.trim_start_matches(|c: char| !c.is_alphabetic());
-    let is_loud = starts_with_any(opening, &["error", "fatal", "abort"]) && !opening.starts_with("errors")
-        || has_any(lower, &["[error]", "*error*", " error ***"])
-        || gives_up(lower);
+    let is_loud =
+        starts_with_any(opening, &["error", "fatal", "abort", "cannot ", "could not ", "unable to "])
+            && !opening.starts_with("errors")
+            || has_any(lower, &["[error]", "*error*", " error ***"])
+            || gives_up(lower);
     let words = lower
         .split([' ', ':', ',', '.', '(', ')'])
         .filter(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));

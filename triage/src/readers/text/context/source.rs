@@ -19,6 +19,10 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
             Remark::HasLocalArrays,
             has_any(lower, &["automatic array", "local array"]) || declares_matrix(lower),
         ),
+        (
+            Remark::LacksErrorArgument,
+            after(lower, "call mpi_").is_some_and(|call| call.contains("mpi_comm_world)")),
+        ),
         (Remark::HasUnreadableFrame, is_unreadable_frame(lower)),
         (Remark::SharesMemory, has_any(lower, &["allocate_shared", "shared window", "shared-memory window"])),
         (Remark::DividesIntegers, divides_integers(lower)),

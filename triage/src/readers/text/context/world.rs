@@ -13,6 +13,8 @@ enum Greeting {
     RankAndSize,
     /// `running on 1 processors` and its like.
     Size,
+    /// Rank 0 of the world calls `MPI_Abort`, which a process does only once.
+    Abort,
     /// `Hello from rank 0`, and a bare `0 1`.
     Rank,
 }
@@ -31,6 +33,8 @@ impl Greetings {
     pub fn shows_lone_ranks(&mut self, line: &Line) -> bool {
         /// A serial program may give its size again for each stage, but not so soon.
         const NEAR: u64 = 8;
+        /// Open MPI's help text, and the program's words before it. A second run would add its launcher's.
+        const ONE_ABORT: u64 = 12;
         let several = self.asked.filter(|ranks| *ranks > 1);
         // MPICH has no line to a launcher. A long code is that of a failed MPI_Init, which may not have opened it yet.
         let code = after(&line.lower, "write_line error; fd=-1 buf=:cmd=abort exitcode=");
@@ -39,7 +43,8 @@ impl Greetings {
         }
         let greeting =
             of_one(&line.lower).or_else(|| of_rank_zero(&line.lower).filter(|_| several.is_some()));
-        let greeting = greeting.or_else(|| wants_company(&line.lower, several?));
+        let greeting =
+            greeting.or_else(|| wants_company(&line.lower, several?).or_else(|| of_abort(&line.lower)));
         let Some(greeting) = greeting.filter(|_| self.seen.len() < LIMIT) else { return false };
         let key = line.lower.replace(|c: char| !c.is_alphabetic(), "");
         let last = self.seen.get(&key).copied();
@@ -48,13 +53,14 @@ impl Greetings {
         last.is_some_and(|(last, _)| match greeting {
             Greeting::RankAndSize => true,
             Greeting::Size => several.is_some() || line.number - last <= NEAR,
+            Greeting::Abort => line.number - last <= ONE_ABORT,
             Greeting::Rank => Some(in_a_row) == several,
         })
     }
 }
 
 fn of_rank_zero(lower: &str) -> Option<Greeting> {
-    let is_greeting = has_any(lower, &["hello", "i am ", "i'm ", "my rank", "mpi_abort"])
+    let is_greeting = has_any(lower, &["hello", "i am ", "i'm ", "my rank"])
         && !lower.contains("thread")
         && [" rank 0", " process 0", " rank is 0", " rank: 0", " rank = 0"]
             .iter()
@@ -64,6 +70,13 @@ fn of_rank_zero(lower: &str) -> Option<Greeting> {
         .split_once(' ')
         .is_some_and(|(host, rank)| rank == "0" && host.contains(|c: char| c.is_ascii_digit()));
     (is_greeting || is_pair || lower == "0 1").then_some(Greeting::Rank)
+}
+
+/// Older MPICHs print one abort twice, but without this opening.
+fn of_abort(lower: &str) -> Option<Greeting> {
+    let is_mpichs = lower.starts_with("abort(") && lower.contains("(rank 0 in comm 0): application called");
+    (is_mpichs || lower.contains("was invoked on rank 0 in communicator mpi_comm_world"))
+        .then_some(Greeting::Abort)
 }
 
 /// The program asks for no more ranks than were launched.
