@@ -4,7 +4,7 @@ use fabtrace_record::owner::Owner;
 use fabtrace_record::{Frame, file_name};
 
 use super::advice::on_program;
-use super::{Case, Crash, Reasoning, starts_mpi};
+use super::{Case, Crash, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -186,9 +186,5 @@ fn stale_plug_in(finding: &Finding, case: &Case) -> Option<Finding> {
         .chain(case.messages(Role::Cause))
         .find(is_stale)
         .filter(|_| may_follow)?;
-    let revised = finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, &stale.summary);
-    Some(
-        Finding { culprit: stale.culprit.clone(), remedies: stale.remedies.clone(), ..revised }
-            .citing(&stale.quotes[0]),
-    )
+    put_down_to(stale, finding)
 }

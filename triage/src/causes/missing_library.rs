@@ -1,7 +1,7 @@
 //! The loader or a plug-in loader can't find a library.
 
 use super::advice::on_program;
-use super::{Case, Reasoning, starts_mpi};
+use super::{Case, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
 use crate::evidence::{Fact, Launcher, Message, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -29,9 +29,7 @@ impl Reasoning for MissingLibrary {
                 && !warning.quotes[0].text.contains("ignored")
                 && case.output_after(warning, case.place(&failed.quotes[0])) < 3
         };
-        let warning = case.messages(Role::Warning).find(is_reason)?;
-        let revised = finding.clone().recast(Cause::MissingLibrary, Confidence::Medium, &warning.summary);
-        Some(Finding { culprit: warning.culprit.clone(), ..revised }.citing(&warning.quotes[0]))
+        put_down_to(case.messages(Role::Warning).find(is_reason)?, finding)
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -43,7 +43,7 @@ pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, describe, locate_caller};
 pub use self::rescue::RESCUE_VARIABLE;
 use crate::cause::Cause;
-use crate::evidence::{Quote, Setup, Witness};
+use crate::evidence::{Message, Quote, Setup, Witness};
 use crate::finding::{Confidence, Finding, Remedy};
 
 /// How one cause is recognised, beyond the known messages that name it, and what cures it.
@@ -163,6 +163,13 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     }
     finding
+}
+
+/// The same failure, with the cause of a message that lies behind it.
+fn put_down_to(reason: &Message, finding: &Finding) -> Option<Finding> {
+    let revised = finding.clone().recast(reason.cause?, Confidence::Medium, &reason.summary);
+    let revised = Finding { culprit: reason.culprit.clone(), remedies: reason.remedies.clone(), ..revised };
+    Some(revised.citing(&reason.quotes[0]))
 }
 
 /// A release that the text names may be known to fail in just this way.

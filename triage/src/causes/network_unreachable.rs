@@ -1,13 +1,28 @@
 //! Peers can't connect: interface, firewall, name resolution.
 
 use super::advice::as_rank;
-use super::{Case, Reasoning};
-use crate::evidence::{Mpi, Quote, Remark, Setup};
+use super::{Case, Reasoning, put_down_to};
+use crate::cause::Cause;
+use crate::evidence::{Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Finding, Remedy};
+use crate::rules::Role;
 
 pub struct NetworkUnreachable;
 
 impl Reasoning for NetworkUnreachable {
+    /// TCP drops out without an interface, and then no transport is left.
+    fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        let failure =
+            case.place(finding.evidence.first().filter(|_| finding.cause == Cause::ProviderUnavailable)?);
+        let is_reason = |warning: &&Message| {
+            warning.cause == Some(Cause::NetworkUnreachable)
+                && failure.follows(case.place(&warning.quotes[0]), u64::MAX)
+                && case.output_after(warning, failure) == 0
+        };
+        let warning = case.messages(Role::Warning).find(is_reason)?;
+        put_down_to(warning, finding)
+    }
+
     fn support(&self, case: &Case) -> Option<Quote> {
         case.remark(Remark::DependsOnFirewall).or_else(|| case.remark(Remark::DependsOnNodes)).cloned()
     }

@@ -2,10 +2,11 @@
 
 use fabtrace_record::Signal;
 
-use super::{Case, Crash, Reasoning};
+use super::{Case, Crash, Reasoning, put_down_to};
 use crate::cause::Cause;
 use crate::evidence::{Quote, Remark, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct OutOfMemory;
 
@@ -35,6 +36,9 @@ impl Reasoning for OutOfMemory {
 
     /// Ranks that lose a peer for no reason given, under a limit on their address space.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        if finding.cause == Cause::ShmExhausted {
+            return refused_mapping(finding, case);
+        }
         let is_loss = matches!(finding.cause, Cause::Unknown | Cause::LibraryBug)
             && finding.confidence < Confidence::High;
         let quote = self.support(case).filter(|_| is_loss && finding.facts.signal != Some(Signal::SEGV))?;
@@ -69,4 +73,10 @@ impl Reasoning for OutOfMemory {
             ),
         ]
     }
+}
+
+/// Libraries blame shared memory when they cannot map it, but a full /dev/shm never makes `mmap` give ENOMEM.
+fn refused_mapping(finding: &Finding, case: &Case) -> Option<Finding> {
+    let refusal = case.messages(Role::Cause).find(|message| message.fact("call") == Some("mmap"))?;
+    put_down_to(refusal, finding)
 }
