@@ -10,6 +10,7 @@ mod messages;
 mod own;
 mod passages;
 mod prefix;
+mod survey;
 mod words;
 
 use std::io::{self, Read};

@@ -7,23 +7,19 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::ops::Range;
 
-use memchr::{memchr_iter, memchr2, memrchr2};
-use rayon::prelude::*;
+use memmap2::MmapMut;
 
+use super::survey::{LINE_REACH, Survey, line_end, line_start};
 use crate::rules::Prefilter;
 
 const KIB: usize = 1024;
 /// An input up to this size is read whole.
 const BLOCK: usize = 1024 * KIB;
-/// What one thread searches at a time.
-const SHARE: usize = 64 * KIB;
 const HEAD: usize = 64 * KIB;
 const TAIL: usize = 64 * KIB;
 const BEFORE: usize = KIB / 2;
 /// Enough for a help text or a backtrace.
 const AFTER: usize = 8 * KIB;
-/// How far to look for the end of a line.
-const LINE_REACH: usize = 2 * KIB;
 /// The most that one block hands on to the next.
 const CARRY: usize = TAIL + LINE_REACH;
 /// Of lines that differ only in their numbers, so many are read with their surroundings, and so many at all.
@@ -46,74 +42,61 @@ pub fn each<'a>(
     prefilter: impl FnOnce() -> &'a Prefilter,
     mut read: impl FnMut(u64, &[u8]),
 ) -> io::Result<Skipped> {
-    let mut buffer = Vec::new();
-    input.by_ref().take(BLOCK as u64 + 1).read_to_end(&mut buffer)?;
-    if buffer.len() <= BLOCK {
-        read(1, &buffer);
+    let mut start = Vec::new();
+    input.by_ref().take(BLOCK as u64 + 1).read_to_end(&mut start)?;
+    if start.len() <= BLOCK {
+        read(1, &start);
         return Ok(Skipped::default());
     }
-    // Fewer, larger blocks wake the threads less often.
-    let first = buffer.len();
-    buffer.resize(4 * BLOCK, 0);
-    let mut held = 0..first + fill(&mut input, &mut buffer[first..])?;
-    let mut next = vec![0; buffer.len()];
-    let mut picker =
-        Picker { prefilter: prefilter(), seen: HashMap::new(), spent: 0, skipped: Skipped::default() };
+    // Fewer, larger blocks wake the threads less often. A `Vec` this large starts 16 bytes into a page, and some of
+    // AMD's processors copy from the page cache to such a place at a quarter of the speed.
+    let (mut buffer, mut next) = (MmapMut::map_anon(4 * BLOCK)?, MmapMut::map_anon(4 * BLOCK)?);
+    let mut held = 0..fill(&mut start.as_slice().chain(&mut input), &mut buffer)?;
+    let (prefilter, mut picker) = (prefilter(), Picker::default());
     let mut line = 1;
     let mut wanted = Vec::new();
     add(&mut wanted, 0..line_end(&buffer, HEAD));
     loop {
         let (block, is_last) = (&buffer[held.clone()], held.end < buffer.len());
         let tail = line_start(block, block.len().saturating_sub(TAIL));
-        // The next block is read while this one is searched.
-        let fetched = rayon::in_place_scope(|scope| {
-            scope.spawn(|_| picker.pick(block, tail, &mut wanted));
-            if is_last { Ok(0) } else { fill(&mut input, &mut next[CARRY..]) }
-        })?;
+        let prefilter = Some(prefilter).filter(|_| picker.spent <= BUDGET);
+        let fetch = || if is_last { Ok(0) } else { fill(&mut input, &mut next[CARRY..]) };
+        let (survey, fetched) = Survey::of(block, tail, prefilter, fetch);
+        let fetched = fetched?;
+        picker.pick(block, &survey, &mut wanted);
         if is_last {
             add(&mut wanted, tail..block.len());
         }
-        let mut counted = 0;
+        let mut done = tail;
         for passage in wanted.drain(..) {
-            line += lines_in(&block[counted..passage.start]);
-            read(line, &block[passage.clone()]);
-            line += lines_in(&block[passage.clone()]);
-            counted = passage.end;
+            done = done.max(passage.end);
+            read(line + survey.lines_before(passage.start), &block[passage]);
         }
         if is_last {
             return Ok(picker.skipped);
         }
+        // The tail waits for the next block, since it may turn out to be the input's end.
+        line += survey.lines_before(done);
         if picker.spent > BUDGET {
             picker.skipped.from_line.get_or_insert(line);
         }
-        // The tail waits for the next block, since it may turn out to be the input's end.
-        let done = tail.max(counted);
-        line += lines_in(&block[counted..done]);
         held = CARRY - block[done..].len()..CARRY + fetched;
         next[held.start..CARRY].copy_from_slice(&block[done..]);
         std::mem::swap(&mut buffer, &mut next);
     }
 }
 
-struct Picker<'a> {
-    prefilter: &'a Prefilter,
+#[derive(Default)]
+struct Picker {
     seen: HashMap<u64, u32>,
     spent: usize,
     skipped: Skipped,
 }
 
-impl Picker<'_> {
-    /// Adds the passages around the known words in `block[..end]`.
-    fn pick(&mut self, block: &[u8], end: usize, wanted: &mut Vec<Range<usize>>) {
-        if self.spent > BUDGET {
-            return;
-        }
-        let bounds: Vec<_> = (0..end).step_by(SHARE).map(|at| line_start(block, at)).chain([end]).collect();
-        let shares: Vec<_> = bounds
-            .par_windows(2)
-            .map(|share| known_lines(self.prefilter, block, share[0]..share[1]))
-            .collect();
-        for (line, shape) in shares.into_iter().flatten() {
+impl Picker {
+    /// Adds the passages around the block's known words.
+    fn pick(&mut self, block: &[u8], survey: &Survey, wanted: &mut Vec<Range<usize>>) {
+        for (line, shape) in survey.known_lines().cloned() {
             let count = self.seen.entry(shape).or_default();
             *count = count.saturating_add(1);
             if *count <= REPEATS_IN_CONTEXT {
@@ -128,19 +111,6 @@ impl Picker<'_> {
     }
 }
 
-/// The lines within `share` that hold a known word, each with its shape.
-fn known_lines(prefilter: &Prefilter, block: &[u8], mut share: Range<usize>) -> Vec<(Range<usize>, u64)> {
-    let mut lines = Vec::new();
-    while let Some(found) =
-        block.get(share.clone()).and_then(|rest| prefilter.find(rest)).map(|at| share.start + at)
-    {
-        let line = line_start(block, found)..line_end(block, found);
-        share.start = line.end;
-        lines.push((line.clone(), shape(&block[line])));
-    }
-    lines
-}
-
 /// Returns how many bytes are newly wanted.
 fn add(wanted: &mut Vec<Range<usize>>, mut passage: Range<usize>) -> usize {
     let mut known = 0;
@@ -151,31 +121,6 @@ fn add(wanted: &mut Vec<Range<usize>>, mut passage: Range<usize>) -> usize {
     let added = passage.len() - known;
     wanted.push(passage);
     added
-}
-
-/// A hash that ignores numbers, but for a short one at the end, which may be an errno or a signal.
-fn shape(line: &[u8]) -> u64 {
-    const FNV_PRIME: u64 = 0x100_0000_01b3;
-    let step = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(FNV_PRIME);
-    let words =
-        line.iter().fold(0, |hash, byte| if byte.is_ascii_hexdigit() { hash } else { step(hash, byte) });
-    let last_word = line.trim_ascii_end().rsplit(|byte| *byte == b' ').next().unwrap_or_default();
-    if last_word.len() <= 3 { last_word.iter().fold(words, step) } else { words }
-}
-
-fn line_start(block: &[u8], at: usize) -> usize {
-    let from = at.saturating_sub(LINE_REACH);
-    memrchr2(b'\n', b'\r', &block[from..at]).map_or(from, |found| from + found + 1)
-}
-
-fn line_end(block: &[u8], at: usize) -> usize {
-    let (at, to) = (at.min(block.len()), block.len().min(at + LINE_REACH));
-    let end = memchr2(b'\n', b'\r', &block[at..to]).map_or(to, |found| at + found + 1);
-    end + usize::from(block[end.saturating_sub(1)..].starts_with(b"\r\n"))
-}
-
-fn lines_in(bytes: &[u8]) -> u64 {
-    memchr_iter(b'\n', bytes).count() as u64
 }
 
 /// Stops short only at the end of the input.
