@@ -93,6 +93,14 @@ impl<'a> Crash<'a> {
         file.is_some_and(|file| file.ends_with(".py") || file.starts_with("<frozen ") || file == "<string>")
     }
 
+    /// Whether it happened in a parallel region, whose threads have small stacks of their own.
+    pub fn is_in_openmp(&self) -> bool {
+        let mut modules = self.record.stack.iter().filter_map(|frame| frame.module.as_deref()).map(file_name);
+        self.passes_through(&["_omp_fn", "gomp_thread_start", "__kmp_invoke"])
+            || modules
+                .any(|module| ["libgomp", "libiomp5", "libomp."].iter().any(|name| module.starts_with(name)))
+    }
+
     /// Whether any frame's function has one of the words in its name.
     pub fn passes_through(&self, words: &[&str]) -> bool {
         let mut functions = self.record.stack.iter().filter_map(|frame| frame.function.as_deref());

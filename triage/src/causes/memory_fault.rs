@@ -61,6 +61,10 @@ impl Reasoning for MemoryFault {
         let confidence = match () {
             () if crash.is_decoded => Confidence::High,
             () if crash.is_deep_in_unknown_code() || crash.fault.signal == Signal::BUS => Confidence::Low,
+            // Threads' stacks lie among the large allocations.
+            () if crash.is_in_openmp() && crash.fault.address.is_some_and(|at| at.0 >> 40 == 0x7f) => {
+                Confidence::Medium
+            }
             // Without the address, it may as well be the stack that overflowed.
             () if crash.fault.address.is_some()
                 && !crash.helpers().iter().any(is_loaders)

@@ -1,7 +1,7 @@
 //! The stack limit was hit.
 
 use fabtrace_record::owner::Owner;
-use fabtrace_record::{FaultKind, Frame, Signal, file_name};
+use fabtrace_record::{FaultKind, Signal};
 
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
@@ -94,12 +94,7 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
     if case.remark(Remark::HasUnreadableFrame).filter(is_of_top).is_some() {
         return found(Confidence::Low, "a function's own frame seems to lie beyond the end of the stack");
     }
-    let is_openmps = |frame: &Frame| {
-        let module = frame.module.as_deref().map(file_name).unwrap_or_default();
-        ["libgomp", "libiomp5", "libomp."].iter().any(|name| module.starts_with(name))
-    };
-    let is_in_thread = crash.passes_through(&["_omp_fn", "gomp_thread_start", "__kmp_invoke"])
-        || stack.iter().any(is_openmps);
+    let is_in_thread = crash.is_in_openmp();
     // Constants lie low, and a loop that runs into a protected page faults at its start.
     let may_be_guard =
         crash.fault.address.is_some_and(|address| address.0 >> 32 != 0 && !address.0.is_multiple_of(PAGE));

@@ -127,6 +127,8 @@ fn a_program_stops_in_its_own_words() {
         (&[reason, "the element was repaired", banner], NoFailure, Medium),
         (&[reason, SEGV], Unknown, Low),
         (&["! step(): dt is too small. Cannot continue."], ApplicationAbort, Low),
+        (&["STOP the mesh has no cells"], ApplicationAbort, Low),
+        (&["STOP NORMAL END OF THE RUN", DONE], NoFailure, High),
         (&["STOP the simulation became unstable and blew up"], ApplicationAbort, Low),
         (&["Error running the calculation.", "error: the command failed"], Unknown, Low),
     ]);

@@ -95,10 +95,13 @@ fn the_innermost_frame_names_the_mistake() {
 #[test]
 fn a_threads_guard_page() {
     let signal = "[n1:7:1:9] Caught signal 11 (Segmentation fault: invalid permissions for mapped object at address 0x2b91c7dffff8)";
+    let unmapped = "[n1:7:1:9] Caught signal 11 (Segmentation fault: address not mapped to object at address 0x7f8a22289898)";
     let under = |function| [signal, " 0 0x000000000041d2a7 flux_()  flux.f90:88", function];
     check(&[
         (&under(" 1 0x000000000041f0b3 rhs_._omp_fn.0()  rhs.f90:40"), StackOverflow, Medium),
         (&under(" 1 0x000000000041f0b3 rhs_()  rhs.f90:40"), MemoryFault, Medium),
+        (&[unmapped, " 0 0x000000000041f0b3 rhs_._omp_fn.0()  rhs.f90:40"], MemoryFault, Medium),
+        (&[unmapped, " 0 0x000000000041f0b3 rhs_()  rhs.f90:40"], MemoryFault, High),
     ]);
 }
 

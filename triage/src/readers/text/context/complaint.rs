@@ -10,8 +10,19 @@ const LAST_WORDS: &[&str] = &[
     "severe error", "run terminated", "program stops", "stopping program", "execution stopped",
 ];
 
+const GOOD_ENDS: &[&str] = &[" normal", "success", "convergence reached", "converged"];
+
+/// Fortran's `stop 'text'`, with a text that is more than the name of the program or a word of farewell.
+pub fn is_worded_stop(line: &str) -> bool {
+    line.strip_prefix("STOP ").map(|text| format!(" {}", text.to_ascii_lowercase())).is_some_and(|text| {
+        text.split_whitespace().count() >= 3
+            && !has_any(&text, GOOD_ENDS)
+            && !has_any(&text, &[" end", " done", " finish", " complete", " ok"])
+    })
+}
+
 fn gives_up(lower: &str) -> bool {
-    has_any(lower, LAST_WORDS) && !has_any(lower, &[" normal", "success", "convergence reached", "converged"])
+    has_any(lower, LAST_WORDS) && !has_any(lower, GOOD_ENDS)
 }
 
 /// Whether it is a program's own error, and gives a reason. Wrappers say only that something failed.

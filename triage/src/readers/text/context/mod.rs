@@ -212,14 +212,15 @@ impl Context {
         if complaint::is_wrappers(&line.lower) && !line.lower.ends_with("(ignored)") {
             return self.add(Fact::Remark(Remark::Fails), source, line);
         }
-        if !complaint::is_complaint(&line.lower) {
+        let is_stop = complaint::is_worded_stop(line.body());
+        if !is_stop && !complaint::is_complaint(&line.lower) {
             if self.closings.closes_run(line) {
                 self.add(Fact::Closing, source, line);
             }
             return self.count_output(source, line);
         }
         self.note_topic(source, line);
-        if complaint::is_own_reason(&line.lower) {
+        if is_stop || complaint::is_own_reason(&line.lower) {
             self.add_latest(Fact::OwnReason, source, line);
         }
         self.complaints += 1;
