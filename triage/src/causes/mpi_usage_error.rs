@@ -1,5 +1,6 @@
 //! The program misused MPI.
 
+use fabtrace_record::owner::Owner;
 use fabtrace_record::{Ending, Phase, Record};
 
 use super::unknown::NO_REASON;
@@ -16,7 +17,9 @@ impl Reasoning for MpiUsageError {
         let function = crash.frame().and_then(|frame| frame.function.as_deref());
         let is_binding = function.is_some_and(calls::is_fortran_binding)
             && crash.helpers().iter().all(|frame| frame.module.is_none());
-        let quoted = case.remark(Remark::LacksErrorArgument);
+        // `ierror` is optional under `mpi_f08`, so the quote counts only if the crash may be inside MPI.
+        let may_be_inside = crash.owner() != Some(Owner::Application) || !crash.helpers().is_empty();
+        let quoted = case.remark(Remark::LacksErrorArgument).filter(|_| may_be_inside);
         let confidence = if is_binding { Confidence::Medium } else { quoted.map(|_| Confidence::Low)? };
         let call = crash.call().unwrap_or_else(|| "MPI".to_owned());
         let summary = format!(

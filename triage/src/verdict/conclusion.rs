@@ -6,7 +6,7 @@ use super::candidate::{Basis, Candidate, Weight};
 use super::{messages, processes};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Message, Process, Quote, Remark};
+use crate::evidence::{Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
 use crate::rules::{Role, Strength};
 
@@ -148,14 +148,11 @@ fn is_failed_self_check(chosen: &Candidate, all: &[&Candidate], case: &Case) -> 
             matches!(other.finding.cause, Cause::LibraryBug | Cause::ApplicationAbort | Cause::Unknown);
         !other.may_follow_from(chosen) && (!is_stop || other.is_death() || other.place < chosen.place)
     };
-    // MPICH checks its callers' buffers and handles by assertions too.
-    let is_of_own_state = |quote: &Quote| {
-        let text = quote.text.to_ascii_lowercase();
-        text.contains("assertion")
-            && !text.ends_with(": false")
-            && !["_ref", "ref_", "handle"].iter().any(|word| text.contains(word))
-    };
-    let is_assertion = chosen.finding.evidence.iter().any(is_of_own_state);
+    let says = |words| chosen.finding.evidence.iter().any(|quote| quote.text.contains(words));
+    // MPICH checks its callers' arguments and its system calls by assertions too.
+    let of_sound_program = [Remark::IsStandardProgram, Remark::IsMinimal, Remark::DependsOnLibrary];
+    let is_assertion =
+        says("Assertion") && (!says("Assertion failed in file") || case.has_remark(&of_sound_program));
     let hints =
         [Remark::DependsOnThreads, Remark::DependsOnCompiler, Remark::IsStaleBuild, Remark::SendsGpuBuffers];
     (chosen.finding.cause, chosen.basis, chosen.weight) == (Cause::LibraryBug, Basis::Message, Weight::Likely)

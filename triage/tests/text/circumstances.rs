@@ -120,7 +120,6 @@ fn ranks_that_miss_their_company() {
         (&[four, "ERROR: no restart file", ABORT, no_line], LauncherMismatch, High),
         (&["ERROR: no restart file", ABORT, no_line], ApplicationAbort, High),
         (&[four, "Each rank needs at least 2 GB", "Each rank needs at least 2 GB", LIMIT], TimeLimit, High),
-        (&[two, "n01 0", "n01 0"], LauncherMismatch, High),
         (&[size, size], LauncherMismatch, Medium),
         (&[setting, setting, SEGV], Unknown, Low),
     ]);
@@ -133,5 +132,25 @@ fn a_heading_is_the_reporters_too() {
     check(&[
         (&["### The job hangs in the second step"], Deadlock, Low),
         (&["The table lies in a window from MPI_Win_allocate_shared.", bus], ShmExhausted, Low),
+    ]);
+}
+
+#[test]
+fn ordinary_words_and_rows_are_no_evidence() {
+    let (four, done) = ("$ mpirun -np 4 ./tide", "Simulation completed successfully");
+    let (writers, abort) = (
+        "Number of I/O tasks: 1",
+        "Abort(1) on node 0 (rank 0 in comm 0): application called MPI_Abort(MPI_COMM_WORLD, 1) - process 0",
+    );
+    check(&[
+        (&[four, writers, writers, done], NoFailure, High),
+        (&[four, abort, abort], ApplicationAbort, High),
+        (&["I still run into the same problem:", "xyz: bad magic number"], Unknown, Low),
+        (
+            &["The first results look fine, but later I get this:", "connect: No route to host"],
+            NetworkUnreachable,
+            Medium,
+        ),
+        (&["It normally takes 30 hours, but the limit is 24.", LIMIT], TimeLimit, High),
     ]);
 }

@@ -42,7 +42,6 @@ fn the_reporter_vouches_for_the_run() {
         (&["Did the calculation fail?", DONE], NoFailure, High),
         (&["Why did the calculation fail?", DONE], Unknown, Low),
         (&["Jobs on one node print this and carry on running.", MEMLOCK], NoFailure, High),
-        (&[MEMLOCK, "$ echo $?", "0"], NoFailure, High),
         (
             &[
                 "Note: The following floating-point exceptions are signalling: IEEE_DENORMAL",
@@ -124,7 +123,8 @@ fn a_program_stops_in_its_own_words() {
         (&[reason, "writing the last state", "closing the files"], ApplicationAbort, Low),
         (&[reason, killed], ApplicationAbort, Low),
         (&[reason, banner], ApplicationAbort, Low),
-        (&[reason, "the element was repaired", banner], NoFailure, Medium),
+        (&[reason, "Action: refine the mesh", banner], ApplicationAbort, Low),
+        (&[reason, &"the next step went well\n".repeat(9), banner], NoFailure, High),
         (&[reason, SEGV], Unknown, Low),
         (&["! step(): dt is too small. Cannot continue."], ApplicationAbort, Low),
         (&["STOP the mesh has no cells"], ApplicationAbort, Low),
@@ -157,7 +157,7 @@ fn a_port_fails_and_a_collective_times_out() {
 fn any_wrappers_exit_status_can_stand_for_a_fault() {
     check(&[
         (&["flux-job: task(s) exited with exit code 132"], IsaMismatch, Medium),
-        (&["driver: the solver gave return code 136"], FpException, Low),
+        (&["driver: the solver exited with status 136"], FpException, Low),
         (&["flux-job: task(s) exited with exit code 13"], Unknown, Low),
     ]);
 }
@@ -166,10 +166,15 @@ fn any_wrappers_exit_status_can_stand_for_a_fault() {
 fn words_of_success_do_not_outweigh_a_fatal_error() {
     let slots = "There are not enough slots available in the system to satisfy the 8 slots";
     check(&[
-        (&["The output of ldd looks fine to me.", slots], LaunchConfig, Medium),
+        (&["The output of ldd looks fine to me.", slots], LaunchConfig, High),
         (&["Error: could not open mesh.dat", "Closing files", "Exit code: 0"], ApplicationAbort, Low),
         (&[DONE, "second stage on two nodes", RETRIES], FabricLinkError, High),
-        (&["Optimisation halted: convergence reached", DONE], NoFailure, High),
+        (
+            &["# TOTAL: 4", "# PASS:  3", "# FAIL:  1", "# XPASS: 0", "# ERROR: 0", "Making check in util"],
+            Unknown,
+            Low,
+        ),
+        (&["Calculation halted: convergence reached", DONE], NoFailure, High),
     ]);
 }
 

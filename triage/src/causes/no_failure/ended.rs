@@ -66,8 +66,7 @@ impl<'a> Story<'a> {
         {
             return None;
         }
-        let is_clean = self.errors().all(|error| self.survives(error, end))
-            && self.case.reason_before(end).is_none()
+        let is_clean = self.errors().next().is_none()
             && fails.is_none()
             && self.case.complaints().all(|quote| self.precedes(quote, end));
         let confidence = if is_clean { Confidence::High } else { Confidence::Medium };
@@ -82,6 +81,7 @@ impl<'a> Story<'a> {
             let place = self.case.place(&error.quotes[0]);
             // A script copies the results away once the job is done.
             let is_loss = matches!(error.cause, None | Some(Cause::FabricLinkError | Cause::ShmExhausted))
+                && error.strength < Strength::Strong
                 || error.quotes[0].text.starts_with("ssh: ");
             is_loss
                 && place.follows(end, AT_ONCE)
@@ -117,10 +117,11 @@ impl<'a> Story<'a> {
         })
     }
 
-    /// Whether the program's own error comes right before its closing line.
+    /// Whether the program's own error comes just before its closing line.
     fn gave_up(&self, end: Place) -> bool {
         let is_last = |reason: &Quote| {
-            self.precedes(reason, end) && self.case.output_between(self.case.place(reason), end) == 0
+            self.precedes(reason, end)
+                && (self.case.output_between(self.case.place(reason), end) as u64) < ENOUGH
         };
         self.case.reasons().any(is_last)
     }

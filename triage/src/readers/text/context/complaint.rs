@@ -6,7 +6,7 @@ use crate::readers::text::words::{after, has_any, number, starts_with_any};
 #[rustfmt::skip]
 const LAST_WORDS: &[&str] = &[
     "cannot continue", "can not continue", "can't continue", "unable to continue", "abnormal termination",
-    "e r r o r", "exiting prematurely", " halted", " blew up", " blown up", "- terminating", "terminating error",
+    "e r r o r", "exiting prematurely", "calculation halted", "execution halted", " blew up", " blown up", "- terminating", "terminating error",
     "severe error", "run terminated", "program stops", "stopping program", "execution stopped",
 ];
 
@@ -96,7 +96,9 @@ pub fn is_complaint(lower: &str) -> bool {
 }
 
 pub fn exit_status(lower: &str) -> Option<i32> {
-    let rest = ["exit code", "exit status", "return code"].iter().find_map(|words| after(lower, words))?;
+    let rest = ["exit code", "exit status", "exited with status", "exited with code"]
+        .iter()
+        .find_map(|words| after(lower, words))?;
     Some(number(rest.trim_start_matches([' ', ':', '=']))?.0)
 }
 
@@ -149,7 +151,9 @@ fn is_mention(lower: &str) -> bool {
 
 /// Whether `make` or a CI runner passes on the status of what it ran, which tells of a failure but not of its reason.
 pub fn is_wrappers(lower: &str) -> bool {
-    lower.starts_with("make") && lower.contains("***") || lower.contains("process completed with exit code")
+    lower.starts_with("make") && lower.contains("***")
+        || lower.contains("process completed with exit code")
+        || lower.strip_prefix("# fail:").and_then(number::<u32>).is_some_and(|(count, _)| count > 0)
 }
 
 /// Whether the line gives its place in the source of an MPI.

@@ -26,7 +26,7 @@ pub const HANGS: &[&str] = &[
     " stops producing", " stops writing", " no output for", " locks up", " stall ", " indefinitely ",
     " runs forever", " spins forever", " blocks forever", " waits forever", " wait forever",
     " goes no further", " gets no further", " never gets through", " output stops", " file stops", " log stops",
-    " stay at 100", " stays at 100", " stay busy", " doing nothing", " cores at 100",
+    " stay at 100", " stays at 100", " doing nothing",
 ];
 #[rustfmt::skip]
 pub const NOT_FAILS: &[&str] = &[
@@ -93,7 +93,7 @@ pub const WORKS: &[&str] = &[
     " are correct", " is correct", " look correct", " looks correct", " harmless", " to completion",
     " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
-    " carry on ", " and continue ", " and go on ", " and complete ", " and finish ", " then run ", " still run ",
+    " carry on ", " and continue ", " and go on ", " and complete ", " and finish ",
     " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
 ];
 #[rustfmt::skip]

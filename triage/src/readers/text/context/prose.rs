@@ -61,7 +61,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         has_any(&text, phrases) && statements.any(|part| has_any(&part, phrases) && !has_any(&part, DOUBTS))
     };
     let is_of_solver = has_any(&text, SOLVERS_TERMS) && !has_any(&text, &[" hangs ", " deadlocks "]);
-    let thrashes = has_any(&text, THRASHES);
+    let thrashes = has_any(&text, THRASHES) && !text.contains(" hangs ");
     let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS) && !is_of_solver && !thrashes;
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
@@ -79,7 +79,10 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         parts.flat_map(|part| part.split(" and then ")).flat_map(|part| part.split(" this and"))
     };
     let works_as_it_is = !is_doubt && clauses().any(went_on);
-    let has_results = is_told && clauses().flat_map(|part| part.split(" and the ")).any(approves_results);
+    // "But" takes back what comes before it.
+    let after_but = line.lower.rsplit(" but ").next().unwrap_or_default();
+    let has_results = is_told
+        && after_but.split(['.', ';', ',']).flat_map(|part| part.split(" and the ")).any(approves_results);
     facts.extend(Fact::remarks([
         (
             Remark::Fails,
@@ -98,7 +101,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
         (Remark::MemoryIsTight, thrashes),
-        (Remark::IsOverdue, has_any(&text, OVERDUE)),
+        (Remark::IsOverdue, has_any(&text, OVERDUE) && !text.contains(" limit ")),
         (Remark::FailsInStartUp, fails && has_any(&text, IN_START_UP)),
         (Remark::OnlyWarns, has_any(&text, WARNINGS)),
         (Remark::HasResults, has_results),
@@ -149,6 +152,7 @@ fn approves_results(clause: &str) -> bool {
     let first = RIGHT.iter().filter_map(|words| clause.find(words)).min();
     first.is_some_and(|at| has_any(&clause[..=at], RESULTS))
         && !is_denied(&clause)
+        && !clause.contains(" output of ")
         && !has_any(&clause.replace(" with the ", " "), CONDITIONS)
 }
 

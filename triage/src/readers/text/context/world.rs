@@ -48,13 +48,13 @@ impl Greetings {
         let Some(greeting) = greeting.filter(|_| self.seen.len() < LIMIT) else { return false };
         let key = line.lower.replace(|c: char| !c.is_alphabetic(), "");
         let last = self.seen.get(&key).copied();
-        let in_a_row = 1 + last.filter(|(last, _)| last + 1 == line.number).map_or(0, |(_, count)| count);
+        let gap = if greeting == Greeting::Abort { ONE_ABORT } else { 1 };
+        let in_a_row = 1 + last.filter(|(last, _)| line.number <= last + gap).map_or(0, |(_, count)| count);
         self.seen.insert(key, (line.number, in_a_row));
         last.is_some_and(|(last, _)| match greeting {
             Greeting::RankAndSize => true,
             Greeting::Size => several.is_some() || line.number - last <= NEAR,
-            Greeting::Abort => line.number - last <= ONE_ABORT,
-            Greeting::Rank => Some(in_a_row) == several,
+            Greeting::Rank | Greeting::Abort => Some(in_a_row) == several,
         })
     }
 }
@@ -65,11 +65,7 @@ fn of_rank_zero(lower: &str) -> Option<Greeting> {
         && [" rank 0", " process 0", " rank is 0", " rank: 0", " rank = 0"]
             .iter()
             .any(|end| lower.trim_end_matches(['.', '!']).ends_with(end));
-    // A host's name and its rank.
-    let is_pair = lower
-        .split_once(' ')
-        .is_some_and(|(host, rank)| rank == "0" && host.contains(|c: char| c.is_ascii_digit()));
-    (is_greeting || is_pair || lower == "0 1").then_some(Greeting::Rank)
+    (is_greeting || lower == "0 1").then_some(Greeting::Rank)
 }
 
 /// Older MPICHs print one abort twice, but without this opening.
@@ -120,7 +116,9 @@ fn of_one(lower: &str) -> Option<Greeting> {
     });
     let names_size = words.windows(2).enumerate().any(|(at, two)| {
         let is_labelled = at > 0 && words[at - 1] == "of" && UNITS.contains(&two[0])
-            || at + 2 == words.len() && UNITS.contains(&two[0]) && lower.contains("number of ")
+            || at + 2 == words.len()
+                && UNITS.contains(&two[0])
+                && has_any(&lower, &["total number of ", "number of mpi "])
             || matches!(two[0], "nprocs" | "numprocs");
         // In `processes=1 cores=8`, a number belongs to the word before it.
         is(two[0], 1) && UNITS.contains(&two[1]) && !lower.contains("=1 ") || is_labelled && is(two[1], 1)
