@@ -126,6 +126,8 @@ fn a_program_stops_in_its_own_words() {
         (&[reason, "Action: refine the mesh", banner], ApplicationAbort, Low),
         (&[reason, &"the next step went well\n".repeat(9), banner], NoFailure, High),
         (&[reason, SEGV], Unknown, Low),
+        (&["solver(): not converged. Cannot continue."], ApplicationAbort, Low),
+        (&["ERROR: could not find the qpoints for the transport step"], ApplicationAbort, Low),
         (&["! step(): dt is too small. Cannot continue."], ApplicationAbort, Low),
         (&["STOP the mesh has no cells"], ApplicationAbort, Low),
         (&["STOP NORMAL END OF THE RUN", DONE], NoFailure, High),

@@ -26,6 +26,11 @@ const NODES: &[&str] = &[
     " two machines", " two hosts", " same host", " same node", " one machine", " one host", " remote ",
     " second node",
 ];
+#[rustfmt::skip]
+const FIND_NOTHING: &[&str] = &[
+    " clean", " finds nothing", " find nothing", " shows nothing", " no errors", " reports nothing", " report nothing",
+];
+/// They deny the failure, and so tell what works.
 const ABSENT: &[&str] = &[
     " never fails",
     " never crashes",
@@ -111,19 +116,7 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
                 || !good.is_empty() && gives_size(lower, text),
         ),
         (Remark::DependsOnThreads, works_with(ONE_THREAD)),
-        (
-            Remark::PassesChecks,
-            names(CHECKERS)
-                && names(&[
-                    " clean",
-                    " finds nothing",
-                    " find nothing",
-                    " shows nothing",
-                    " no errors",
-                    " reports nothing",
-                    " report nothing",
-                ]),
-        ),
+        (Remark::PassesChecks, names(CHECKERS) && names(FIND_NOTHING)),
         (Remark::DependsOnNodes, has_outcome && names(NODES) && (is_contrast || names(SEVERAL_NODES))),
         (
             Remark::DependsOnCpu,

@@ -10,7 +10,7 @@ const LAST_WORDS: &[&str] = &[
     "severe error", "run terminated", "program stops", "stopping program", "execution stopped",
 ];
 
-const GOOD_ENDS: &[&str] = &[" normal", "success", "convergence reached", "converged"];
+const GOOD_ENDS: &[&str] = &[" normal", " success", "convergence reached"];
 
 /// Fortran's `stop 'text'`, with a text that is more than the name of the program or a word of farewell.
 pub fn is_worded_stop(line: &str) -> bool {
@@ -40,11 +40,9 @@ pub fn is_own_reason(lower: &str) -> bool {
     ];
     let own_terms = ["stop signal", "mpi rank", "mpi process", "mpi task"];
     let opening = lower.trim_start_matches(|c: char| !c.is_alphabetic());
-    let is_loud =
-        starts_with_any(opening, &["error", "fatal", "abort", "cannot ", "could not ", "unable to "])
-            && !opening.starts_with("errors")
-            || has_any(lower, &["[error]", "*error*", " error ***"])
-            || gives_up(lower);
+    let is_loud = starts_with_any(opening, &["error", "fatal", "abort"]) && !opening.starts_with("errors")
+        || has_any(lower, &["[error]", "*error*", " error ***"])
+        || gives_up(lower);
     let words = lower
         .split([' ', ':', ',', '.', '(', ')'])
         .filter(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));

@@ -53,7 +53,8 @@ pub const QUESTIONS: &[&str] = &[" did ", " does ", " is ", " are ", " has ", " 
 #[rustfmt::skip]
 pub const NOT_HANGS: &[&str] = &[
     " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
-    " freeze out", " freeze core", " prints nothing but", " nic sits",  " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
+    " freeze out", " freeze core", " prints nothing but",
+    " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
 ];
 /// A whole machine stalls when it swaps.
 #[rustfmt::skip]
@@ -62,12 +63,12 @@ pub const THRASHES: &[&str] = &[
     " screen freez", " starts swapping", " starts to swap", " start swapping", " start to swap",
 ];
 #[rustfmt::skip]
-pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " checkpoint ", " test programs "];
+pub const RESULTS: &[&str] = &[" result", " output", " answer", " energies ", " checkpoint "];
 #[rustfmt::skip]
 pub const RIGHT: &[&str] = &[
     " match ", " matches ", " identical", " is correct", " are correct", " look right", " looks right",
     " look correct", " looks correct", " look fine", " looks fine", " are fine", " is fine", " are right ",
-    " is right ", " loads fine", " report pass", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
+    " is right ", " loads fine", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
 ];
 pub const OVERDUE: &[&str] =
     &[" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
