@@ -6,7 +6,9 @@ use fabtrace_record::Limit;
 
 use super::Crash;
 use crate::cause::Cause;
-use crate::evidence::{Clue, Evidence, Fact, Message, Origin, Process, Quote, Remark, Setup, processes};
+use crate::evidence::{
+    Clue, Evidence, Fact, Message, Origin, Process, Quote, Remark, Setup, Witness, processes,
+};
 use crate::finding::Finding;
 use crate::rules::Role;
 use crate::versions::Release;
@@ -105,7 +107,7 @@ impl<'a> Case<'a> {
 
     /// The lines that sound like an error, but that no rule knows.
     pub fn complaints(&self) -> impl DoubleEndedIterator<Item = &'a Quote> + use<'a> {
-        self.evidence.clues.iter().filter(|clue| clue.fact == Fact::Complaint).map(|clue| &clue.quote)
+        self.lines_with(Fact::Complaint)
     }
 
     /// The program's own reason for stopping, if it printed little between that and `end`.
@@ -117,7 +119,11 @@ impl<'a> Case<'a> {
 
     /// Those of the complaints in which the program itself gives a reason.
     pub fn reasons(&self) -> impl Iterator<Item = &'a Quote> + use<'a> {
-        self.evidence.clues.iter().filter(|clue| clue.fact == Fact::OwnReason).map(|clue| &clue.quote)
+        self.lines_with(Fact::OwnReason)
+    }
+
+    fn lines_with(&self, fact: Fact) -> impl DoubleEndedIterator<Item = &'a Quote> + use<'a> {
+        self.evidence.clues.iter().filter(move |clue| clue.fact == fact).map(|clue| &clue.quote)
     }
 
     /// The causes whose words unknown errors use, but for those that the job had long outlived by `failure`.
@@ -129,6 +135,11 @@ impl<'a> Case<'a> {
             }
             _ => None,
         })
+    }
+
+    /// Whether no witness was decoded from the machine's state.
+    pub fn is_from_text(&self) -> bool {
+        !self.evidence.witnesses.iter().any(Witness::is_decoded)
     }
 
     /// The first message that names an MPI call as failed, and that call.
@@ -190,6 +201,12 @@ impl<'a> Case<'a> {
     pub fn flag(&self, starts: &[&str]) -> Option<&'a Quote> {
         let is_wanted = |fact: &Fact| matches!(fact, Fact::Flag(flag) if starts.iter().any(|start| flag.starts_with(start)));
         Some(&self.clue(is_wanted)?.quote)
+    }
+
+    /// What shows that the program turns on floating-point traps.
+    pub fn traps(&self) -> Option<&'a Quote> {
+        self.flag(&["-fpe", "-ffpe-trap", "-Ktrap", "-qflttrap", "-fp-trap"])
+            .or(self.remark(Remark::TrapsFloatingPoint))
     }
 
     /// Its value and the line that sets it.

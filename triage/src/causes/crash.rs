@@ -56,6 +56,10 @@ impl<'a> Crash<'a> {
         self.record.stack.get(self.blamed?.0)
     }
 
+    pub fn function(&self) -> Option<&'a str> {
+        self.frame()?.function.as_deref()
+    }
+
     /// The runtime's frames above the one blamed.
     pub fn helpers(&self) -> &'a [Frame] {
         &self.record.stack[..self.blamed.map_or(self.record.stack.len(), |(index, _)| index)]
@@ -133,10 +137,7 @@ impl<'a> Crash<'a> {
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
         // Open MPI 1 replaces the C library's allocator. Before `main`, the program cannot have damaged the heap.
-        let is_replaced = self
-            .frame()
-            .and_then(|frame| frame.function.as_deref())
-            .is_some_and(|name| name.contains("ptmalloc2"));
+        let is_replaced = self.function().is_some_and(|name| name.contains("ptmalloc2"));
         let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
         functions.any(calls::is_allocator)
             || is_replaced && self.record.stack.iter().any(is_main)

@@ -5,7 +5,7 @@ use super::standstill::{Activity, Standstill};
 use super::time_limit::stop_message;
 use super::{APPLICATION, Case, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::{Remark, Setup, Witness};
+use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct Deadlock;
@@ -69,9 +69,7 @@ impl Reasoning for Deadlock {
         let Some(mut hang) = self.job(case).filter(|hang| hang.confidence > Confidence::Low || is_told)
         else {
             let summary = "the time limit ended a job that should have been done long before";
-            let overdue = case
-                .remark(Remark::IsOverdue)
-                .filter(|_| !case.evidence.witnesses.iter().any(Witness::is_decoded))?;
+            let overdue = case.remark(Remark::IsOverdue).filter(|_| case.is_from_text())?;
             return Some(finding.clone().recast(Cause::Deadlock, Confidence::Low, summary).citing(overdue));
         };
         hang.confidence = hang.confidence.max(Confidence::Medium);

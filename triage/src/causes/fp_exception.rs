@@ -3,7 +3,6 @@
 use fabtrace_record::FpException as Exception;
 use fabtrace_record::owner::Owner;
 
-use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Quote, Setup};
@@ -17,10 +16,7 @@ impl Reasoning for FpException {
             return None;
         }
         // OpenFOAM turns the traps on itself, and does not say which one it caught.
-        let is_in_solver = crash
-            .frame()
-            .and_then(|frame| frame.function.as_deref())
-            .is_some_and(|name| name.contains("Foam::"));
+        let is_in_solver = crash.function().is_some_and(|name| name.contains("Foam::"));
         let may_be_helper = !crash.is_decoded
             && crash.owner() == Some(Owner::Application)
             && (crash.is_called_by_library() || crash.is_cut_within_libraries());
@@ -46,7 +42,7 @@ impl Reasoning for FpException {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        traps(case).cloned()
+        case.traps().cloned()
     }
 
     /// A build with traps can still divide integers, and gfortran words both faults alike.

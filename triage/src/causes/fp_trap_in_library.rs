@@ -14,7 +14,7 @@ pub struct FpTrapInLibrary;
 
 impl Reasoning for FpTrapInLibrary {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
-        let function = crash.frame().and_then(|frame| frame.function.as_deref());
+        let function = crash.function();
         // HDF5 and LAPACK probe the machine's arithmetic, on no number of the application's.
         let is_probe =
             function.is_some_and(|name| name.starts_with("H5T__init_native") || name.starts_with("ieeeck"));
@@ -45,7 +45,7 @@ impl Reasoning for FpTrapInLibrary {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        traps(case).cloned()
+        case.traps().cloned()
     }
 
     /// None of the application's arithmetic runs inside MPI_Init.
@@ -68,10 +68,4 @@ impl Reasoning for FpTrapInLibrary {
         ));
         remedies
     }
-}
-
-/// What shows that the program turns on floating-point traps.
-pub(super) fn traps<'a>(case: &Case<'a>) -> Option<&'a Quote> {
-    case.flag(&["-fpe", "-ffpe-trap", "-Ktrap", "-qflttrap", "-fp-trap"])
-        .or(case.remark(Remark::TrapsFloatingPoint))
 }

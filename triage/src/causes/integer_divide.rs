@@ -4,7 +4,6 @@ use fabtrace_record::owner::Owner;
 use fabtrace_record::{FaultKind, Signal};
 
 use super::crash::APPLICATION;
-use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Remark, Setup};
@@ -45,7 +44,7 @@ impl Reasoning for IntegerDivide {
 
 /// For a SIGFPE of no stated kind. Floating-point traps are off until a program asks for them, and one in C seldom does.
 fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
-    if !crash.is_only(Signal::FPE) || traps(case).is_some() {
+    if !crash.is_only(Signal::FPE) || case.traps().is_some() {
         return None;
     }
     let division = case.remark(Remark::DividesIntegers);

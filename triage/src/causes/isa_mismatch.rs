@@ -5,7 +5,6 @@ use fabtrace_record::{FaultKind, Frame, Signal};
 
 use super::advice::{blames, on_program, plain_transport};
 use super::crash::{APPLICATION, library};
-use super::fp_trap_in_library::traps;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Mpi, Quote, Remark, Setup};
@@ -59,7 +58,7 @@ impl Reasoning for IsaMismatch {
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
         finding.facts.instruction.is_none()
             && finding.culprit.as_deref() == Some(APPLICATION)
-            && traps(case).is_some()
+            && case.traps().is_some()
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -6,7 +6,7 @@ use super::provider_unavailable::CHOOSERS;
 use super::unknown::NO_REASON;
 use super::{Case, Place, calls};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Message, Quote, Remark, Witness};
+use crate::evidence::{Fact, Message, Quote, Remark};
 use crate::finding::{Confidence, Finding};
 use crate::rules::Role;
 
@@ -21,7 +21,7 @@ const BY_CONTRAST: &[(Remark, Cause)] = &[
 ];
 
 pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
-    if case.evidence.witnesses.iter().any(Witness::is_decoded) {
+    if !case.is_from_text() {
         return None;
     }
     let has_faulted = finding.facts.signal.is_some_and(|signal| signal != Signal::ABRT);

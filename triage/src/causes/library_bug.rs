@@ -17,9 +17,9 @@ pub struct LibraryBug;
 impl Reasoning for LibraryBug {
     fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         let call = crash.mpi_call();
+        let owner = crash.owner()?;
         // A GPU's driver does what MPI tells it to.
-        let is_mpis = crash.owner()? == Owner::Communication
-            || crash.owner()? == Owner::Gpu && crash.is_called_by_library();
+        let is_mpis = owner == Owner::Communication || owner == Owner::Gpu && crash.is_called_by_library();
         if !is_mpis || call.as_deref() == Some("MPI_Abort") {
             return None;
         }
@@ -28,7 +28,7 @@ impl Reasoning for LibraryBug {
         let (what, confidence) = if crash.is_bad_access() {
             // The other reason is damage that the program did before, or at start-up a mixed installation.
             let confidence = match () {
-                () if crash.owner() == Some(Owner::Gpu) => Confidence::Low,
+                () if owner == Owner::Gpu => Confidence::Low,
                 () if is_starting => crash.confidence(),
                 () if crash.record.stack.iter().any(is_benchmarks) => Confidence::High,
                 () => Confidence::Medium,
@@ -130,7 +130,7 @@ fn in_sound_program(finding: &Finding, case: &Case) -> Option<Finding> {
     let is_in_library =
         |process: &Process| matches!(blame(&process.record.stack), Some((_, Owner::Communication)));
     let quote = match finding.cause {
-        _ if case.evidence.witnesses.iter().any(|witness| witness.is_decoded()) => None,
+        _ if !case.is_from_text() => None,
         Cause::MemoryFault if crash.is_some() => {
             standard.or(case.remark(Remark::IsMinimal)).or(case.remark(Remark::DependsOnLibrary))
         }

@@ -128,12 +128,9 @@ fn is_about_memory(message: &str) -> bool {
 
 /// A public MPI function does little more than look at its arguments.
 pub(super) fn is_on_argument(crash: &Crash) -> bool {
-    let call = crash.frame().and_then(|frame| calls::public(frame.function.as_deref()?));
+    let call = crash.function().and_then(calls::public);
     // Open MPI hands a request straight on to these.
-    let takes_request = crash
-        .frame()
-        .and_then(|frame| frame.function.as_deref())
-        .is_some_and(|name| name.starts_with("ompi_request_default_"));
+    let takes_request = crash.function().is_some_and(|name| name.starts_with("ompi_request_default_"));
     crash.owner() == Some(Owner::Communication)
         && (takes_request
             || call.is_some_and(|call| call.starts_with("MPI_") && !calls::starts_or_ends_mpi(&call)))

@@ -43,7 +43,7 @@ pub use self::case::{Case, Place};
 pub use self::crash::{APPLICATION, Crash, describe, locate_caller};
 pub use self::rescue::RESCUE_VARIABLE;
 use crate::cause::Cause;
-use crate::evidence::{Message, Quote, Setup, Witness};
+use crate::evidence::{Message, Quote, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 /// How one cause is recognised, beyond the known messages that name it, and what cures it.
@@ -158,8 +158,8 @@ pub fn reconsider(finding: Finding, case: &Case) -> Finding {
         finding = guess;
     }
     note_known_defect(&mut finding, case);
-    let is_from_text = !case.evidence.witnesses.iter().any(Witness::is_decoded);
-    if is_from_text && reasoning(finding.cause).any(|reasoning| reasoning.is_in_doubt(&finding, case)) {
+    if case.is_from_text() && reasoning(finding.cause).any(|reasoning| reasoning.is_in_doubt(&finding, case))
+    {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     }
     finding

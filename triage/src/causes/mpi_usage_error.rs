@@ -14,8 +14,10 @@ pub struct MpiUsageError;
 impl Reasoning for MpiUsageError {
     /// A Fortran binding only converts handles and stores `ierror`. It never touches a buffer.
     fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
-        let function = crash.frame().and_then(|frame| frame.function.as_deref());
-        let is_binding = function.is_some_and(calls::is_fortran_binding)
+        if !crash.is_bad_access() {
+            return None;
+        }
+        let is_binding = crash.function().is_some_and(calls::is_fortran_binding)
             && crash.helpers().iter().all(|frame| frame.module.is_none());
         // `ierror` is optional under `mpi_f08`, so the quote counts only if the crash may be inside MPI.
         let may_be_inside = crash.owner() != Some(Owner::Application) || !crash.helpers().is_empty();
@@ -27,7 +29,7 @@ impl Reasoning for MpiUsageError {
         );
         let finding = crash.callers_finding(Cause::MpiUsageError, confidence, summary);
         let evidence = quoted.into_iter().cloned().collect();
-        crash.is_bad_access().then(|| Finding { suspects: vec![Cause::MemoryFault], evidence, ..finding })
+        Some(Finding { suspects: vec![Cause::MemoryFault], evidence, ..finding })
     }
 
     fn job(&self, case: &Case) -> Option<Finding> {

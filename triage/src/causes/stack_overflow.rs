@@ -5,7 +5,7 @@ use fabtrace_record::{FaultKind, Signal};
 
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Setup, Witness};
+use crate::evidence::{Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 const SMALL_STACK: u64 = 64 << 20;
@@ -40,8 +40,7 @@ impl Reasoning for StackOverflow {
 
     fn support(&self, case: &Case) -> Option<Quote> {
         // A record shows the limit of every process, and would have shown the overflow too.
-        case.limit_within("stack", SMALL_STACK)
-            .filter(|_| !case.evidence.witnesses.iter().any(Witness::is_decoded))
+        case.limit_within("stack", SMALL_STACK).filter(|_| case.is_from_text())
     }
 
     fn remedies(&self, _: &Finding, _: &Setup) -> Vec<Remedy> {
@@ -87,8 +86,7 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
             && !WITHOUT_RANDOMISATION.contains(&address)
             && !address.is_multiple_of(PAGE)
     };
-    let top =
-        crash.frame().filter(|_| crash.helpers().is_empty()).and_then(|frame| frame.function.as_deref());
+    let top = crash.function().filter(|_| crash.helpers().is_empty());
     let is_of_top =
         |quote: &&Quote| top.is_some_and(|function| quote.text.contains(&format!("{function} (")));
     if case.remark(Remark::HasUnreadableFrame).filter(is_of_top).is_some() {

@@ -5,7 +5,7 @@ use fabtrace_record::{Ending, Signal};
 use super::standstill::{Activity, Standstill};
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Scheduler, Setup, Witness};
+use crate::evidence::{Quote, Remark, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -108,8 +108,7 @@ pub(super) fn stop_message<'a>(case: &Case<'a>) -> Option<&'a Quote> {
 
 /// A warning of `cause` that can bring a job to a halt, and was its last word before the limit.
 pub(super) fn stalled_by(cause: Cause, finding: &Finding, case: &Case) -> Option<Finding> {
-    let is_stop = matches!(finding.cause, Cause::TimeLimit | Cause::Deadlock)
-        && !case.evidence.witnesses.iter().any(Witness::is_decoded);
+    let is_stop = matches!(finding.cause, Cause::TimeLimit | Cause::Deadlock) && case.is_from_text();
     // A collective's own timeout stops a job too.
     let timeout = || finding.evidence.first().filter(|_| finding.confidence > Confidence::Low);
     let stop = case.place(stop_message(case).or_else(timeout).filter(|_| is_stop)?);

@@ -70,7 +70,7 @@ pub enum Fact {
     Closing,
     /// The last of so many lines of ordinary output in an episode.
     Output {
-        lines: u64,
+        lines: usize,
     },
     Remark(Remark),
 }

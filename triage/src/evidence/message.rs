@@ -49,7 +49,7 @@ impl Message {
 }
 
 /// Shells report death by a signal as 128 plus its number.
-fn signal_of_status(status: i32) -> Option<Signal> {
+pub fn signal_of_status(status: i32) -> Option<Signal> {
     let usual = [
         Signal::INT,
         Signal::ILL,

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use fabtrace_record::{Record, Thread};
 
 pub use self::clue::{Clue, Fact, Remark};
-pub use self::message::Message;
+pub use self::message::{Message, signal_of_status};
 pub use self::process::{Process, processes};
 pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 pub use self::twins::{Twin, settings};

@@ -3,11 +3,9 @@
 use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
-use crate::reports::{ABORT, SEGV, check};
+use crate::reports::{ABORT, LIMIT, SEGV, check};
 
 const KILL: &str = "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 9 (Killed).";
-const LIMIT: &str =
-    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***";
 const FPE: &str = "Program received signal SIGFPE, Arithmetic exception.";
 const IN_FORTRAN: &str = "#0  0x0000000000401000 in split () at tide.f90:9";
 

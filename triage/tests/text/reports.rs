@@ -203,7 +203,7 @@ fn a_stop_is_put_down_to_what_the_program_said() {
     ]);
 }
 
-const LIMIT: &str =
+pub const LIMIT: &str =
     "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***";
 
 #[test]

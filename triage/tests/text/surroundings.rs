@@ -3,13 +3,11 @@
 use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
-use crate::reports::{ABORT, CMA, MEMLOCK, SEGV, check};
+use crate::reports::{ABORT, CMA, LIMIT, MEMLOCK, SEGV, check};
 
 const LOADER: &str =
     "./tide: error while loading shared libraries: libmpi.so.40: cannot open shared object file";
 const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
-const LIMIT: &str =
-    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 DUE TO TIME LIMIT ***";
 const INIT: &str = "Fatal error in PMPI_Init: Other MPI error, error stack:";
 const OWN: &str = "ERROR: the lattice is singular";
 

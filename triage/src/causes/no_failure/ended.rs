@@ -57,7 +57,7 @@ impl<'a> Story<'a> {
             error.strength > Strength::Weak
                 && !has_way_round(error)
                 && error.role == Role::Cause
-                && (self.case.output_after(error, end) as u64) < ENOUGH
+                && self.case.output_after(error, end) < ENOUGH
         };
         if self.gave_up(end)
             || !self.outlasts_errors(end)
@@ -120,8 +120,7 @@ impl<'a> Story<'a> {
     /// Whether the program's own error comes just before its closing line.
     fn gave_up(&self, end: Place) -> bool {
         let is_last = |reason: &Quote| {
-            self.precedes(reason, end)
-                && (self.case.output_between(self.case.place(reason), end) as u64) < ENOUGH
+            self.precedes(reason, end) && self.case.output_between(self.case.place(reason), end) < ENOUGH
         };
         self.case.reasons().any(is_last)
     }

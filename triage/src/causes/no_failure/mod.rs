@@ -14,7 +14,7 @@ use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::{Role, Strength};
 
 /// So many lines of ordinary output show a program at work.
-const ENOUGH: u64 = 5;
+const ENOUGH: usize = 5;
 
 pub(super) struct NoFailure;
 
@@ -75,14 +75,14 @@ impl<'a> Story<'a> {
     fn survives(&self, error: &Message, end: Place) -> bool {
         has_way_round(error)
             && self.case.place(&error.quotes[0]).shares_episode(end)
-            && self.case.output_after(error, end) as u64 >= ENOUGH
+            && self.case.output_after(error, end) >= ENOUGH
     }
 
     /// The line after a warning may be its own second line.
     fn outlives_warnings(&self, end: Place) -> bool {
         self.case.messages(Role::Warning).all(|warning| {
             let needed = match () {
-                () if sounds_like_error(warning) => ENOUGH as usize,
+                () if sounds_like_error(warning) => ENOUGH,
                 () if warning.strength == Strength::Strong && warning.cause.is_some() => 2,
                 () => 0,
             };
@@ -105,7 +105,7 @@ impl<'a> Story<'a> {
     }
 
     /// For each episode, how many lines of ordinary output it has, and the last.
-    fn output(&self) -> impl Iterator<Item = (u64, &'a Quote)> + use<'a> {
+    fn output(&self) -> impl Iterator<Item = (usize, &'a Quote)> + use<'a> {
         self.case.evidence.clues.iter().filter_map(|clue| match clue.fact {
             Fact::Output { lines } => Some((lines, &clue.quote)),
             _ => None,

@@ -38,12 +38,11 @@ impl<'a> Story<'a> {
             return Some(Proof { confidence: Confidence::Medium, summary, quote: message.quotes.first() });
         }
         let has_warned = self.case.messages(Role::Warning).next().is_some();
-        let is_enough = |(lines, _): &(u64, &Quote)| *lines >= ENOUGH || has_warned;
+        let is_enough = |(lines, _): &(usize, &Quote)| *lines >= ENOUGH || has_warned;
         let (_, quote) = self.output().last().filter(is_enough).filter(|_| self.errors().all(is_outlived))?;
         let end = self.case.place(quote);
         // An error's own text may run over a few lines.
-        let is_outlasted =
-            |complaint| self.case.output_between(self.case.place(complaint), end) as u64 >= ENOUGH;
+        let is_outlasted = |complaint| self.case.output_between(self.case.place(complaint), end) >= ENOUGH;
         let goes_on = self.case.reason_before(end).is_none()
             && outlasts(end, Strength::Weak, 1)
             && self.outlives_warnings(end)

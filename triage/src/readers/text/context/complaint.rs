@@ -40,15 +40,16 @@ pub fn is_own_reason(lower: &str) -> bool {
     ];
     let own_terms = ["stop signal", "mpi rank", "mpi process", "mpi task"];
     let opening = lower.trim_start_matches(|c: char| !c.is_alphabetic());
+    let is_last_word = gives_up(lower);
     let is_loud = starts_with_any(opening, &["error", "fatal", "abort"]) && !opening.starts_with("errors")
         || has_any(lower, &["[error]", "*error*", " error ***"])
-        || gives_up(lower);
+        || is_last_word;
     let words = lower
         .split([' ', ':', ',', '.', '(', ')'])
         .filter(|word| word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));
     is_loud
         && !has_any(&own_terms.iter().fold(lower.to_owned(), |rest, term| rest.replace(term, "")), STACK)
-        && (gives_up(lower) || words.filter(|word| !EMPTY.contains(word)).count() >= 2)
+        && (is_last_word || words.filter(|word| !EMPTY.contains(word)).count() >= 2)
 }
 
 pub fn is_complaint(lower: &str) -> bool {

@@ -26,7 +26,7 @@ use self::world::Greetings;
 use super::backtrace;
 use super::line::Line;
 use super::words::{after, fits};
-use crate::evidence::{Clue, Fact, Remark};
+use crate::evidence::{Clue, Fact, Remark, signal_of_status};
 use crate::versions::Product;
 
 const LIMIT: usize = 16_384;
@@ -123,8 +123,8 @@ impl Context {
             facts.extend(backtrace::mentioned(lower).or_else(|| shell_signal(lower)).map(Fact::Signal));
         }
         let faults = [Signal::ILL, Signal::BUS, Signal::FPE, Signal::SEGV];
-        let status = complaint::exit_status(lower);
-        facts.extend(faults.into_iter().find(|signal| status == Some(128 + signal.0)).map(Fact::Signal));
+        let signal = complaint::exit_status(lower).and_then(signal_of_status);
+        facts.extend(signal.filter(|signal| faults.contains(signal)).map(Fact::Signal));
         // A reply names other versions than those in use.
         let is_hearsay = |fact: &Fact| matches!(fact, Fact::Version { product, .. } if is_prose && self.has_version(*product));
         facts.retain(|fact| !is_hearsay(fact));

@@ -36,7 +36,7 @@ pub const NOT_FAILS: &[&str] = &[
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ",
 ];
-/// Those of the above that also fit a job which only ran out of time.
+/// Those of `HANGS` that also fit a job which only ran out of time.
 pub const NEVER_ENDS: &[&str] = &[
     " not finish ",
     " never finish",

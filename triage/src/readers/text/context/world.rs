@@ -41,10 +41,12 @@ impl Greetings {
         if several.is_some() && code.is_some_and(|code| code.len() <= 3) {
             return true;
         }
-        let greeting =
-            of_one(&line.lower).or_else(|| of_rank_zero(&line.lower).filter(|_| several.is_some()));
-        let greeting =
-            greeting.or_else(|| wants_company(&line.lower, several?).or_else(|| of_abort(&line.lower)));
+        let greeting = of_one(&line.lower).or_else(|| {
+            let launched = several?;
+            of_rank_zero(&line.lower)
+                .or_else(|| wants_company(&line.lower, launched))
+                .or_else(|| of_abort(&line.lower))
+        });
         let Some(greeting) = greeting.filter(|_| self.seen.len() < LIMIT) else { return false };
         let key = line.lower.replace(|c: char| !c.is_alphabetic(), "");
         let last = self.seen.get(&key).copied();
