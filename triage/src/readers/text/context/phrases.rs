@@ -12,21 +12,20 @@ pub const FAILS: &[&str] = &[
     " job disappears", " disappears from the queue", " just ends", " ends abruptly",
 ];
 #[rustfmt::skip]
-pub const HANGS: &[&str] = &[
+pub const STUCK: &[&str] = &[
     " hang ", " hangs ", " hanging ", " hung ", " deadlock", " stuck ", " freeze ", " freezes ", " froze ",
-    " is freezing", " sits there", " just sits", " sits in mpi", " blocks in mpi", " blocked in mpi", " not finish ",
+    " is freezing", " sits there", " just sits", " sits in mpi", " blocks in mpi", " blocked in mpi",
     " not terminate ", "n't terminate ", " never terminate", " never gets past", " never comes back",
     " stops responding", " stops printing", " goes silent", " stalls ", " stalled ", " never return",
-    " never finish", " never complete", " never start", " never proceed", " nothing happens",
-    " no further output", " no more output", " never end", " never exit", " no progress", " no more progress",
-    " no further progress", " prints nothing", " waits for ever", " not return ", "n't return ",
-    " stops making progress", " stops advancing", " then nothing", " never gets out", " never gets to",
-    " never leaves", " never reach", " never prints", " stays there", " sits at ", " sits until", " sits idle",
-    " waits until i ", " i press ctrl c", " to press ctrl c", " has to be killed", " have to kill", " had to kill", " must be killed",
-    " stops producing", " stops writing", " no output for", " locks up", " stall ", " indefinitely ",
-    " runs forever", " spins forever", " blocks forever", " waits forever", " wait forever",
-    " goes no further", " gets no further", " never gets through", " output stops", " file stops", " log stops",
-    " stay at 100", " stays at 100", " doing nothing",
+    " never start", " never proceed", " nothing happens", " no further output", " no more output", " never exit",
+    " no progress", " no more progress", " no further progress", " prints nothing", " waits for ever",
+    " not return ", "n't return ", " stops making progress", " stops advancing", " then nothing", " never gets out",
+    " never gets to", " never leaves", " never prints", " stays there", " sits at ", " sits until", " sits idle",
+    " waits until i ", " i press ctrl c", " to press ctrl c", " has to be killed", " have to kill", " had to kill",
+    " must be killed", " stops producing", " stops writing", " no output for", " locks up", " stall ",
+    " indefinitely ", " runs forever", " spins forever", " blocks forever", " waits forever", " wait forever",
+    " goes no further", " gets no further", " never gets through", " stay at 100", " stays at 100",
+    " doing nothing",
 ];
 #[rustfmt::skip]
 pub const NOT_FAILS: &[&str] = &[
@@ -36,7 +35,7 @@ pub const NOT_FAILS: &[&str] = &[
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ",
 ];
-/// Those of `HANGS` that also fit a job which only ran out of time.
+/// These fit a job that hangs, and also one which only ran out of time.
 pub const NEVER_ENDS: &[&str] = &[
     " not finish ",
     " never finish",

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, HANGS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS,
-    OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, THRASHES, WARNINGS, WORKS, is_denied,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS, OVERDUE,
+    QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES, WARNINGS, WORKS, is_denied,
     spaced, works,
 };
 use crate::evidence::{Fact, Remark};
@@ -62,7 +62,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     };
     let is_of_solver = has_any(&text, SOLVERS_TERMS) && !has_any(&text, &[" hangs ", " deadlocks "]);
     let thrashes = has_any(&text, THRASHES) && !text.contains(" hangs ");
-    let hangs = is_stated(HANGS) && !has_any(&text, NOT_HANGS) && !is_of_solver && !thrashes;
+    let is_endless = is_stated(STUCK) || is_stated(NEVER_ENDS);
+    let hangs = is_endless && !has_any(&text, NOT_HANGS) && !is_of_solver && !thrashes;
     // A program's `Failed to open x` is a complaint, not a report.
     let is_told = body.ends_with(['.', ':', '?', '`'])
         || has_any(&text, &[" i ", " my ", " we ", " it ", " the ", " work "]);
@@ -93,10 +94,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
             is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
         ),
         (Remark::Hangs, hangs),
-        (
-            Remark::IsStuck,
-            hangs && HANGS.iter().any(|words| text.contains(words) && !NEVER_ENDS.contains(words)),
-        ),
+        (Remark::IsStuck, hangs && has_any(&text, STUCK)),
         (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
