@@ -9,7 +9,7 @@ pub const COMMUNICATION_LIBRARIES: &[&str] = &[
     "fabtrace_fi", "ucp", "ucs", "ucs_*", "uct", "uct_*", "ucm", "ucm_*", "ucc", "ucc_*", "hcoll", "ocoms",
     "sharp_coll*", "mxm", "psm2", "psm3*", "psm_infinipath", "infinipath", "ibverbs", "ibumad", "rdmacm",
     "mlx4", "mlx5", "efa", "cxi", "ugni", "xpmem", "pami*", "collectives", "dapl*", "dat2", "portals",
-    "gasnet*", "nccl*", "rccl*", "nvshmem*", "gdrapi",
+    "gasnet*", "nccl*", "rccl*", "nvshmem*", "gdrapi", "vapi",
 ];
 #[rustfmt::skip]
 pub const LAUNCHERS: &[&str] = &[

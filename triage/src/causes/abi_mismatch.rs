@@ -179,12 +179,22 @@ fn stale_plug_in(finding: &Finding, case: &Case) -> Option<Finding> {
         // Open MPI also warns of plug-ins that the job would not have used.
         let is_plug_in = text.contains("undefined symbol")
             && (finding.confidence < Confidence::High || is_of_transport(text));
-        message.cause == Some(Cause::AbiMismatch) && (is_plug_in || text.contains("' not found"))
+        let has_led_to_it = may_follow && (is_plug_in || text.contains("' not found"));
+        message.cause == Some(Cause::AbiMismatch)
+            && (has_led_to_it || has_stopped_launch(message, finding, case))
     };
-    let stale = case
-        .messages(Role::Warning)
-        .chain(case.messages(Role::Cause))
-        .find(is_stale)
-        .filter(|_| may_follow)?;
-    put_down_to(stale, finding)
+    put_down_to(case.messages(Role::Warning).chain(case.messages(Role::Cause)).find(is_stale)?, finding)
+}
+
+/// Without its own plug-ins, Open MPI's launcher knows no option and finds no component.
+fn has_stopped_launch(stale: &Message, finding: &Finding, case: &Case) -> bool {
+    const READS_OPTIONS: &str = "schizo";
+    let is_missed = |failure: &Message| {
+        let needed = format!("mca_{}_", failure.fact("framework").unwrap_or(READS_OPTIONS));
+        finding.evidence.first() == failure.quotes.first()
+            && case.output_after(stale, case.place(&failure.quotes[0])) == 0
+            && stale.fact("plugin").is_some_and(|plug_in| plug_in.starts_with(&needed))
+    };
+    matches!(finding.cause, Cause::LaunchConfig | Cause::LauncherMismatch)
+        && case.messages(Role::Cause).any(is_missed)
 }

@@ -1,11 +1,13 @@
 //! The job hangs in communication.
 
+use fabtrace_record::Ending;
+
 use super::advice::plain_transport;
 use super::standstill::{Activity, Standstill};
 use super::time_limit::stop_message;
 use super::{APPLICATION, Case, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::{Remark, Setup};
+use crate::evidence::{Process, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct Deadlock;
@@ -29,12 +31,7 @@ impl Reasoning for Deadlock {
             }
         } else if remark.is_some() {
             Confidence::Medium
-        } else if case.remark(Remark::Crashes).is_none()
-            && case
-                .processes
-                .iter()
-                .all(|process| process.record.ending == Some(fabtrace_record::Ending::Running))
-        {
+        } else if case.remark(Remark::Crashes).is_none() && case.processes.iter().all(is_under_debugger) {
             Confidence::Low
         } else {
             return None;
@@ -65,7 +62,9 @@ impl Reasoning for Deadlock {
         if finding.cause != Cause::TimeLimit {
             return None;
         }
-        let is_told = case.remark(Remark::IsStuck).is_some();
+        // Nobody attaches a debugger to a job that is getting on.
+        let is_told = case.remark(Remark::IsStuck).is_some()
+            || case.is_from_text() && case.processes.iter().any(is_under_debugger);
         let Some(mut hang) = self.job(case).filter(|hang| hang.confidence > Confidence::Low || is_told)
         else {
             let summary = "the time limit ended a job that should have been done long before";
@@ -87,4 +86,8 @@ impl Reasoning for Deadlock {
         remedies.push(plain_transport("If the calls do match, try another transport.", setup));
         remedies
     }
+}
+
+fn is_under_debugger(process: &Process) -> bool {
+    process.record.ending == Some(Ending::Running)
 }

@@ -2,14 +2,29 @@
 
 use super::advice::as_rank;
 use super::time_limit::stalled_by;
-use super::{Case, Reasoning};
+use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::Setup;
-use crate::finding::{Finding, Remedy};
+use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FabricLinkError;
 
+/// UCX aborts in these when a transfer fails or a peer stops answering. Its reason is often cut from a report.
+const FAILURE_HANDLERS: [&str; 3] =
+    ["uct_ib_mlx5_completion_with_err", "uct_rc_verbs_handle_failure", "uct_ud_ep_deferred_timeout_handler"];
+
 impl Reasoning for FabricLinkError {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+        (crash.is_deliberate() && crash.passes_through(&FAILURE_HANDLERS)).then(|| Finding {
+            suspects: vec![Cause::MemoryFault, Cause::NetworkUnreachable],
+            ..crash.finding(
+                Cause::FabricLinkError,
+                Confidence::Low,
+                "UCX gave up over a failed transfer".to_owned(),
+            )
+        })
+    }
+
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         stalled_by(Cause::FabricLinkError, finding, case)
     }

@@ -9,11 +9,12 @@ use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct IsaMismatch;
 
 impl Reasoning for IsaMismatch {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         if !crash.is(FaultKind::MissingIsa) && !crash.is_only(Signal::ILL) {
             return None;
         }
@@ -40,8 +41,12 @@ impl Reasoning for IsaMismatch {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
             // A Fortran program stops with a message where a C++ one would reach a trap.
-            let is_sure =
-                crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || crash.is_in_fortran();
+            let is_fortran = crash.is_in_fortran()
+                || crash.owner().is_none()
+                    && case
+                        .messages(Role::Symptom)
+                        .any(|message| message.fact("language") == Some("fortran"));
+            let is_sure = crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || is_fortran;
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))
         };

@@ -175,8 +175,12 @@ impl Candidate {
             && earlier.finding.confidence == Confidence::Low
             && earlier.is_specific()
             && self.basis == Basis::Message;
-        let says_more =
-            self.is_specific() && (earlier.is_vague() || beats_warning || beats_symptom) || beats_kill;
+        let adds_errno = self.basis == Basis::Message
+            && self.place.follows(earlier.place, 1)
+            && self.finding.facts.errno.is_some()
+            && earlier.finding.facts.errno.is_none();
+        let is_reason = earlier.is_vague() || beats_warning || beats_symptom || adds_errno;
+        let says_more = self.is_specific() && is_reason || beats_kill;
         self.weight > earlier.weight || self.weight == earlier.weight && says_more
     }
 
@@ -220,7 +224,7 @@ impl Candidate {
             && matches!(self.finding.cause, MemlockLimit | ResourceLimit | ShmExhausted | OutOfMemory)
     }
 
-    fn is_loss_of_peer(&self) -> bool {
+    pub fn is_loss_of_peer(&self) -> bool {
         matches!(self.finding.cause, Cause::NetworkUnreachable | Cause::FabricLinkError)
     }
 

@@ -20,7 +20,10 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     for other in &agreeing {
         absorb(&mut finding, &other.finding);
     }
-    if rivals().any(|other| other.contradicts(chosen)) || may_be_outlived(chosen, case) {
+    if rivals().any(|other| other.contradicts(chosen))
+        || may_be_outlived(chosen, case)
+        || follows_cancel(chosen, case)
+    {
         finding.confidence = finding.confidence.min(Confidence::Medium);
     } else if agreeing.iter().any(|other| other.corroborates(chosen))
         || is_unrivalled(chosen, all, case)
@@ -183,6 +186,17 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
         && all_messages.all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath))
         && case.messages(Role::Cause).all(is_outlived)
         && case.messages(Role::Cause).next().is_some()
+}
+
+/// The ranks of a job that someone ends do not all go at once, and the last lose the first.
+fn follows_cancel(chosen: &Candidate, case: &Case) -> bool {
+    let is_earlier_cancel = |message: &Message| {
+        let place = case.place(&message.quotes[0]);
+        message.fact("stopped").is_some()
+            && chosen.place.shares_episode(place)
+            && chosen.place.follows(place, u64::MAX)
+    };
+    chosen.is_loss_of_peer() && case.evidence.messages.iter().any(is_earlier_cancel)
 }
 
 /// All that is in doubt about a grave warning is whether the job went on, and it did not.

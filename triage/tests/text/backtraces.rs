@@ -126,3 +126,13 @@ fn open_mpis_frames_without_addresses_and_on_macos() {
         assert!(verdict.facts.function.unwrap().starts_with("step") && !verdict.summary.contains("handler"));
     }
 }
+
+#[test]
+fn a_stack_takes_no_frames_from_a_deeper_one_after_it() {
+    let shown = |names: &[&str]| {
+        let frames = names.iter().enumerate().map(|(at, name)| format!("#{at}  0x40{at} in {name} ()\n"));
+        frames.collect::<String>()
+    };
+    let (first, second) = (["a", "b", "c", "main"], ["d", "e", "f", "g", "h", "main"]);
+    assert_eq!(stacks(&(shown(&first) + "\n" + &shown(&second))), [first.to_vec(), second.to_vec()]);
+}

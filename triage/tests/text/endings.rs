@@ -188,3 +188,24 @@ fn a_failed_unlink_is_no_shortage() {
         (&[help, "  System call: open(2) /tmp/vader_segment.n1.1", ABORT], ShmExhausted, Medium),
     ]);
 }
+
+#[test]
+fn harmless_lines_that_sound_like_errors() {
+    let unlink = "mm_posix.c:291  UCX  ERROR shm_unlink(/ucx_shm_posix_78) failed: No such file or directory";
+    let unknown = "worker.c:291  UCX  ERROR failed to do something";
+    check(&[
+        (&[unlink], NoFailure, Low),
+        (&[unknown], Unknown, Low),
+        (&["NCCL WARN NET/IB : mlx5_0:1 Got async error event: port active"], NoFailure, Low),
+        (
+            &["tide.py:31: RuntimeWarning: invalid value encountered in multiply", "run complete"],
+            NoFailure,
+            Medium,
+        ),
+        (
+            &["My job exits normally, with this warning:", "[WARNING] yaksa: 2 leaked handle pool objects"],
+            NoFailure,
+            Low,
+        ),
+    ]);
+}

@@ -3,7 +3,7 @@
 use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
-use crate::reports::check;
+use crate::reports::{LIMIT, check};
 
 const SEGV: &str = "Program received signal SIGSEGV, Segmentation fault.";
 const MAIN: &str = "#1  0x0000000000401000 in main () at tide.c:9";
@@ -143,4 +143,36 @@ fn crays_walkback_starts_at_the_outermost_frame() {
     ];
     let verdict = crate::diagnose(report.join("\n")).verdict;
     assert_eq!((verdict.cause, verdict.ranks, verdict.facts.line), (MemoryFault, vec![12], Some(141)));
+}
+
+#[test]
+fn an_abort_in_a_handler_of_failed_transfers() {
+    let (abort, top) =
+        ("Program received signal SIGABRT, Aborted.", "#0  0x7f10 in ucs_fatal_error_message ()");
+    check(&[
+        (&[abort, top, "#1  0x7f20 in uct_ib_mlx5_completion_with_err ()"], FabricLinkError, Low),
+        (&[abort, top, "#1  0x7f20 in uct_mm_iface_progress ()"], LibraryBug, Low),
+    ]);
+}
+
+#[test]
+fn gfortrans_frames_without_names() {
+    let under = |signal: &str, caller: &str| {
+        let nameless: String = (0..8).map(|at| format!("#{at}  0x7f3a64a2b3c{at} in ???\n")).collect();
+        format!("Program received signal {signal}\nBacktrace for this error:\n{nameless}{caller}")
+    };
+    let bus = "SIGBUS: Access to an undefined portion of a memory object.";
+    check(&[
+        (&[&under("SIGILL: Illegal instruction.", "")], IsaMismatch, High),
+        (&[&under(bus, "#8  0x401000 in __comms_MOD_my_mpi_start")], ShmExhausted, Low),
+        (&[&under(bus, "#8  0x401000 in __solver_MOD_step")], MemoryFault, Low),
+    ]);
+}
+
+#[test]
+fn a_debuggers_stack_before_the_time_limit() {
+    check(&[
+        (&["#0  0x00007f10 in PMPI_Recv () from /lib/libmpi.so.12", MAIN, LIMIT], Deadlock, Medium),
+        (&["#0  0x00401100 in relax () at tide.c:4", MAIN, LIMIT], TimeLimit, High),
+    ]);
 }

@@ -219,3 +219,79 @@ fn an_abnormal_end_is_no_closing_line() {
         (&[&steps.join("\n"), "Abnormal termination: the tide blew up"], ApplicationAbort, Low),
     ]);
 }
+
+#[test]
+fn a_peer_that_is_lost_after_the_job_was_cancelled() {
+    let lost = "mca_btl_tcp_endpoint_complete_connect] connect() to 192.0.2.7 failed: No route to host (113)";
+    check(&[
+        (&[lost], NetworkUnreachable, High),
+        (
+            &["60.021s: job.exception type=cancel severity=0 interrupted by ctrl-C", lost],
+            NetworkUnreachable,
+            Medium,
+        ),
+        (
+            &["slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2025-01-01T00:00:00 ***", lost],
+            NetworkUnreachable,
+            Medium,
+        ),
+        (
+            &["slurmstepd: error: *** STEP 7.0 ON n1 CANCELLED AT 2025-01-01T00:00:00 ***", lost],
+            NetworkUnreachable,
+            High,
+        ),
+    ]);
+}
+
+#[test]
+fn a_launcher_without_its_plug_ins() {
+    let stale = |name| {
+        format!("component_find: unable to open /opt/lib/mca_{name}: perhaps a missing symbol (ignored)")
+    };
+    let option = "mpirun: Error: unknown option \"--oversubscribe\"";
+    let absent = "A requested component was not found, or was unable to be opened.\nFramework: ess";
+    check(&[
+        (&[&stale("schizo_ompi"), option], AbiMismatch, Medium),
+        (&[&stale("btl_mx"), option], LaunchConfig, High),
+        (&[&stale("ess_env"), absent], AbiMismatch, Medium),
+        (&[&stale("btl_mx"), absent], LauncherMismatch, Medium),
+    ]);
+}
+
+#[test]
+fn the_deeper_line_of_an_error_stack_gives_the_reason() {
+    let copy = "MPIDI_CMA_copy_data(84)........: ";
+    check(&[
+        (&[copy], CmaDenied, Low),
+        (
+            &[copy, "copy_iovs(419).................: process_vm_readv failed (errno 14)"],
+            GpuBufferUnsupported,
+            Low,
+        ),
+    ]);
+}
+
+#[test]
+fn mpt_aborts_over_its_own_assertion() {
+    let abort = "MPT ERROR: Rank 3(g:3) is aborting with error code 0.";
+    check(&[
+        (&["MPT ERROR: Assertion failed at shmem.c:120: \"n > 0\"", abort], LibraryBug, High),
+        (&[abort], ApplicationAbort, Medium),
+    ]);
+}
+
+#[test]
+fn a_full_disk_in_a_programs_words() {
+    check(&[
+        (&["Fortran runtime error: No space left on device", ABORT], ResourceLimit, High),
+        (&["Cannot write the restart file; maybe you are out of disk space?", ABORT], ResourceLimit, Low),
+    ]);
+}
+
+#[test]
+fn lone_ranks_that_give_their_number_in_a_summary() {
+    check(&[
+        (&["$ mpirun -n 2 ./tide", "mpi_procs: 1", "mpi_procs: 1", "JOB DONE."], LauncherMismatch, High),
+        (&["$ mpirun -n 2 ./tide", "mpi_procs: 2", "JOB DONE."], NoFailure, High),
+    ]);
+}

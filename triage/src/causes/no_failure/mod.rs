@@ -146,7 +146,9 @@ fn has_way_round(error: &Message) -> bool {
         )
 }
 
+/// A weak warning with no cause is known to be harmless, whatever it calls itself.
 fn sounds_like_error(warning: &Message) -> bool {
     let text = &warning.quotes[0].text;
-    text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error")
+    (warning.cause.is_some() || warning.strength > Strength::Weak)
+        && (text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error"))
 }

@@ -59,7 +59,7 @@ fn rejoined(lines: &[Line]) -> Vec<(Range<usize>, String)> {
 #[derive(Default)]
 pub struct Messages<'r> {
     pub found: Vec<Message>,
-    /// By rule, episode and signal.
+    /// By rule, episode, and the signal, status or plug-in that it tells of.
     known: HashMap<(&'r str, usize, Option<String>), usize>,
     ranks: usize,
     pub is_cut: bool,
@@ -73,7 +73,8 @@ impl<'r> Messages<'r> {
         }
         let facts = hit.facts();
         let rank = facts.get("rank").and_then(|rank| rank.parse().ok()).or(lines[0].writer.rank);
-        let key = (hit.rule.id.as_str(), episode, facts.get("signal").or(facts.get("status")).cloned());
+        let subject = ["signal", "status", "plugin"].into_iter().find_map(|name| facts.get(name));
+        let key = (hit.rule.id.as_str(), episode, subject.cloned());
         if !self.known.contains_key(&key) && self.found.len() == LIMIT {
             self.is_cut = true;
             return;

@@ -257,7 +257,14 @@ impl Backtraces {
         let skips = |id: &usize| self.traces[*id].index.is_some_and(|last| last < index);
         let is_unnumbered =
             |trace: &Trace| trace.index.is_none() && trace.frames.len() <= usize::from(index == 0);
-        self.find(line, follows)
+        // Stacks that come one after another reach the same numbers too.
+        let run_start = latest
+            .map(|id| &self.traces[id])
+            .filter(|trace| follows(trace) && trace.frames.len() > 2)
+            .and_then(|trace| trace.frames[0].1.line);
+        let is_current = |trace: &Trace| run_start.is_none_or(|start| start <= trace.last_line);
+        self.find(line, |trace| follows(trace) && is_current(trace))
+            .or_else(|| self.find(line, follows))
             .or(latest.filter(descends))
             .or_else(|| self.find(line, is_unnumbered))
             .or(latest.filter(skips))

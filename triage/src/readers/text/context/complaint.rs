@@ -145,7 +145,12 @@ fn is_mention(lower: &str) -> bool {
     let is_zero = |zero: &&str| {
         lower.match_indices(zero).any(|(at, _)| !lower[..at].ends_with(|c: char| c.is_ascii_digit()))
     };
-    is_measure && !is_sentence || is_term || is_wrappers(lower) || ZEROS.iter().any(is_zero)
+    // Python names a warning's class, and goes on.
+    let is_warning = has_any(
+        lower,
+        &[": runtimewarning: ", ": userwarning: ", ": deprecationwarning: ", ": futurewarning: "],
+    );
+    is_measure && !is_sentence || is_term || is_warning || is_wrappers(lower) || ZEROS.iter().any(is_zero)
 }
 
 /// Whether `make` or a CI runner passes on the status of what it ran, which tells of a failure but not of its reason.

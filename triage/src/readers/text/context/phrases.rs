@@ -33,7 +33,8 @@ pub const NOT_FAILS: &[&str] = &[
     " no failure ", " ends with a warning ", " i stopped ", " i've stopped ", " we stopped ",
     " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
-    " i can't understand ", " cannot figure ", " can't figure ",
+    " i can't understand ", " cannot figure ", " can't figure ", " exits normally ", " exits cleanly ",
+    " terminates normally ", " stops normally ",
 ];
 /// These fit a job that hangs, and also one which only ran out of time.
 pub const NEVER_ENDS: &[&str] = &[

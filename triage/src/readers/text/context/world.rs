@@ -121,6 +121,7 @@ fn of_one(lower: &str) -> Option<Greeting> {
             || at + 2 == words.len()
                 && UNITS.contains(&two[0])
                 && has_any(&lower, &["total number of ", "number of mpi "])
+            || words.len() == 2 && UNITS.contains(&two[0]) && lower.starts_with("mpi")
             || matches!(two[0], "nprocs" | "numprocs");
         // In `processes=1 cores=8`, a number belongs to the word before it.
         is(two[0], 1) && UNITS.contains(&two[1]) && !lower.contains("=1 ") || is_labelled && is(two[1], 1)
