@@ -8,6 +8,8 @@ use crate::evidence::{Quote, Remark, Scheduler, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
+const SMALL_SPACE: u64 = 8 << 30;
+
 pub struct OutOfMemory;
 
 impl Reasoning for OutOfMemory {
@@ -37,7 +39,7 @@ impl Reasoning for OutOfMemory {
     /// Ranks that lose a peer for no reason given, under a limit on their address space.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         if finding.cause == Cause::ShmExhausted {
-            return refused_mapping(finding, case);
+            return refused_mapping(finding, case).or_else(|| limited_mapping(finding, case));
         }
         let is_loss = matches!(finding.cause, Cause::Unknown | Cause::LibraryBug)
             && finding.confidence < Confidence::High;
@@ -47,7 +49,7 @@ impl Reasoning for OutOfMemory {
     }
 
     fn support(&self, case: &Case) -> Option<Quote> {
-        case.remark(Remark::MemoryIsTight).cloned().or_else(|| case.limit_within("as", 8 << 30))
+        case.remark(Remark::MemoryIsTight).cloned().or_else(|| case.limit_within("as", SMALL_SPACE))
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
@@ -79,4 +81,12 @@ impl Reasoning for OutOfMemory {
 fn refused_mapping(finding: &Finding, case: &Case) -> Option<Finding> {
     let refusal = case.messages(Role::Cause).find(|message| message.fact("call") == Some("mmap"))?;
     put_down_to(refusal, finding)
+}
+
+/// The same where the library gives no errno, and the text shows a limit.
+fn limited_mapping(finding: &Finding, case: &Case) -> Option<Finding> {
+    let is_open = finding.confidence < Confidence::High && finding.suspects.contains(&Cause::OutOfMemory);
+    let limit = case.limit_within("as", SMALL_SPACE).filter(|_| is_open)?;
+    let summary = "MPI could not map its shared memory into a limited address space";
+    Some(finding.clone().recast(Cause::OutOfMemory, Confidence::Low, summary).citing(&limit))
 }

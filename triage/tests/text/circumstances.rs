@@ -152,3 +152,9 @@ fn ordinary_words_and_rows_are_no_evidence() {
         (&["It normally takes 30 hours, but the limit is 24.", LIMIT], TimeLimit, High),
     ]);
 }
+
+#[test]
+fn shared_memory_that_a_limited_address_space_cannot_take() {
+    let refusal = "MPIDU_Init_shm_alloc(151).............: unable to allocate shared memory";
+    check(&[(&[refusal], ShmExhausted, Medium), (&["$ ulimit -v 600000", refusal], OutOfMemory, Low)]);
+}
