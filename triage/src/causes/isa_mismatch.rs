@@ -9,7 +9,6 @@ use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
-use crate::rules::Role;
 
 pub struct IsaMismatch;
 
@@ -41,11 +40,7 @@ impl Reasoning for IsaMismatch {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
             // A Fortran program stops with a message where a C++ one would reach a trap.
-            let is_fortran = crash.is_in_fortran()
-                || crash.owner().is_none()
-                    && case
-                        .messages(Role::Symptom)
-                        .any(|message| message.fact("language") == Some("fortran"));
+            let is_fortran = crash.is_in_fortran() || crash.owner().is_none() && case.is_caught_by_gfortran();
             let is_sure = crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || is_fortran;
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))

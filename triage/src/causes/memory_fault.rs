@@ -74,6 +74,8 @@ impl Reasoning for MemoryFault {
             {
                 Confidence::High
             }
+            // gfortran's handler has no stack of its own, so after an overflow it prints nothing.
+            () if case.is_caught_by_gfortran() && is_in_own_code(crash) => Confidence::High,
             () => Confidence::Medium,
         };
         Some(crash.finding(Cause::MemoryFault, confidence, access + &place))
@@ -97,6 +99,16 @@ impl Reasoning for MemoryFault {
         let valgrind = "Without rebuilding, put `valgrind -q` between the launcher and the program.";
         arguments.into_iter().chain([sanitize.to_owned(), valgrind.to_owned()]).map(Remedy::new).collect()
     }
+}
+
+/// Whether the faulting instruction is on a known line of the program, which no library of MPI had called.
+fn is_in_own_code(crash: &Crash) -> bool {
+    let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
+    crash.helpers().is_empty()
+        && crash.frame().is_some_and(|frame| frame.line.is_some())
+        && crash.record.stack.iter().any(is_main)
+        && !crash.is_called_by_library()
+        && !crash.is_in_openmp()
 }
 
 /// For a program that exited by way of gfortran's checks. Errors of input and output, and `stop`, take other ways out.

@@ -209,3 +209,18 @@ fn harmless_lines_that_sound_like_errors() {
         ),
     ]);
 }
+
+#[test]
+fn a_reporters_lines_after_an_error_are_no_sign_of_life() {
+    let form = "Version 3.1\nUbuntu 22.04\nFour nodes\nBuilt from source\nInput attached\nThanks";
+    let (unknown, petsc) = ("ERROR: no restart file for step 12", "[0]PETSC ERROR: Unknown solver type");
+    check(&[
+        (&[unknown, form, form], NoFailure, Low),
+        (&["```", unknown, "```", form, form], ApplicationAbort, Low),
+        (&["```", unknown, form, form, "```"], NoFailure, Low),
+        (&["```mpirun -n 2 ./tide```", "```", unknown, "```", form, form], ApplicationAbort, Low),
+        (&[petsc, form], Unknown, Low),
+        (&["./tide: error while loading shared libraries: libmpi.so.40", form], MissingLibrary, Low),
+        (&["p2p.cc:12 NCCL WARN Cuda failure 800 'operation not permitted'"], Unknown, Low),
+    ]);
+}

@@ -176,3 +176,33 @@ fn a_debuggers_stack_before_the_time_limit() {
         (&["#0  0x00401100 in relax () at tide.c:4", MAIN, LIMIT], TimeLimit, High),
     ]);
 }
+
+#[test]
+fn gfortran_prints_no_stack_after_an_overflow() {
+    let frames = "#0  0x401100 in step\n\tat tide.f90:4\n#1  0x401000 in main\n\tat tide.f90:9";
+    let own = "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.";
+    check(&[
+        (&[own, frames], MemoryFault, High),
+        (&[own, "#0  0x401100 in step\n\tat tide.f90:4"], MemoryFault, Medium),
+        (&[SEGV, frames], MemoryFault, Medium),
+    ]);
+}
+
+#[test]
+fn a_bus_error_inside_mpi_at_the_start_of_a_page() {
+    let at = |address| {
+        format!(
+            "[n1:7] Signal: Bus error (7)\n[n1:7] Signal code: Non-existant physical address (2)\n\
+             [n1:7] Failing at address: {address}\n[n1:7] [ 0] /lib/libfabric.so.1(+0x6a274)[0x7fc700765274]"
+        )
+    };
+    check(&[
+        (&[&at("0x7fc6f5e00000")], ShmExhausted, High),
+        (&[&at("0x7fc700765274")], ShmExhausted, Medium),
+    ]);
+}
+
+#[test]
+fn a_list_of_signals_is_no_crash() {
+    check(&[(&["ENV[\"UCX_ERROR_SIGNALS\"] = \"SIGILL,SIGBUS,SIGFPE\""], Unknown, Low)]);
+}

@@ -69,7 +69,16 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
     let is_setting = || {
         has_any(
             lower,
-            &["trapping", "foam_sigfpe", "enabl", "signalling", "handler", "catch", "point exceptions"],
+            &[
+                "trapping",
+                "foam_sigfpe",
+                "enabl",
+                "signalling",
+                "handler",
+                "catch",
+                "point exceptions",
+                ",sig",
+            ],
         )
     };
     let is_word_start =

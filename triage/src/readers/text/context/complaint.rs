@@ -160,6 +160,18 @@ pub fn is_wrappers(lower: &str) -> bool {
         || lower.strip_prefix("# fail:").and_then(number::<u32>).is_some_and(|(count, _)| count > 0)
 }
 
+/// Whether it comes from a component that prints errors only as it gives up.
+pub fn is_final(lower: &str) -> bool {
+    const LABELS: [&str; 5] = [
+        "]petsc error:",
+        "mpt error:",
+        "mpich error [",
+        "error: 0031-",
+        "srun: error: unable to create step",
+    ];
+    has_any(lower, &LABELS)
+}
+
 /// Whether the line gives its place in the source of an MPI.
 pub fn is_from_mpi_source(lower: &str) -> bool {
     lower.contains(" in file ") && has_any(lower, &["adio/", "romio", "src/mpid/", "src/mpi/", "ompi/mca/"])

@@ -37,6 +37,16 @@ const COMPLAINT_LIMIT: usize = 16;
 const BOX_LINES: u64 = 48;
 /// With so many lines of output on both sides, a sentence is most likely the program's.
 const LONG_OUTPUT: usize = 20;
+/// A reporter's closing words and the rest of an issue's form take about so many lines.
+const AFTERWORD: u64 = 24;
+
+/// The last of Markdown's blocks of code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fence {
+    Open,
+    /// On this line.
+    Closed(u64),
+}
 
 #[derive(Default)]
 pub struct Context {
@@ -54,6 +64,7 @@ pub struct Context {
     complaints: usize,
     /// The lines of output since the last command, fence or remark.
     unbroken: usize,
+    fence: Option<Fence>,
     box_start: Option<u64>,
     /// The first paragraph of this box, as long as no rule knows any of it.
     unknown_box: Option<Line>,
@@ -73,6 +84,9 @@ impl Context {
         let lower = line.lower.as_str();
         let continues_message = self.is_message_open && line.body().starts_with(char::is_lowercase);
         self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
+        if lower.starts_with("```") {
+            self.pass_fence(line);
+        }
         if is_rule(line) {
             let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
             self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
@@ -108,8 +122,9 @@ impl Context {
         }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
-        if is_command || lower.starts_with("```") {
-            (self.box_start, self.unbroken) = (None, 0);
+        if is_command {
+            (self.box_start, self.unbroken, self.fence) =
+                (None, 0, self.fence.filter(|fence| *fence == Fence::Open));
         }
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
         versions::read(lower, &mut facts);
@@ -135,6 +150,16 @@ impl Context {
         if is_new && !is_prose {
             self.note_output(source, line);
         }
+    }
+
+    fn pass_fence(&mut self, line: &Line) {
+        (self.box_start, self.unbroken) = (None, 0);
+        let is_inline = line.lower.trim_start_matches('`').contains("```");
+        self.fence = match self.fence {
+            _ if is_inline => self.fence,
+            Some(Fence::Open) => Some(Fence::Closed(line.number)),
+            _ => Some(Fence::Open),
+        };
     }
 
     fn has_version(&self, wanted: Product) -> bool {
@@ -220,6 +245,9 @@ impl Context {
             return self.count_output(source, line);
         }
         self.note_topic(source, line);
+        if complaint::is_final(&line.lower) {
+            self.add(Fact::Remark(Remark::Fails), source, line);
+        }
         if is_stop || complaint::is_own_reason(&line.lower) {
             self.add_latest(Fact::OwnReason, source, line);
         }
@@ -232,6 +260,10 @@ impl Context {
 
     fn count_output(&mut self, source: &str, line: &Line) {
         self.unbroken += 1;
+        // Whoever puts output in a fence writes the lines after it, unless they go on like a log.
+        if matches!(self.fence, Some(Fence::Closed(end)) if line.number <= end + AFTERWORD) {
+            return;
+        }
         if self.output_lines.len() < OUTPUT_LIMIT {
             self.output_lines.push(line.number);
         }
