@@ -212,7 +212,7 @@ fn harmless_lines_that_sound_like_errors() {
 
 #[test]
 fn a_reporters_lines_after_an_error_are_no_sign_of_life() {
-    let form = "Version 3.1\nUbuntu 22.04\nFour nodes\nBuilt from source\nInput attached\nThanks";
+    let form = "Version 3.1\nUbuntu 22.04\nFour nodes\nBuilt from source\nInput attached\nCommit 3fa2";
     let (unknown, petsc) = ("ERROR: no restart file for step 12", "[0]PETSC ERROR: Unknown solver type");
     check(&[
         (&[unknown, form, form], NoFailure, Low),

@@ -41,6 +41,21 @@ const KEEPINGS: &[Keeping] = &[
     ("CTest", |text| {
         [b"7: Test command: /bin/true\n".to_vec(), each_line(text, |line| format!("7: {line}"))].concat()
     }),
+    ("TAP", |text| each_line(text, |line| format!("#\t{line}"))),
+    ("signed", |text| {
+        format!("{text}\nThanks,\nA. User\n--\nChemistry\nRoom 12\nPhone 555 0100\nusers mailing list\n")
+            .into()
+    }),
+    ("above a form", |text| {
+        format!(
+            "{text}\n### Environment\n- OS: Linux\n- CMake 3.25\n- Python 3.11\n- 2 nodes\n- Commit 3fa2\n"
+        )
+        .into()
+    }),
+    ("above its script", |text| {
+        format!("{text}\n#!/bin/sh\n#SBATCH -N 2\n#SBATCH -n 8\n#SBATCH -J tide\n#SBATCH -p short\ncd run\n")
+            .into()
+    }),
     ("quoted twice", |text| each_line(text, |line| format!(">> {line}"))),
     ("mailed", |text| each_line(text, mailed)),
     ("quoted-printable", |text| {

@@ -122,6 +122,22 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     is_command
 }
 
+/// Whether a command only lists what is installed or set.
+pub fn describes_system(line: &str) -> bool {
+    #[rustfmt::skip]
+    const LISTERS: [&str; 32] = [
+        "ibstat", "ibstatus", "ibv_devinfo", "ibv_devices", "ofed_info", "ucx_info", "ompi_info", "fi_info",
+        "mpichversion", "lscpu", "lspci", "lsmod", "lsb_release", "lstopo", "readelf", "nm", "ls",
+        "module", "uname", "printenv", "ulimit", "df", "free", "nvidia", "rocminfo", "ifconfig", "ldd", "which",
+        "rpm", "dpkg", "sinfo", "scontrol",
+    ];
+    let Some(typed) = after_prompt(line).filter(|typed| !typed.contains([';', '&'])) else { return false };
+    let program = tool(typed.split(' ').next().unwrap_or_default());
+    LISTERS.contains(&program)
+        || starts_with_any(typed, &["cat /etc/", "cat /proc/", "cat /sys/"])
+        || typed.ends_with(" --version")
+}
+
 /// A command's name without its folder, and without a suffix such as `.hydra` or `-12`.
 fn tool(word: &str) -> &str {
     file_name(word).split(['.', '-']).next().unwrap_or_default()

@@ -1,5 +1,6 @@
 //! Clues from the lines that are neither a known message nor a backtrace.
 
+mod afterword;
 mod circumstances;
 mod closing;
 mod command;
@@ -19,6 +20,7 @@ use std::collections::{HashMap, HashSet};
 
 use fabtrace_record::Signal;
 
+use self::afterword::Afterword;
 use self::closing::Closings;
 use self::machine::Machine;
 use self::usage::Usage;
@@ -37,16 +39,6 @@ const COMPLAINT_LIMIT: usize = 16;
 const BOX_LINES: u64 = 48;
 /// With so many lines of output on both sides, a sentence is most likely the program's.
 const LONG_OUTPUT: usize = 20;
-/// A reporter's closing words and the rest of an issue's form take about so many lines.
-const AFTERWORD: u64 = 24;
-
-/// The last of Markdown's blocks of code.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Fence {
-    Open,
-    /// On this line.
-    Closed(u64),
-}
 
 #[derive(Default)]
 pub struct Context {
@@ -64,7 +56,7 @@ pub struct Context {
     complaints: usize,
     /// The lines of output since the last command, fence or remark.
     unbroken: usize,
-    fence: Option<Fence>,
+    afterword: Afterword,
     box_start: Option<u64>,
     /// The first paragraph of this box, as long as no rule knows any of it.
     unknown_box: Option<Line>,
@@ -84,9 +76,7 @@ impl Context {
         let lower = line.lower.as_str();
         let continues_message = self.is_message_open && line.body().starts_with(char::is_lowercase);
         self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
-        if lower.starts_with("```") {
-            self.pass_fence(line);
-        }
+        self.afterword.read(line);
         if is_rule(line) {
             let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
             self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
@@ -122,9 +112,13 @@ impl Context {
         }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
+        if is_command || lower.starts_with("```") {
+            (self.box_start, self.unbroken) = (None, 0);
+        }
         if is_command {
-            (self.box_start, self.unbroken, self.fence) =
-                (None, 0, self.fence.filter(|fence| *fence == Fence::Open));
+            self.afterword.read_command(line);
+        } else if is_known {
+            self.afterword.hear_job();
         }
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
         versions::read(lower, &mut facts);
@@ -150,16 +144,6 @@ impl Context {
         if is_new && !is_prose {
             self.note_output(source, line);
         }
-    }
-
-    fn pass_fence(&mut self, line: &Line) {
-        (self.box_start, self.unbroken) = (None, 0);
-        let is_inline = line.lower.trim_start_matches('`').contains("```");
-        self.fence = match self.fence {
-            _ if is_inline => self.fence,
-            Some(Fence::Open) => Some(Fence::Closed(line.number)),
-            _ => Some(Fence::Open),
-        };
     }
 
     fn has_version(&self, wanted: Product) -> bool {
@@ -240,10 +224,14 @@ impl Context {
         let is_stop = complaint::is_worded_stop(line.body());
         if !is_stop && !complaint::is_complaint(&line.lower) {
             if self.closings.closes_run(line) {
+                self.afterword.hear_job();
                 self.add(Fact::Closing, source, line);
+            } else if self.afterword.covers(line) {
+                return;
             }
             return self.count_output(source, line);
         }
+        self.afterword.hear_job();
         self.note_topic(source, line);
         if complaint::is_final(&line.lower) {
             self.add(Fact::Remark(Remark::Fails), source, line);
@@ -260,10 +248,6 @@ impl Context {
 
     fn count_output(&mut self, source: &str, line: &Line) {
         self.unbroken += 1;
-        // Whoever puts output in a fence writes the lines after it, unless they go on like a log.
-        if matches!(self.fence, Some(Fence::Closed(end)) if line.number <= end + AFTERWORD) {
-            return;
-        }
         if self.output_lines.len() < OUTPUT_LIMIT {
             self.output_lines.push(line.number);
         }
