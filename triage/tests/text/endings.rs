@@ -224,3 +224,31 @@ fn a_reporters_lines_after_an_error_are_no_sign_of_life() {
         (&["p2p.cc:12 NCCL WARN Cuda failure 800 'operation not permitted'"], Unknown, Low),
     ]);
 }
+
+#[test]
+fn a_table_of_figures_shows_a_job_at_work() {
+    let warning = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
+    check(&[
+        (&[warning, "0  1.20", "1  1.21", "2  1.22", "4  1.30", "8  1.41"], NoFailure, Low),
+        (&[warning, "12 0", "13 0", "14 0", "... ...", "- -"], MemlockLimit, Low),
+    ]);
+}
+
+#[test]
+fn other_output_beneath_an_error_is_not_the_jobs() {
+    let error = "[n1:11] PMIX ERROR: BAD-PARAM in file src/dstore/pmix_esh.c at line 996";
+    let listing = "CA 'mlx5_0'\nNumber of ports: 1\nPort 1:\nState: Active\nRate: 100\nBase lid: 7";
+    let remark = "The same input was used for all of the runs.\n".repeat(6);
+    check(&[
+        (&[error, listing], NoFailure, Low),
+        (&[error, "$ ./tide", listing], NoFailure, Low),
+        (&[error, "$ ibstat", listing], LauncherMismatch, Low),
+        (&[error, "The state of the ports:", "```", listing, "```"], LauncherMismatch, Low),
+        (
+            &[error, "Currently Loaded Modules:", &"  1) zlib/1.2   2) git/2.30\n".repeat(6)],
+            LauncherMismatch,
+            Low,
+        ),
+        (&[error, &remark], LauncherMismatch, Low),
+    ]);
+}

@@ -101,6 +101,9 @@ impl Context {
         self.asked_limit =
             after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
+            if is_row(line) && !is_known && !self.afterword.covers(line) {
+                self.count_output(source, line);
+            }
             return self.greet(source, line);
         }
         // What `time` prints is no sign of life.
@@ -267,6 +270,14 @@ fn shell_signal(lower: &str) -> Option<Signal> {
         "abort" | "aborted" | "abort trap: 6" => Some(Signal::ABRT),
         _ => None,
     }
+}
+
+/// A row of a benchmark's table. Errors print whole numbers too, but seldom fractions.
+fn is_row(line: &Line) -> bool {
+    let mut figures = line.lower.split_whitespace();
+    figures.clone().count() > 1
+        && line.is_numbers()
+        && figures.any(|figure| figure.contains('.') && figure.parse::<f64>().is_ok())
 }
 
 fn is_rule(line: &Line) -> bool {
