@@ -152,7 +152,12 @@ fn complained(case: &Case) -> Option<Finding> {
     // Hydra gives a signal's number as an exit code too.
     let ends_it =
         |signal: Signal| Some(signal.0) == exit.status() || ![Signal::KILL, Signal::TERM].contains(&signal);
-    let is_signal = messages.iter().filter_map(|message| message.signal()).any(ends_it);
+    let is_signal = messages.iter().filter_map(|message| message.signal()).any(ends_it)
+        || case
+            .processes
+            .iter()
+            .filter_map(|process| process.record.fault.as_ref())
+            .any(|fault| ends_it(fault.signal));
     let is_mpis =
         messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some() || is_signal;
     let finding =

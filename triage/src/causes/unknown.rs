@@ -50,8 +50,7 @@ impl Reasoning for Unknown {
         let may_follow = matches!(
             finding.cause,
             ApplicationAbort | LibraryBug | NetworkUnreachable | Deadlock | TimeLimit | Unknown
-        ) || finding.facts.signal == Some(Signal::BUS)
-            && finding.confidence == Confidence::Low;
+        ) || finding.confidence == Confidence::Low;
         let is_broken = |message: &&Message| {
             let place = case.place(&message.quotes[0]);
             message.fact("hardware") == Some("failed")

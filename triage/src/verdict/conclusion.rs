@@ -52,8 +52,7 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_bad_handle = chosen.finding.is_bad_handle();
     let is_rival = |other: &&Candidate| {
         // A handler's abort may come out before its word on the signal.
-        let is_death = (other.is_fault() || other.is_death() && other.place < chosen.place)
-            && (cause == Cause::ApplicationAbort || is_bad_handle);
+        let is_death = other.is_death_besides(chosen) && (cause == Cause::ApplicationAbort || is_bad_handle);
         let is_compatible = [cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
         is_death || !(other.may_follow_from(chosen) || is_compatible)
     };
@@ -134,7 +133,9 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     };
     let is_rival = |other: &&Candidate| {
         let is_stop = matches!(other.finding.cause, Cause::ApplicationAbort | Cause::Unknown);
-        other.finding.cause != cause && !other.may_follow_from(chosen) && (!is_stop || other.is_death())
+        other.finding.cause != cause
+            && !other.may_follow_from(chosen)
+            && (!is_stop || other.is_death_besides(chosen))
     };
     case.messages(Role::Cause)
         .find(is_chosen)

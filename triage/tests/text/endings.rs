@@ -190,65 +190,30 @@ fn a_failed_unlink_is_no_shortage() {
 }
 
 #[test]
-fn harmless_lines_that_sound_like_errors() {
-    let unlink = "mm_posix.c:291  UCX  ERROR shm_unlink(/ucx_shm_posix_78) failed: No such file or directory";
-    let unknown = "worker.c:291  UCX  ERROR failed to do something";
+fn an_exit_status_needs_the_programs_own_error() {
+    let exit = "srun: error: n01: task 0: Exited with exit code 1";
     check(&[
-        (&[unlink], NoFailure, Low),
-        (&[unknown], Unknown, Low),
-        (&["NCCL WARN NET/IB : mlx5_0:1 Got async error event: port active"], NoFailure, Low),
+        (&["cannot parse the mesh", exit], ApplicationAbort, Low),
+        (&["rm: cannot remove 'old.dat': No such file or directory", exit], Unknown, Low),
+        (&["-- Performing Test HAVE_X - Failed", exit], Unknown, Low),
         (
-            &["tide.py:31: RuntimeWarning: invalid value encountered in multiply", "run complete"],
-            NoFailure,
-            Medium,
-        ),
-        (
-            &["My job exits normally, with this warning:", "[WARNING] yaksa: 2 leaked handle pool objects"],
-            NoFailure,
+            &["The following tests FAILED:", "  3 - ring (Failed)", "Errors while running CTest", exit],
+            Unknown,
             Low,
         ),
+        (&["Signal: Segmentation fault (11)", "*** End of error message ***", exit], Unknown, Low),
     ]);
 }
 
 #[test]
-fn a_reporters_lines_after_an_error_are_no_sign_of_life() {
-    let form = "Version 3.1\nUbuntu 22.04\nFour nodes\nBuilt from source\nInput attached\nCommit 3fa2";
-    let (unknown, petsc) = ("ERROR: no restart file for step 12", "[0]PETSC ERROR: Unknown solver type");
-    check(&[
-        (&[unknown, form, form], NoFailure, Low),
-        (&["```", unknown, "```", form, form], ApplicationAbort, Low),
-        (&["```", unknown, form, form, "```"], NoFailure, Low),
-        (&["```mpirun -n 2 ./tide```", "```", unknown, "```", form, form], ApplicationAbort, Low),
-        (&[petsc, form], Unknown, Low),
-        (&["./tide: error while loading shared libraries: libmpi.so.40", form], MissingLibrary, Low),
-        (&["p2p.cc:12 NCCL WARN Cuda failure 800 'operation not permitted'"], Unknown, Low),
-    ]);
+fn a_later_kill_is_the_launchers() {
+    let (full, kill) = ("Fortran runtime error: No space left on device", "=   KILLED BY SIGNAL: 9 (Killed)");
+    check(&[(&[full, kill], ResourceLimit, High), (&[kill, full], ResourceLimit, Medium)]);
 }
 
 #[test]
-fn a_table_of_figures_shows_a_job_at_work() {
-    let warning = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
-    check(&[
-        (&[warning, "0  1.20", "1  1.21", "2  1.22", "4  1.30", "8  1.41"], NoFailure, Low),
-        (&[warning, "12 0", "13 0", "14 0", "... ...", "- -"], MemlockLimit, Low),
-    ]);
-}
-
-#[test]
-fn other_output_beneath_an_error_is_not_the_jobs() {
-    let error = "[n1:11] PMIX ERROR: BAD-PARAM in file src/dstore/pmix_esh.c at line 996";
-    let listing = "CA 'mlx5_0'\nNumber of ports: 1\nPort 1:\nState: Active\nRate: 100\nBase lid: 7";
-    let remark = "The same input was used for all of the runs.\n".repeat(6);
-    check(&[
-        (&[error, listing], NoFailure, Low),
-        (&[error, "$ ./tide", listing], NoFailure, Low),
-        (&[error, "$ ibstat", listing], LauncherMismatch, Low),
-        (&[error, "The state of the ports:", "```", listing, "```"], LauncherMismatch, Low),
-        (
-            &[error, "Currently Loaded Modules:", &"  1) zlib/1.2   2) git/2.30\n".repeat(6)],
-            LauncherMismatch,
-            Low,
-        ),
-        (&[error, &remark], LauncherMismatch, Low),
-    ]);
+fn a_failed_node_outweighs_a_guess() {
+    let warning = "ucp_context.c:1234 UCX  WARN  network device 'mlx5_0:1' is not available, please use one or more of: 'lo'";
+    let node = "srun: error: Node failure on n02";
+    check(&[(&[warning, "It fails."], ProviderUnavailable, Low), (&[warning, node], Unknown, Low)]);
 }

@@ -8,6 +8,7 @@ mod keeping;
 mod limits;
 mod records;
 mod reports;
+mod signs_of_life;
 mod stacks;
 mod surroundings;
 mod threads;

@@ -150,13 +150,31 @@ fn is_mention(lower: &str) -> bool {
         lower,
         &[": runtimewarning: ", ": userwarning: ", ": deprecationwarning: ", ": futurewarning: "],
     );
-    is_measure && !is_sentence || is_term || is_warning || is_wrappers(lower) || ZEROS.iter().any(is_zero)
+    // A job script tidies up, and a build probes for what is there.
+    let is_routine = starts_with_any(
+        lower,
+        &["rm: cannot remove", "-- could not find ", "-- performing test ", "checking if "],
+    ) || lower.starts_with("mkdir: ") && lower.ends_with("file exists");
+    is_measure && !is_sentence
+        || is_term
+        || is_warning
+        || is_routine
+        || is_wrappers(lower)
+        || ZEROS.iter().any(is_zero)
 }
 
-/// Whether `make` or a CI runner passes on the status of what it ran, which tells of a failure but not of its reason.
+/// Whether `make`, CTest or a CI runner passes on the status of what it ran, which tells of a failure but not of its reason.
 pub fn is_wrappers(lower: &str) -> bool {
     lower.starts_with("make") && lower.contains("***")
-        || lower.contains("process completed with exit code")
+        || has_any(
+            lower,
+            &[
+                "process completed with exit code",
+                "the following tests failed:",
+                "errors while running ctest",
+            ],
+        )
+        || lower.ends_with(" (failed)")
         || lower.strip_prefix("# fail:").and_then(number::<u32>).is_some_and(|(count, _)| count > 0)
 }
 

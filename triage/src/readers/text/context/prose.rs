@@ -33,7 +33,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let has_label = body.split(' ').next().is_some_and(|word| {
         word.ends_with(':') || word.starts_with(['[', '#', '=']) || ["checking", "--"].contains(&word)
     });
-    let is_sentence = words >= if body.starts_with("MPI_") && body.ends_with('.') { 2 } else { 3 }
+    let is_terse = starts_with_any(body, &["MPI_", "It "]) && body.ends_with(['.', ':']);
+    let is_sentence = words >= if is_terse { 2 } else { 3 }
         && words * 2 > all
         && body.contains(char::is_lowercase)
         && !body.contains("   ");
