@@ -241,11 +241,6 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// Whether gfortran's own handler reported a signal.
-    pub fn is_caught_by_gfortran(&self) -> bool {
-        self.messages(Role::Symptom).any(|message| message.fact("handler") == Some("gfortran"))
-    }
-
     pub fn uses_gpu(&self) -> bool {
         self.setup.gpu.is_some() || self.remark(Remark::UsesGpu).is_some()
     }

@@ -5,7 +5,7 @@ use fabtrace_record::Ending;
 use super::advice::plain_transport;
 use super::standstill::{Activity, Standstill};
 use super::time_limit::stop_message;
-use super::{APPLICATION, Case, Reasoning, calls};
+use super::{APPLICATION, Case, Place, Reasoning, calls};
 use crate::cause::Cause;
 use crate::evidence::{Process, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -59,12 +59,17 @@ impl Reasoning for Deadlock {
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
+        /// A debugger's own closing lines. After more, the job had gone on.
+        const DETACHING: usize = 5;
         if finding.cause != Cause::TimeLimit {
             return None;
         }
-        // Nobody attaches a debugger to a job that is getting on.
+        let is_last_seen = |process: &Process| {
+            is_under_debugger(process)
+                && case.output_between(case.place_of(process), Place::OUTSIDE) < DETACHING
+        };
         let is_told = case.remark(Remark::IsStuck).is_some()
-            || case.is_from_text() && case.processes.iter().any(is_under_debugger);
+            || case.is_from_text() && case.processes.iter().any(is_last_seen);
         let Some(mut hang) = self.job(case).filter(|hang| hang.confidence > Confidence::Low || is_told)
         else {
             let summary = "the time limit ended a job that should have been done long before";

@@ -13,7 +13,7 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct IsaMismatch;
 
 impl Reasoning for IsaMismatch {
-    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
         if !crash.is(FaultKind::MissingIsa) && !crash.is_only(Signal::ILL) {
             return None;
         }
@@ -40,8 +40,8 @@ impl Reasoning for IsaMismatch {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
             // A Fortran program stops with a message where a C++ one would reach a trap.
-            let is_fortran = crash.is_in_fortran() || crash.owner().is_none() && case.is_caught_by_gfortran();
-            let is_sure = crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || is_fortran;
+            let is_sure =
+                crash.is(FaultKind::MissingIsa) || top.is_some_and(is_tuned_library) || crash.is_in_fortran();
             let confidence = if is_sure { Confidence::High } else { Confidence::Medium };
             (confidence, format!("{who} holds an instruction that {cpu} cannot run"))
         };

@@ -74,8 +74,7 @@ impl Reasoning for MemoryFault {
             {
                 Confidence::High
             }
-            // gfortran's handler has no stack of its own, so after an overflow it prints nothing.
-            () if case.is_caught_by_gfortran() && is_in_own_code(crash) => Confidence::High,
+            () if is_in_own_code(crash) && has_stack_left(case) => Confidence::High,
             () => Confidence::Medium,
         };
         Some(crash.finding(Cause::MemoryFault, confidence, access + &place))
@@ -109,6 +108,14 @@ fn is_in_own_code(crash: &Crash) -> bool {
         && crash.record.stack.iter().any(is_main)
         && !crash.is_called_by_library()
         && !crash.is_in_openmp()
+}
+
+/// gfortran's handler has no stack of its own, so after an overflow it prints nothing. A handler that gives
+/// an address is another, which may have lent it one.
+fn has_stack_left(case: &Case) -> bool {
+    let mut faults = case.processes.iter().filter_map(|process| process.record.fault.as_ref());
+    case.messages(Role::Symptom).any(|message| message.fact("handler") == Some("gfortran"))
+        && faults.all(|fault| fault.address.is_none())
 }
 
 /// For a program that exited by way of gfortran's checks. Errors of input and output, and `stop`, take other ways out.

@@ -28,15 +28,11 @@ impl Reasoning for ShmExhausted {
                 .iter()
                 .any(|word| name.contains(word))
         };
-        // A library's file that was overwritten fails anywhere in a page. A copy into a segment fails at a page's start.
-        let is_first_touch = crash.fault.code.as_deref() == Some("BUS_ADRERR")
-            && crash.fault.address.is_some_and(|address| address.0.is_multiple_of(4096));
         let is_in_wrapper = crash.function().is_some_and(|name| name.contains("mpi_"));
         let confidence = match path {
             Some(path) if path.starts_with("/dev/shm/") || path.starts_with("/SYSV") => Confidence::High,
             Some(path) if is_in_library && !path.contains(".so") => Confidence::Medium,
             None if is_in_library && names.into_iter().any(is_shared) => Confidence::High,
-            None if is_in_library && is_first_touch => Confidence::High,
             None if is_in_library => Confidence::Medium,
             // Nameless frames that the program's own wrapper of MPI calls are most likely MPI's.
             None if !crash.is_decoded && crash.is_deep_in_unknown_code() && is_in_wrapper => Confidence::Low,

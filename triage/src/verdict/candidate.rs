@@ -254,11 +254,6 @@ impl Candidate {
         self.is_death() && self.finding.facts.signal != Some(Signal::KILL)
     }
 
-    /// A death other than the SIGKILL with which a launcher ends the other ranks after `failure`.
-    pub fn is_death_besides(&self, failure: &Self) -> bool {
-        self.is_fault() || self.is_death() && self.place < failure.place
-    }
-
     pub fn is_crash(&self) -> bool {
         matches!(self.basis, Basis::Decoded | Basis::Backtrace | Basis::Signal)
     }

@@ -6,7 +6,7 @@ use super::candidate::{Basis, Candidate, Weight};
 use super::{messages, processes};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Message, Process, Remark};
+use crate::evidence::{Launcher, Message, Process, Remark};
 use crate::finding::{Confidence, Finding};
 use crate::rules::{Role, Strength};
 
@@ -52,7 +52,8 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let is_bad_handle = chosen.finding.is_bad_handle();
     let is_rival = |other: &&Candidate| {
         // A handler's abort may come out before its word on the signal.
-        let is_death = other.is_death_besides(chosen) && (cause == Cause::ApplicationAbort || is_bad_handle);
+        let is_death = (other.is_fault() || other.is_death() && other.place < chosen.place)
+            && (cause == Cause::ApplicationAbort || is_bad_handle);
         let is_compatible = [cause, Cause::ApplicationAbort, Cause::Unknown].contains(&other.finding.cause);
         is_death || !(other.may_follow_from(chosen) || is_compatible)
     };
@@ -131,11 +132,19 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
             && case.messages(Role::Finished).next().is_none()
             && case.messages(Role::Progress).all(|progress| progress.last_line < message.last_line)
     };
+    // Hydra lists the ranks that it kills at once. A peer that was lost may have been killed first, though.
+    let is_clean_up = |kill: &Candidate| {
+        case.setup.launcher == Some(Launcher::Hydra)
+            && !kill.is_fault()
+            && !chosen.is_loss_of_peer()
+            && kill.place > chosen.place
+            && case.output_between(chosen.place, kill.place) == 0
+    };
     let is_rival = |other: &&Candidate| {
         let is_stop = matches!(other.finding.cause, Cause::ApplicationAbort | Cause::Unknown);
         other.finding.cause != cause
             && !other.may_follow_from(chosen)
-            && (!is_stop || other.is_death_besides(chosen))
+            && (!is_stop || other.is_death() && !is_clean_up(other))
     };
     case.messages(Role::Cause)
         .find(is_chosen)

@@ -135,4 +135,8 @@ fn a_stack_takes_no_frames_from_a_deeper_one_after_it() {
     };
     let (first, second) = (["a", "b", "c", "main"], ["d", "e", "f", "g", "h", "main"]);
     assert_eq!(stacks(&(shown(&first) + "\n" + &shown(&second))), [first.to_vec(), second.to_vec()]);
+
+    let paused =
+        shown(&["a", "b", "c"]) + &shown(&["d", "e", "f"]) + "#3  0x403 in g ()\n#3  0x403 in h ()\n";
+    assert_eq!(stacks(&paused), [["a", "b", "c", "g"], ["d", "e", "f", "h"]]);
 }

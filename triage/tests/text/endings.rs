@@ -208,7 +208,11 @@ fn an_exit_status_needs_the_programs_own_error() {
 #[test]
 fn a_later_kill_is_the_launchers() {
     let (full, kill) = ("Fortran runtime error: No space left on device", "=   KILLED BY SIGNAL: 9 (Killed)");
-    check(&[(&[full, kill], ResourceLimit, High), (&[kill, full], ResourceLimit, Medium)]);
+    check(&[
+        (&[full, kill], ResourceLimit, High),
+        (&[kill, full], ResourceLimit, Medium),
+        (&[full, "srun: error: n2: task 3: Killed"], ResourceLimit, Medium),
+    ]);
 }
 
 #[test]

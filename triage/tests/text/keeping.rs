@@ -41,7 +41,7 @@ const KEEPINGS: &[Keeping] = &[
     ("CTest", |text| {
         [b"7: Test command: /bin/true\n".to_vec(), each_line(text, |line| format!("7: {line}"))].concat()
     }),
-    ("TAP", |text| each_line(text, |line| format!("#\t{line}"))),
+    ("TAP", |text| [b"not ok ring\n".to_vec(), each_line(text, |line| format!("#\t{line}"))].concat()),
     ("signed", |text| {
         format!("{text}\nThanks,\nA. User\n--\nChemistry\nRoom 12\nPhone 555 0100\nusers mailing list\n")
             .into()

@@ -67,3 +67,16 @@ fn harmless_lines_that_sound_like_errors() {
         ),
     ]);
 }
+
+#[test]
+fn a_jobs_steps_are_its_own_wherever_they_stand() {
+    let steps: String = (0..12).map(|step| format!("iter {step} residual 2.5e-0{step}\n")).collect();
+    check(&[
+        (&[MEMLOCK, "*** TIDE version 3.2 ***", &steps], NoFailure, Low),
+        (&[MEMLOCK, "### Version 3.2", &steps], NoFailure, Low),
+        (&[MEMLOCK, "Currently Loaded Modules:", "  1) zlib/1.2", &steps], NoFailure, Low),
+        (&["```", MEMLOCK, "```", "```", &steps, "```"], NoFailure, Low),
+        (&["#    the job hangs if this is not set", &steps, "Elapsed time 12 s"], NoFailure, High),
+        (&["ERROR: negative density in cell", &"0.12 0.33 -1.2\n".repeat(8)], ApplicationAbort, Low),
+    ]);
+}

@@ -163,7 +163,6 @@ fn gfortrans_frames_without_names() {
     };
     let bus = "SIGBUS: Access to an undefined portion of a memory object.";
     check(&[
-        (&[&under("SIGILL: Illegal instruction.", "")], IsaMismatch, High),
         (&[&under(bus, "#8  0x401000 in __comms_MOD_my_mpi_start")], ShmExhausted, Low),
         (&[&under(bus, "#8  0x401000 in __solver_MOD_step")], MemoryFault, Low),
     ]);
@@ -171,8 +170,10 @@ fn gfortrans_frames_without_names() {
 
 #[test]
 fn a_debuggers_stack_before_the_time_limit() {
+    let waiting = "#0  0x00007f10 in PMPI_Recv () from /lib/libmpi.so.12";
     check(&[
-        (&["#0  0x00007f10 in PMPI_Recv () from /lib/libmpi.so.12", MAIN, LIMIT], Deadlock, Medium),
+        (&[waiting, MAIN, LIMIT], Deadlock, Medium),
+        (&[waiting, MAIN, &"step 12 done\n".repeat(9), LIMIT], TimeLimit, Medium),
         (&["#0  0x00401100 in relax () at tide.c:4", MAIN, LIMIT], TimeLimit, High),
     ]);
 }
@@ -180,25 +181,14 @@ fn a_debuggers_stack_before_the_time_limit() {
 #[test]
 fn gfortran_prints_no_stack_after_an_overflow() {
     let frames = "#0  0x401100 in step\n\tat tide.f90:4\n#1  0x401000 in main\n\tat tide.f90:9";
+    let ucx = "[n1:7:0:7] Caught signal 11 (Segmentation fault: address not mapped to object at address 0x7ffd3a1b2ff8)\n\
+               ==== backtrace (tid: 7) ====\n 0 0x0000000000401100 step()  tide.f90:4";
     let own = "Program received signal SIGSEGV: Segmentation fault - invalid memory reference.";
     check(&[
         (&[own, frames], MemoryFault, High),
         (&[own, "#0  0x401100 in step\n\tat tide.f90:4"], MemoryFault, Medium),
         (&[SEGV, frames], MemoryFault, Medium),
-    ]);
-}
-
-#[test]
-fn a_bus_error_inside_mpi_at_the_start_of_a_page() {
-    let at = |address| {
-        format!(
-            "[n1:7] Signal: Bus error (7)\n[n1:7] Signal code: Non-existant physical address (2)\n\
-             [n1:7] Failing at address: {address}\n[n1:7] [ 0] /lib/libfabric.so.1(+0x6a274)[0x7fc700765274]"
-        )
-    };
-    check(&[
-        (&[&at("0x7fc6f5e00000")], ShmExhausted, High),
-        (&[&at("0x7fc700765274")], ShmExhausted, Medium),
+        (&[ucx, own, frames], StackOverflow, Medium),
     ]);
 }
 

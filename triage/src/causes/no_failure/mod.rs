@@ -146,9 +146,8 @@ fn has_way_round(error: &Message) -> bool {
         )
 }
 
-/// A weak warning with no cause is known to be harmless, whatever it calls itself.
 fn sounds_like_error(warning: &Message) -> bool {
     let text = &warning.quotes[0].text;
-    (warning.cause.is_some() || warning.strength > Strength::Weak)
+    warning.fact("harmless").is_none()
         && (text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error"))
 }

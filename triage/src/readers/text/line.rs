@@ -79,6 +79,8 @@ impl Line {
 #[derive(Default)]
 pub struct Splitter {
     is_under_ctest: bool,
+    /// Whether a test has failed in the Test Anything Protocol, which quotes its output as a script's comments look.
+    is_under_tap: bool,
     /// The numbers of the lines that began within a line of the file.
     pub breaks: Vec<u64>,
 }
@@ -106,6 +108,11 @@ impl Splitter {
         self.is_under_ctest |=
             plain.contains(": Test command: ") || plain.contains(": Test timeout computed");
         let (mut rest, mut rank) = prefix::strip(&plain, self.is_under_ctest);
+        self.is_under_tap |= rest.trim_start().starts_with("not ok ");
+        let quoted = ["#\t", "#    "].iter().find_map(|mark| rest.trim_start().strip_prefix(mark));
+        if let Some(quoted) = quoted.filter(|_| self.is_under_tap) {
+            (rest, rank) = prefix::strip(quoted, false);
+        }
         loop {
             let (text, following) = rest.split_at(interruption(rest).unwrap_or(rest.len()));
             let (mut writer, body) = prefix::tag(text.trim_start()).unwrap_or((Writer::default(), text));

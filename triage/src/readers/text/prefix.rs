@@ -38,9 +38,8 @@ fn after_job_columns(line: &str) -> &str {
     line.splitn(3, '\t').nth(2).filter(|rest| fits(rest, "9999-99-99T")).unwrap_or(line)
 }
 
-/// Mail's, a table's, pytest's, and that of the Test Anything Protocol, which PETSc's tests speak.
 fn quoting(text: &str) -> Option<&str> {
-    [">", "| ", "E   ", "#\t", "#    "].iter().find_map(|mark| text.strip_prefix(mark))
+    text.strip_prefix('>').or_else(|| text.strip_prefix("| ")).or_else(|| text.strip_prefix("E   "))
 }
 
 fn level(text: &str) -> Option<&str> {

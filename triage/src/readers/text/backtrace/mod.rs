@@ -262,8 +262,9 @@ impl Backtraces {
             .map(|id| &self.traces[id])
             .filter(|trace| follows(trace) && trace.frames.len() > 2)
             .and_then(|trace| trace.frames[0].1.line);
-        let is_current = |trace: &Trace| run_start.is_none_or(|start| start <= trace.last_line);
-        self.find(line, |trace| follows(trace) && is_current(trace))
+        let is_over =
+            |trace: &Trace| trace.is_whole() && run_start.is_some_and(|start| trace.last_line < start);
+        self.find(line, |trace| follows(trace) && !is_over(trace))
             .or_else(|| self.find(line, follows))
             .or(latest.filter(descends))
             .or_else(|| self.find(line, is_unnumbered))

@@ -32,6 +32,13 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// Whether its last frame is the first function of a program or a thread.
+    pub fn is_whole(&self) -> bool {
+        let function = self.frames.last().and_then(|(frame, _)| frame.function.as_deref());
+        function
+            .is_some_and(|name| ["main", "_start", "clone", "clone3", "__clone", "__clone3"].contains(&name))
+    }
+
     /// `nearby` is the signal that the text around a stack speaks of, for one that has no heading.
     pub fn into_witness(mut self, nearby: Option<&(Fault, Quote)>) -> Option<Witness> {
         if self.is_reversed {

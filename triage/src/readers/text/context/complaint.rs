@@ -1,6 +1,6 @@
 //! Lines that sound like an error, though no rule knows them.
 
-use crate::readers::text::words::{after, has_any, number, starts_with_any};
+use crate::readers::text::words::{after, fits, has_any, number, starts_with_any};
 
 /// A program that says one of these goes no further.
 #[rustfmt::skip]
@@ -174,7 +174,7 @@ pub fn is_wrappers(lower: &str) -> bool {
                 "errors while running ctest",
             ],
         )
-        || lower.ends_with(" (failed)")
+        || fits(lower, "9") && lower.contains(" - ") && lower.ends_with(" (failed)")
         || lower.strip_prefix("# fail:").and_then(number::<u32>).is_some_and(|(count, _)| count > 0)
 }
 

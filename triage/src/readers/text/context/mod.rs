@@ -101,7 +101,7 @@ impl Context {
         self.asked_limit =
             after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
-            if is_row(line) && !is_known && !self.afterword.covers(line) {
+            if is_row(line) && !is_known && !self.follows_complaint() && !self.afterword.covers(line) {
                 self.count_output(source, line);
             }
             return self.greet(source, line);
@@ -111,7 +111,10 @@ impl Context {
             return;
         }
         if line.is_numbers() {
-            return self.count_output(source, line);
+            if !self.afterword.covers(line) {
+                self.count_output(source, line);
+            }
+            return;
         }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
@@ -147,6 +150,11 @@ impl Context {
         if is_new && !is_prose {
             self.note_output(source, line);
         }
+    }
+
+    /// Whether no ordinary output has come since an unknown error, which may list its values.
+    fn follows_complaint(&self) -> bool {
+        self.complaint.is_some_and(|at| self.clues[at].quote.line > self.output_lines.last().copied())
     }
 
     fn has_version(&self, wanted: Product) -> bool {

@@ -55,7 +55,7 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (ResourceLimit, &["too many", "exhausted", "ran out of", "no more", "maximum number", "exceeds limit"],
         &["files", "threads", "processes", "contexts", "handles", "requests", "queue", "communicators", "descriptors"]),
     (ResourceLimit, &["write failed", "write error", "error writing", "short write"], &["write", "writing"]),
-    (ResourceLimit, &["disk space", "disk full", "disk is full", "quota"], &["out of", "enough", "full", "exceed"]),
+    (ResourceLimit, &["disk space", "disk full", "disk is full", "disk quota"], &["out of", "enough", "full", "exceed"]),
     (ResourceLimit, &["thread", "fork"], &["resource temporarily unavailable"]),
     (MemoryFault, &["heap", "memory block", "guard", "allocator"], &["corrupt", "overwrit", "overrun"]),
     (LaunchConfig, &["launch", "spawn", "hostfile", "machinefile", "affinity", "cpuset"], &["process", "task", "rank", "node", "host"]),
