@@ -41,12 +41,14 @@ impl Reasoning for CompilerBug {
             let culprit = Some(failing.compiler.to_owned());
             return Some(Finding { culprit, ..finding }.citing(passing.quote).citing(failing.quote));
         }
-        // Launching has nothing to do with the compiler, and each compiler's debug flags set other traps.
+        // Launching and the network have nothing to do with the compiler, and each compiler's debug flags set other traps.
         let is_unrelated = matches!(
             finding.cause,
             Cause::LaunchConfig
                 | Cause::LauncherMismatch
                 | Cause::CmaDenied
+                | Cause::NetworkUnreachable
+                | Cause::FabricLinkError
                 | Cause::FpException
                 | Cause::StackOverflow
         );

@@ -145,7 +145,7 @@ impl<'a> Crash<'a> {
     }
 
     /// The C library's checks of the heap and the stack have no exported names. `assert` has one in some builds.
-    fn is_aborted_by_c_library(&self) -> bool {
+    pub fn is_aborted_by_c_library(&self) -> bool {
         let is_abort = |frame: &Frame| frame.function.as_deref() == Some("abort");
         let is_nameless = |frame: &&Frame| {
             let module = frame.module.as_deref().map(file_name).unwrap_or_default();

@@ -32,7 +32,9 @@ impl Reasoning for MemoryFault {
             let said = complaint.map(|message| format!(" ({})", message.trim())).unwrap_or_default();
             let summary =
                 format!("memory was corrupted or freed wrongly, and the C library noticed{place}{said}");
-            let confidence = if in_library { Confidence::Medium } else { Confidence::High };
+            // Without their names, the frames of a failed `assert` look the same.
+            let is_nameless = complaint.is_none() && crash.is_aborted_by_c_library();
+            let confidence = if in_library || is_nameless { Confidence::Medium } else { Confidence::High };
             return Some(crash.callers_finding(Cause::MemoryFault, confidence, summary));
         }
         if crash.is(FaultKind::NotCode) && !in_library {

@@ -52,6 +52,13 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
     let is_handlers = |abort: &Message| {
         abort.status().is_some_and(|code| code != Signal::KILL.0 && signals.contains(&code))
     };
+    // The traceback of a script that started the job ends on the job's failure.
+    let is_wrappers = |traceback: &Message| {
+        let start = case.place(&traceback.quotes[0]);
+        let next = messages.iter().find(|message| case.place(&message.quotes[0]) > start);
+        traceback.fact("traceback").is_some()
+            && next.is_some_and(|end| end.fact("traceback") == Some("wrapper"))
+    };
     let candidate = |message: &Message| {
         let cause = message.cause?;
         let (basis, weight, confidence) = match (message.role, message.strength) {
@@ -68,7 +75,10 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             // MPI's own error handler aborts too, and so do handlers of signals.
             (Role::Symptom, _)
                 if cause == Cause::ApplicationAbort
-                    && (follows_failed_call(message) || is_aftermath(message) || is_handlers(message)) =>
+                    && (follows_failed_call(message)
+                        || is_aftermath(message)
+                        || is_handlers(message)
+                        || is_wrappers(message)) =>
             {
                 return None;
             }

@@ -6,6 +6,7 @@ mod messages;
 mod processes;
 mod rescues;
 mod signals;
+mod superseded;
 mod warnings;
 
 use std::collections::HashSet;
@@ -14,7 +15,7 @@ use self::candidate::{Basis, Candidate, Weight};
 use self::conclusion::conclude;
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place, no_failure, unknown};
-use crate::evidence::{Evidence, Remark};
+use crate::evidence::Evidence;
 use crate::finding::{Confidence, Diagnosis, Finding};
 
 const OTHER_FINDINGS_LIMIT: usize = 16;
@@ -63,28 +64,9 @@ fn candidates(case: &Case) -> Vec<Candidate> {
         Candidate::new(finding, Basis::Job, place)
     }));
     candidates.sort_by_key(|candidate| (candidate.place.text, candidate.place.line));
-    drop_superseded(case, &mut candidates);
+    superseded::drop_all(case, &mut candidates);
     warnings::drop_bystanders(case, &mut candidates);
     candidates
-}
-
-/// Drops what the reporter has solved since, and a time limit that ran out because a fatal error had hung the job.
-fn drop_superseded(case: &Case, candidates: &mut Vec<Candidate>) {
-    const IDLE: usize = 5;
-    if let Some(turn) = case.remark(Remark::MovedOn).map(|quote| case.place(quote))
-        && candidates.iter().any(|later| later.place > turn && later.weight >= Weight::Likely)
-    {
-        candidates.retain(|candidate| candidate.place.text != turn.text || candidate.place >= turn);
-    }
-    if let Some((failed, _)) = case.failed_call().filter(|(_, call)| *call != "MPI_Abort") {
-        let place = case.place(&failed.quotes[0]);
-        candidates.retain(|stop| {
-            let follows = stop.place.shares_episode(place) && stop.place.follows(place, u64::MAX);
-            !(stop.finding.cause == Cause::TimeLimit
-                && follows
-                && case.output_after(failed, stop.place) < IDLE)
-        });
-    }
 }
 
 /// The failures that do not follow from the best: those of other episodes, and other faults of recorded ranks.

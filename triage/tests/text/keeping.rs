@@ -56,6 +56,9 @@ const KEEPINGS: &[Keeping] = &[
         format!("{text}\n#!/bin/sh\n#SBATCH -N 2\n#SBATCH -n 8\n#SBATCH -J tide\n#SBATCH -p short\ncd run\n")
             .into()
     }),
+    ("Ray", |text| each_line(text, |line| format!("(Worker pid=12, ip=192.0.2.7) {line}"))),
+    ("kubectl", |text| each_line(text, |line| format!("[pod/tide-0/main] {line}"))),
+    ("rattler-build", |text| each_line(text, |line| format!(" │ │ {line}"))),
     ("quoted twice", |text| each_line(text, |line| format!(">> {line}"))),
     ("mailed", |text| each_line(text, mailed)),
     ("quoted-printable", |text| {
@@ -95,7 +98,14 @@ fn every_fixture_survives_every_way_of_keeping_it() {
 
 #[test]
 fn a_rank_prefix_gives_the_rank() {
-    for prefix in ["[1,12]<stderr>:", "[prterun-n01-4120@1,12]<stderr>: ", " 12: ", "[12] "] {
+    for prefix in [
+        "[1,12]<stderr>:",
+        "[prterun-n01-4120@1,12]<stderr>: ",
+        " 12: ",
+        "[12] ",
+        "[default12]:",
+        "x3006c0s1b0n0.hsn 12: ",
+    ] {
         let log = each_line(&fixture("fp-trap-in-library/intel-fortran"), |line| format!("{prefix}{line}"));
         assert_eq!(diagnose(log).verdict.ranks, [12], "{prefix}");
     }

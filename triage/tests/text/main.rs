@@ -4,6 +4,7 @@ mod backtraces;
 mod causes;
 mod circumstances;
 mod endings;
+mod framing;
 mod keeping;
 mod limits;
 mod records;

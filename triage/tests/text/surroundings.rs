@@ -144,7 +144,7 @@ fn a_failed_assertion_is_no_damaged_heap() {
         "[n1:11] [ 3] /lib/libc.so.6(+0x34ec2)[0x7fca1c13bec2]",
         "[n1:11] [ 4] ./tide(+0x1234)[0x55ca1c13b234]",
     ];
-    check(&[(&report, ApplicationAbort, Medium), (&report[1..], MemoryFault, High)]);
+    check(&[(&report, ApplicationAbort, Medium), (&report[1..], MemoryFault, Medium)]);
 }
 
 #[test]

@@ -34,7 +34,7 @@ impl<'a> Story<'a> {
                 && message.last_line < end.line
         };
         let is_expected = case.processes.is_empty()
-            && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
+            && case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::FailedStep)).is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs])
             && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
         is_expected.then_some(Proof {

@@ -90,7 +90,8 @@ impl Splitter {
         let mut lines = Vec::new();
         for (in_file, raw) in (first_number..).zip(passage.lines()) {
             // A progress bar redraws its line after `\r`, and some editors end every line so.
-            let mut pieces = raw.split_str("\r").flat_map(|part| part.chunks(PIECE));
+            let mut pieces =
+                raw.split_str("\r").flat_map(unescaped_lines).flat_map(|part| part.chunks(PIECE));
             let first = pieces.next().unwrap_or_default();
             self.add(in_file + self.breaks.len() as u64, &first.to_str_lossy(), &mut lines);
             for piece in pieces {
@@ -132,6 +133,14 @@ impl Splitter {
             (rest, rank) = prefix::strip(following, false);
         }
     }
+}
+
+/// Python and JSON write a child's whole output on one line, with `\n` for its line ends. So does code that prints.
+fn unescaped_lines(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const LINE_END: &str = r"\n";
+    let is_output = line.find_iter(LINE_END).nth(1).is_some()
+        && !["print", "echo ", "cout"].iter().any(|word| line.contains_str(word));
+    line.splitn_str(if is_output { usize::MAX } else { 1 }, LINE_END)
 }
 
 /// Where another process broke into the line.

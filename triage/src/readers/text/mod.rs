@@ -19,13 +19,13 @@ use std::sync::OnceLock;
 use fabtrace_record::Signal;
 
 use self::backtrace::Backtraces;
-use self::context::Context;
+use self::context::{Context, form};
 use self::line::Splitter;
 use self::messages::Messages;
 use self::own::OwnLines;
 use self::passages::Skipped;
 use crate::evidence::{Evidence, Fact};
-use crate::rules::{Prefilter, Role, RuleSet};
+use crate::rules::{Hit, Prefilter, Role, RuleSet};
 
 /// So many processes are read from one text, of our own lines and of other tools' backtraces each.
 const WITNESS_LIMIT: usize = 4096;
@@ -156,7 +156,7 @@ impl<'a> Scan<'a> {
             }
             let starting: Vec<_> =
                 std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
-            if index < own_end || line.text.trim().is_empty() || line.is_code() {
+            if index < own_end || line.text.trim().is_empty() || line.is_code() || form::is_template(line) {
                 continue;
             }
             for hit in starting.iter().filter(|hit| hit.rule.role != Role::Context) {
@@ -171,7 +171,12 @@ impl<'a> Scan<'a> {
             if telling.peek().is_some() && telling.all(|hit| hit.rule.is_vague()) {
                 self.context.note_topic(self.source, line);
             }
-            starting.iter().for_each(|hit| self.messages.add(self.source, hit, &lines, self.context.episode));
+            let is_wished = |hit: &Hit| {
+                matches!(hit.rule.role, Role::Progress | Role::Finished) && self.context.wish.covers(line)
+            };
+            for hit in starting.iter().filter(|hit| !is_wished(hit)) {
+                self.messages.add(self.source, hit, &lines, self.context.episode);
+            }
         }
     }
 

@@ -1,5 +1,7 @@
 //! What mail, CI systems and launchers put in front of a program's own words.
 
+use std::net::Ipv4Addr;
+
 use super::words::{fits, number, split_while};
 
 /// The process that wrote a line, as far as its prefixes tell.
@@ -39,7 +41,10 @@ fn after_job_columns(line: &str) -> &str {
 }
 
 fn quoting(text: &str) -> Option<&str> {
-    text.strip_prefix('>').or_else(|| text.strip_prefix("| ")).or_else(|| text.strip_prefix("E   "))
+    text.strip_prefix('>')
+        .or_else(|| text.strip_prefix("| "))
+        .or_else(|| text.strip_prefix("E   "))
+        .or_else(|| text.strip_prefix('│'))
 }
 
 fn level(text: &str) -> Option<&str> {
@@ -56,7 +61,14 @@ fn level(text: &str) -> Option<&str> {
         let is_numbered = name.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(['-', '_']);
         rest.trim_start().strip_prefix("| ").filter(|_| is_numbered)
     };
-    known.or_else(step).or_else(service)
+    // Ray's `(Worker pid=12) `, and `[pod/name/container] ` from kubectl.
+    let worker = || {
+        text.strip_prefix('(')?
+            .split_once(") ")
+            .filter(|(label, _)| label.contains("pid=") && !label.contains('('))
+    };
+    let pod = || text.strip_prefix("[pod/")?.split_once("] ");
+    known.or_else(step).or_else(service).or_else(|| Some(worker().or_else(pod)?.1))
 }
 
 /// A date, a time of day or a count of seconds, with or without brackets.
@@ -77,10 +89,11 @@ fn stamp(text: &str) -> Option<&str> {
     Some(if fits(rest, " 99O") || fits(rest, " 99E") { rest[4..].trim_start_matches('+') } else { rest })
 }
 
-/// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, `[rank12]:` from PyTorch, and `12: ` from srun.
+/// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, `[rank12]:` or `[default12]:` from PyTorch, `12: ` from
+/// srun, and `x1c0s1b0n0.hsn 12: ` from PALS.
 fn rank_label(text: &str) -> Option<(u32, &str)> {
     let Some(inside) = text.strip_prefix('[') else {
-        let (rank, rest) = number(text)?;
+        let (rank, rest) = number(after_cray_node(text).unwrap_or(text))?;
         let is_word_start = |c: char| c.is_ascii_alphabetic();
         return rest
             .strip_prefix(':')
@@ -93,10 +106,16 @@ fn rank_label(text: &str) -> Option<(u32, &str)> {
     if let Some(rest) = rest.strip_prefix("<stdout>:").or_else(|| rest.strip_prefix("<stderr>:")) {
         return Some((label.rsplit(',').next()?.parse().ok()?, rest));
     }
-    if let Some((rank, rest)) = label.strip_prefix("rank").zip(rest.strip_prefix(':')) {
+    if let Some((rank, rest)) =
+        label.strip_prefix("rank").or(label.strip_prefix("default")).zip(rest.strip_prefix(':'))
+    {
         return Some((rank.parse().ok()?, rest));
     }
     Some((label.parse().ok()?, rest)).filter(|_| rest.is_empty() || rest.starts_with(' '))
+}
+
+fn after_cray_node(text: &str) -> Option<&str> {
+    (fits(text, "x9999c9") || fits(text, "nid9999")).then(|| Some(text.split_once(' ')?.1))?
 }
 
 /// The tag by which a library names its process, and the rest: `[node:1234]`, `[node:1234:0:1240]`,
@@ -106,10 +125,13 @@ pub fn tag(text: &str) -> Option<(Writer, &str)> {
         return Some((Writer { pid: Some(pid), ..Writer::default() }, rest.strip_prefix("==")?));
     }
     let (host, rest) =
-        split_while(text.strip_prefix('[')?, |c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+        split_while(text.strip_prefix('[')?, |c| c.is_ascii_alphanumeric() || ".-_<>*".contains(c));
     let rest = rest.strip_prefix(':')?;
     let is_source = [".c", ".cc", ".cpp", ".h", ".f90", ".py"].iter().any(|ending| host.ends_with(ending));
-    if is_source || !host.contains(|c: char| c.is_ascii_alphabetic()) {
+    // Reporters put stars in a name's place.
+    let is_host =
+        host.contains(|c: char| c.is_ascii_alphabetic() || c == '*') || host.parse::<Ipv4Addr>().is_ok();
+    if is_source || !is_host {
         return None;
     }
     let rank = rest.strip_prefix("mpi_rank_");

@@ -93,8 +93,19 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
         ))
     })?;
     let sentence = lower[..at].rsplit(". ").next().unwrap_or_default();
-    let is_guess =
-        has_any(sentence, &["could it", "could this", " may ", " might ", " can cause", " to avoid"])
-            || ["no ", "not ", "not a ", "n't ", "without a "].iter().any(|end| sentence.ends_with(end));
+    let is_guess = has_any(
+        sentence,
+        &[
+            "could it",
+            "could this",
+            " may ",
+            " might ",
+            " can cause",
+            " to avoid",
+            "different from",
+            "unlike ",
+        ],
+    ) || sentence.starts_with("if you")
+        || ["no ", "not ", "not a ", "n't ", "without a "].iter().any(|end| sentence.ends_with(end));
     (!is_guess && !is_setting()).then_some(signal)
 }

@@ -5,6 +5,8 @@ mod circumstances;
 mod closing;
 mod command;
 mod complaint;
+pub mod form;
+mod harness;
 mod hints;
 mod machine;
 mod phrases;
@@ -22,6 +24,7 @@ use fabtrace_record::Signal;
 
 use self::afterword::Afterword;
 use self::closing::Closings;
+use self::form::Wish;
 use self::machine::Machine;
 use self::usage::Usage;
 use self::world::Greetings;
@@ -45,6 +48,7 @@ pub struct Context {
     pub clues: Vec<Clue>,
     pub output_lines: Vec<u64>,
     pub machine: Machine,
+    pub wish: Wish,
     pub episode: usize,
     pub is_cut: bool,
     known: HashSet<Fact>,
@@ -77,6 +81,10 @@ impl Context {
         let continues_message = self.is_message_open && line.body().starts_with(char::is_lowercase);
         self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
         self.afterword.read(line);
+        self.wish.read(line);
+        if lower.starts_with("```") {
+            self.start_block();
+        }
         if is_rule(line) {
             let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
             self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
@@ -118,15 +126,14 @@ impl Context {
         }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
-        if is_command || lower.starts_with("```") {
-            (self.box_start, self.unbroken) = (None, 0);
-        }
         if is_command {
+            self.start_block();
             self.afterword.read_command(line);
         } else if is_known {
             self.afterword.hear_job();
         }
         let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
+        harness::read(lower, &mut facts);
         versions::read(lower, &mut facts);
         hints::read(lower, &mut facts);
         self.usage.read(lower, &mut facts);
@@ -150,6 +157,11 @@ impl Context {
         if is_new && !is_prose {
             self.note_output(source, line);
         }
+    }
+
+    fn start_block(&mut self) {
+        (self.box_start, self.unbroken) = (None, 0);
+        self.greetings.forget();
     }
 
     /// Whether no ordinary output has come since an unknown error, which may list its values.
@@ -176,8 +188,14 @@ impl Context {
                 | Fact::Build { .. }
                 | Fact::Launch { .. }
                 | Fact::Run
+                | Fact::Step
                 | Fact::Closing
         );
+        let is_good_news =
+            matches!(fact, Fact::Closing | Fact::Remark(Remark::Works | Remark::WentOn | Remark::HasResults));
+        if is_good_news && self.wish.covers(line) {
+            return;
+        }
         if let Fact::Launch { ranks, .. } = fact {
             self.greetings.asked = ranks.or(self.greetings.asked);
         }
@@ -258,6 +276,9 @@ impl Context {
     }
 
     fn count_output(&mut self, source: &str, line: &Line) {
+        if self.wish.covers(line) {
+            return;
+        }
         self.unbroken += 1;
         if self.output_lines.len() < OUTPUT_LIMIT {
             self.output_lines.push(line.number);

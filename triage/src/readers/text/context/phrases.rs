@@ -34,7 +34,7 @@ pub const NOT_FAILS: &[&str] = &[
     " 0 failed ", " none failed ", " cannot get rid ", " can't get rid ", " cannot tell ", " can't tell ",
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ", " exits normally ", " exits cleanly ",
-    " terminates normally ", " stops normally ",
+    "n't seem to hang or crash ", " not hang or crash ", "n't hang or crash ", " terminates normally ", " stops normally ",
 ];
 /// These fit a job that hangs, and also one which only ran out of time.
 pub const NEVER_ENDS: &[&str] = &[
@@ -54,7 +54,8 @@ pub const QUESTIONS: &[&str] = &[" did ", " does ", " is ", " are ", " has ", " 
 pub const NOT_HANGS: &[&str] = &[
     " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
     " freeze out", " freeze core", " prints nothing but",
-    " i am stuck", " i'm stuck", " we are stuck", " we're stuck",
+    " i am stuck", " i'm stuck", " we are stuck", " we're stuck", " been stuck", " stuck on this", " stuck with this",
+    " not a hang", " no hang", "n't seem to hang", " not seem to hang", " hangs for a few", " hangs for a moment",
 ];
 /// A whole machine stalls when it swaps.
 #[rustfmt::skip]
@@ -84,8 +85,15 @@ pub const RERUNS: &[&str] = &[
     " again ", " now ", " instead ", " tried ", " try ", " run ", " ran ", " running ", " use ", " used ", " using ",
     " when ", " if ", " after ", " another ", " also ",
 ];
-pub const SOLVED: &[&str] =
-    &[" i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past "];
+#[rustfmt::skip]
+pub const SOLVED: &[&str] = &[
+    " i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past ", " went away ",
+    " is gone ", " is solved ", " is fixed ", " edit solved ", " this fixed ", " this solved ",
+];
+pub const NEXT_ERRORS: &[&str] =
+    &[" now i get ", " now i'm getting ", " now i am getting ", " the new error "];
+/// What a side experiment prints leaves the first error as it was.
+pub const EXPERIMENTS: &[&str] = &[" instead ", " also ", " tried ", " different "];
 #[rustfmt::skip]
 pub const WORKS: &[&str] = &[
     " works ", " worked ", " work fine", " runs fine", " run fine", " ran fine", " runs normally",
@@ -131,8 +139,10 @@ pub fn works(clause: &str) -> bool {
         clause,
         &[" the runs ", " these runs ", " my runs ", " all runs ", " some runs ", " two runs ", " of runs "],
     );
-    let is_trouble =
-        has_any(clause, &[" problem continues", " error continues", " issue continues", " runs out "]);
+    let is_trouble = has_any(
+        clause,
+        &[" problem continues", " error continues", " issue continues", " runs out ", " runs into "],
+    );
     (has_any(clause, WORKS) || ends_on_run && !is_noun)
         && !is_denied(clause)
         && !has_any(clause, FAILS)

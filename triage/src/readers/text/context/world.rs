@@ -29,6 +29,11 @@ pub struct Greetings {
 }
 
 impl Greetings {
+    /// What follows is another run's output.
+    pub fn forget(&mut self) {
+        self.seen.clear();
+    }
+
     /// A serial run says it once. Ranks that cannot see each other say it once each.
     pub fn shows_lone_ranks(&mut self, line: &Line) -> bool {
         /// A serial program may give its size again for each stage, but not so soon.
