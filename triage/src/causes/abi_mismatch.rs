@@ -6,7 +6,7 @@ use fabtrace_record::{Frame, file_name};
 use super::advice::on_program;
 use super::{Case, Crash, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Clue, Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
+use crate::evidence::{Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -143,14 +143,13 @@ fn wide_integers(finding: &Finding, case: &Case) -> Option<Finding> {
     Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Low, summary).citing(quote))
 }
 
-/// The line of `ldd` that names a second MPI for one program.
+/// The line of `ldd` that names a second MPI.
 fn listed_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
-    let listed = |clue: &'a Clue| match &clue.fact {
+    let listed = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
         Fact::Library { name, .. } => Some(name.as_str()),
         _ => None,
-    };
-    let mut by_command = case.evidence.clues.split(|clue| clue.fact == Fact::Break);
-    let (_, second) = by_command.find_map(|clues| two_mpis(clues.iter().filter_map(listed)))?;
+    });
+    let (_, second) = two_mpis(listed)?;
     Some(&case.clue(|fact| matches!(fact, Fact::Library { name, .. } if name == second))?.quote)
 }
 

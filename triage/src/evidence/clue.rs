@@ -16,9 +16,9 @@ pub struct Clue {
 pub enum Fact {
     /// A new command or the reporter's own words. The output between two breaks is an episode.
     Break,
-    /// The start of a CI job's step, or of a test.
+    /// The start of a CI job's step.
     Step,
-    /// The harness says that one has failed.
+    /// The CI system says that one has failed.
     FailedStep,
     /// The launcher as it was typed, and how many ranks it was asked for.
     Launch {

@@ -56,7 +56,7 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
     let is_wrappers = |traceback: &Message| {
         let start = case.place(&traceback.quotes[0]);
         let next = messages.iter().find(|message| case.place(&message.quotes[0]) > start);
-        traceback.fact("traceback").is_some()
+        traceback.fact("traceback") == Some("start")
             && next.is_some_and(|end| end.fact("traceback") == Some("wrapper"))
     };
     let candidate = |message: &Message| {

@@ -7,37 +7,39 @@ use crate::evidence::{Fact, Remark};
 use crate::finding::Confidence;
 
 pub fn drop_all(case: &Case, candidates: &mut Vec<Candidate>) {
-    let turn = case.remark(Remark::MovedOn).map(|quote| case.place(quote));
-    if let Some(turn) = turn.filter(|turn| has_failure(candidates, *turn, None)) {
-        drop_before(turn, candidates);
-    }
-    if let Some((start, _)) = failed_step(case).filter(|(start, end)| has_failure(candidates, *start, *end)) {
-        drop_before(start, candidates);
-    }
+    drop_solved(case, candidates);
+    drop_passed_steps(case, candidates);
     drop_idle_time_limit(case, candidates);
 }
 
-fn has_failure(candidates: &[Candidate], start: Place, end: Option<Place>) -> bool {
-    candidates.iter().any(|candidate| {
-        candidate.place > start
-            && end.is_none_or(|end| candidate.place < end)
-            && candidate.finding.confidence >= Confidence::Medium
-    })
+fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
+    if let Some(turn) = case.remark(Remark::MovedOn).map(|quote| case.place(quote))
+        && candidates.iter().any(|later| later.place > turn && is_telling(later))
+    {
+        candidates.retain(|candidate| candidate.place.text != turn.text || candidate.place >= turn);
+    }
 }
 
-fn drop_before(turn: Place, candidates: &mut Vec<Candidate>) {
-    candidates.retain(|candidate| candidate.place.text != turn.text || candidate.place >= turn);
-}
-
-/// Where the first step that failed starts, and the next one. The steps before it passed, whatever they printed.
-/// A log that marks no failure was cut off in its last step.
-fn failed_step(case: &Case) -> Option<(Place, Option<Place>)> {
+/// The steps before the first that failed have passed, whatever they printed.
+fn drop_passed_steps(case: &Case, candidates: &mut Vec<Candidate>) {
+    let Some(failure) = case.clue(|fact| *fact == Fact::FailedStep).map(|clue| case.place(&clue.quote))
+    else {
+        return;
+    };
     let steps = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Step);
-    let failure = case.clue(|fact| *fact == Fact::FailedStep).or(steps.clone().next_back())?;
-    let failure = case.place(&failure.quote);
-    let mut starts = steps.map(|step| case.place(&step.quote)).filter(|start| start.text == failure.text);
-    let start = starts.clone().rfind(|start| *start <= failure)?;
-    Some((start, starts.find(|next| *next > failure)))
+    let mut starts =
+        steps.map(|step| case.place(&step.quote)).filter(|start| failure.follows(*start, u64::MAX));
+    let Some((first, last)) = starts.next().zip(starts.next_back()) else { return };
+    let lies_in = |candidate: &Candidate, start: Place, end: Place| {
+        candidate.place.text == failure.text && (start.line..=end.line).contains(&candidate.place.line)
+    };
+    if candidates.iter().any(|candidate| lies_in(candidate, last, failure) && is_telling(candidate)) {
+        candidates.retain(|candidate| !lies_in(candidate, first, last));
+    }
+}
+
+fn is_telling(candidate: &Candidate) -> bool {
+    candidate.finding.confidence >= Confidence::Medium
 }
 
 /// A time limit that ran out because a fatal error had hung the job.

@@ -3,6 +3,7 @@
 use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
+use crate::diagnose;
 use crate::reports::{ABORT, LIMIT, MEMLOCK, check};
 
 const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
@@ -14,15 +15,20 @@ const FAILED: &str = "##[error]Process completed with exit code 1.";
 fn steps_that_passed_do_not_explain_the_one_that_failed() {
     let (probe, test, upload) =
         ("##[group]Run probe || true", "##[group]Run make check", "##[group]Run upload");
-    let (first, second) = ("    Start 1: probe", "    Start 2: ring");
-    let (passed, failed) =
-        ("1/2 Test #1: probe ...   Passed  0.1 sec", "2/2 Test #2: ring ...***Failed  0.4 sec");
     check(&[
         (&[probe, LOADER, test, TRUNCATE, FAILED], MpiUsageError, High),
-        (&[probe, LOADER, test, TRUNCATE], MpiUsageError, High),
+        (
+            &[test, TRUNCATE, "##[error]The operation was canceled.", probe, LOADER, FAILED],
+            MpiUsageError,
+            High,
+        ),
         (&[probe, LOADER, test, FAILED], MissingLibrary, High),
         (&[test, TRUNCATE, FAILED, upload, LOADER], MpiUsageError, High),
-        (&[first, LOADER, passed, second, TRUNCATE, failed], MpiUsageError, High),
+        (
+            &["    Start 1: dies", ABORT, "    Start 2: ring", "100% tests passed, 0 tests failed out of 2"],
+            NoFailure,
+            Medium,
+        ),
         (
             &[test, ABORT, FAILED, upload, "100% tests passed, 0 tests failed out of 12"],
             ApplicationAbort,
@@ -34,7 +40,7 @@ fn steps_that_passed_do_not_explain_the_one_that_failed() {
 #[test]
 fn the_error_that_the_reporter_has_now() {
     check(&[
-        (&[LOADER, "So I loaded the module, and now I get:", TRUNCATE], MpiUsageError, High),
+        (&[TRUNCATE, "The error never went away. Now with the GPU build:", LOADER], MpiUsageError, High),
         (&[LOADER, "That went away, and it now stops with this:", ABORT], ApplicationAbort, High),
         (&[TRUNCATE, "I also tried the GPU build, and now I get:", LOADER], MpiUsageError, High),
     ]);
@@ -54,6 +60,8 @@ fn a_forms_own_words_tell_of_nothing() {
             NoFailure,
             High,
         ),
+        (&[MEMLOCK, "### Expected behavior", "No warning. The job runs fine otherwise."], NoFailure, High),
+        (&[MEMLOCK, "Expected result: 3.14159", "JOB DONE."], NoFailure, High),
         (&["### Expected behavior", fails, TRUNCATE], MpiUsageError, High),
     ]);
 }
@@ -62,6 +70,7 @@ fn a_forms_own_words_tell_of_nothing() {
 fn words_that_only_sound_like_a_hang_or_a_success() {
     check(&[
         (&["It is not a hang.", LIMIT], TimeLimit, High),
+        (&["All ranks have been stuck at the barrier since step 3.", LIMIT], Deadlock, Medium),
         (&["I have been stuck on this for two days.", ABORT], ApplicationAbort, High),
         (&[MEMLOCK, "I reinstalled everything and it still runs into this."], MemlockLimit, Low),
         (&[MEMLOCK, "The serial version is fine and the results are correct."], MemlockLimit, Low),
@@ -79,15 +88,12 @@ fn a_scripts_traceback_over_its_child() {
 }
 
 #[test]
-fn runs_and_programs_that_are_shown_side_by_side() {
-    let alone = "```\nHello from rank 0 of 1\n```";
-    let (open, other) =
-        ("\tlibmpi.so.40 => /a/libmpi.so.40 (0x7f10)", "\tlibmpich.so.12 => /b/libmpich.so.12 (0x7f20)");
-    let handle = "*** MPI_ERR_COMM: invalid communicator";
+fn serial_runs_that_are_shown_side_by_side() {
+    let alone = "Hello from rank 0 of 1";
     check(&[
-        (&[alone, alone, TRUNCATE], MpiUsageError, High),
-        (&["$ ldd tide", open, other, "$ ./tide", handle], AbiMismatch, Medium),
-        (&["$ ldd tide", open, "$ ldd mesher", other, "$ ./tide", handle], MpiUsageError, High),
+        (&["```", alone, "```", "```", alone, "```", TRUNCATE], MpiUsageError, High),
+        (&["Start 1: one", alone, "Start 2: two", alone, TRUNCATE], MpiUsageError, High),
+        (&["```", alone, alone, "```", TRUNCATE], LauncherMismatch, Medium),
     ]);
 }
 
@@ -103,7 +109,8 @@ fn a_stack_with_its_host_hidden_or_its_line_ends_escaped() {
         (&[&from("<hostname>")], IntegerDivide, High),
         (&[&from("***")], IntegerDivide, High),
         (&[&from("192.0.2.7")], IntegerDivide, High),
-        (&[&format!("stderr=b'\\n{}\\n'", from("n1").replace('\n', "\\n"))], IntegerDivide, High),
-        (&["printf(\"\\nMPI_ERR_TRUNCATE\\n\");"], Unknown, Low),
     ]);
+    let escaped = format!("stderr=b'\\n{}\\n'", from("n1").replace('\n', "\\n"));
+    assert_eq!(diagnose(escaped).verdict.facts.function.as_deref(), Some("main"));
+    check(&[(&["throw std::runtime_error(\"\\nMPI_ERR_TRUNCATE\\n\");"], Unknown, Low)]);
 }

@@ -33,8 +33,15 @@ impl<'a> Story<'a> {
                 && (place.text, place.episode) == (end.text, end.episode)
                 && message.last_line < end.line
         };
+        // A later step's tests say nothing of the step that an abort failed.
+        let ends_step = |abort: &Message| {
+            let failure = case.clue(|fact| *fact == Fact::FailedStep).map(|clue| case.place(&clue.quote));
+            abort.cause.is_some()
+                && failure.is_some_and(|failure| failure.follows(case.place(&abort.quotes[0]), u64::MAX))
+        };
         let is_expected = case.processes.is_empty()
-            && case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::FailedStep)).is_none()
+            && !case.messages(Role::Symptom).chain(self.errors()).any(ends_step)
+            && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs])
             && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
         is_expected.then_some(Proof {

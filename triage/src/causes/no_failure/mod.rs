@@ -148,6 +148,6 @@ fn has_way_round(error: &Message) -> bool {
 
 fn sounds_like_error(warning: &Message) -> bool {
     let text = &warning.quotes[0].text;
-    warning.fact("harmless").is_none()
+    warning.fact("harmless") != Some("always")
         && (text.contains("ERROR") || text.to_ascii_lowercase().starts_with("error"))
 }

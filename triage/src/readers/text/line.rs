@@ -135,11 +135,12 @@ impl Splitter {
     }
 }
 
-/// Python and JSON write a child's whole output on one line, with `\n` for its line ends. So does code that prints.
+/// Python's bytes and JSON's strings hold a child's whole output on one line, with `\n` for its line ends.
 fn unescaped_lines(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     const LINE_END: &str = r"\n";
+    const OPENINGS: [&str; 6] = ["=b'", " b'", "=b\"", " b\"", "\": \"", "\":\""];
     let is_output = line.find_iter(LINE_END).nth(1).is_some()
-        && !["print", "echo ", "cout"].iter().any(|word| line.contains_str(word));
+        && OPENINGS.iter().any(|opening| line.contains_str(opening));
     line.splitn_str(if is_output { usize::MAX } else { 1 }, LINE_END)
 }
 

@@ -156,7 +156,12 @@ impl<'a> Scan<'a> {
             }
             let starting: Vec<_> =
                 std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
-            if index < own_end || line.text.trim().is_empty() || line.is_code() || form::is_template(line) {
+            let has = |roles: &[Role]| starting.iter().any(|hit| roles.contains(&hit.rule.role));
+            let is_template = form::is_template(line) && !has(&[Role::Cause]);
+            if has(&[Role::Cause, Role::Symptom, Role::Warning]) {
+                self.context.wish.end();
+            }
+            if index < own_end || line.text.trim().is_empty() || line.is_code() || is_template {
                 continue;
             }
             for hit in starting.iter().filter(|hit| hit.rule.role != Role::Context) {

@@ -7,7 +7,7 @@ use super::trace::Trace;
 use crate::evidence::Quote;
 use crate::readers::text::WITNESS_LIMIT;
 use crate::readers::text::line::Line;
-use crate::readers::text::words::has_any;
+use crate::readers::text::words::{has_any, starts_with_any};
 
 /// How many lines may lie between a stack and the words that name its signal.
 const REACH: u64 = 60;
@@ -105,7 +105,7 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
             "different from",
             "unlike ",
         ],
-    ) || sentence.starts_with("if you")
+    ) || starts_with_any(sentence, &["if you see", "if you get", "if your program"])
         || ["no ", "not ", "not a ", "n't ", "without a "].iter().any(|end| sentence.ends_with(end));
     (!is_guess && !is_setting()).then_some(signal)
 }

@@ -1,7 +1,7 @@
 //! What a reporter adds beneath an error: remarks, a signature, a job script, other tools' output, the rest of
 //! an issue's form. Those lines do not show that the job went on.
 
-use super::command;
+use super::{command, form};
 use crate::readers::text::line::Line;
 use crate::readers::text::words::{has_any, number, starts_with_any};
 
@@ -69,9 +69,7 @@ impl Afterword {
 fn opens_afterword(line: &Line) -> bool {
     let lower = line.lower.as_str();
     let is_opening = starts_with_any(lower, OPENINGS) && !lower.contains(" for using ");
-    let is_section = starts_with_any(lower, &["## ", "### ", "**"])
-        && !lower.starts_with("***")
-        && has_any(lower, SECTIONS);
+    let is_section = form::is_heading(lower) && has_any(lower, SECTIONS);
     line.writer.rank.is_none() && (is_opening || is_section || lower == "--")
 }
 

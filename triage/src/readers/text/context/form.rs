@@ -12,6 +12,11 @@ pub fn is_template(line: &Line) -> bool {
         || starts_with_any(&line.lower, &["- [ ] ", "* [ ] "])
 }
 
+/// Programs start their banners with more stars, and their comments with one `#`.
+pub fn is_heading(lower: &str) -> bool {
+    starts_with_any(lower, &["## ", "### ", "#### ", "**"]) && !lower.starts_with("***")
+}
+
 /// The section on what should have happened.
 #[derive(Default)]
 pub struct Wish {
@@ -20,17 +25,22 @@ pub struct Wish {
 
 impl Wish {
     pub fn read(&mut self, line: &Line) {
-        let is_marked = starts_with_any(&line.lower, &["#", "**"]);
-        let title = line.lower.trim_start_matches(['#', '*', ' ']);
-        let is_wish = starts_with_any(title, &["expected behavio", "expected output", "expected result"])
-            || is_marked && has_any(title, &["you expect"]);
-        if is_wish {
-            self.last_line = line.number + LONGEST;
-        } else if starts_with_any(&line.lower, &["## ", "### ", "**"])
-            || starts_with_any(title, &["actual ", "actual:", "observed ", "instead"])
+        let title = line.lower.trim_matches(['#', '*', ':', ' ']);
+        let subject = title.strip_prefix("expected ").map(|subject| subject.trim_end_matches('s'));
+        if matches!(subject, Some("behavior" | "behaviour" | "output" | "result"))
+            || is_heading(&line.lower) && title.contains("you expect")
         {
-            self.last_line = 0;
+            self.last_line = line.number + LONGEST;
+        } else if is_heading(&line.lower)
+            || starts_with_any(title, &["actual", "observed", "current", "instead", "edit:"])
+            || has_any(title, &[" otherwise", " but ", "though "])
+        {
+            self.end();
         }
+    }
+
+    pub fn end(&mut self) {
+        self.last_line = 0;
     }
 
     pub fn covers(&self, line: &Line) -> bool {

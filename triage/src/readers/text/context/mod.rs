@@ -82,7 +82,7 @@ impl Context {
         self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
         self.afterword.read(line);
         self.wish.read(line);
-        if lower.starts_with("```") {
+        if lower.starts_with("```") || harness::starts_test(lower) {
             self.start_block();
         }
         if is_rule(line) {

@@ -54,8 +54,8 @@ pub const QUESTIONS: &[&str] = &[" did ", " does ", " is ", " are ", " has ", " 
 pub const NOT_HANGS: &[&str] = &[
     " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
     " freeze out", " freeze core", " prints nothing but",
-    " i am stuck", " i'm stuck", " we are stuck", " we're stuck", " been stuck", " stuck on this", " stuck with this",
-    " not a hang", " no hang", "n't seem to hang", " not seem to hang", " hangs for a few", " hangs for a moment",
+    " i am stuck", " i'm stuck", " we are stuck", " we're stuck", " i have been stuck", " i've been stuck",
+    " not a hang", " no hang", "n't seem to hang", " not seem to hang", " hangs for a few seconds", " hangs for a moment",
 ];
 /// A whole machine stalls when it swaps.
 #[rustfmt::skip]
@@ -87,13 +87,9 @@ pub const RERUNS: &[&str] = &[
 ];
 #[rustfmt::skip]
 pub const SOLVED: &[&str] = &[
-    " i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past ", " went away ",
-    " is gone ", " is solved ", " is fixed ", " edit solved ", " this fixed ", " this solved ",
+    " i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past ", " that went away ",
+    " error went away ", " error is gone ", " edit solved ", " this fixed ", " this solved ",
 ];
-pub const NEXT_ERRORS: &[&str] =
-    &[" now i get ", " now i'm getting ", " now i am getting ", " the new error "];
-/// What a side experiment prints leaves the first error as it was.
-pub const EXPERIMENTS: &[&str] = &[" instead ", " also ", " tried ", " different "];
 #[rustfmt::skip]
 pub const WORKS: &[&str] = &[
     " works ", " worked ", " work fine", " runs fine", " run fine", " ran fine", " runs normally",

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, EXPERIMENTS, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NEXT_ERRORS,
-    NOT_FAILS, NOT_HANGS, OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES,
-    WARNINGS, WORKS, is_denied, spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS, OVERDUE,
+    QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES, WARNINGS, WORKS, is_denied,
+    spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -97,7 +97,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         ),
         (Remark::Hangs, hangs),
         (Remark::IsStuck, hangs && has_any(&text, STUCK)),
-        (Remark::MovedOn, has_moved_on(&text)),
+        (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
         (Remark::MemoryIsTight, thrashes),
@@ -135,11 +135,6 @@ fn with_rest_of_sentence(lines: &[Line]) -> Cow<'_, Line> {
 fn without_denials(text: String) -> String {
     let denials: Vec<_> = NOT_FAILS.iter().filter(|denial| text.contains(**denial)).collect();
     denials.into_iter().fold(text, |text, denial| text.replace(denial, " "))
-}
-
-fn has_moved_on(text: &str) -> bool {
-    has_any(text, SOLVED) && has_any(text, &[" now ", " next error", " new error"])
-        || has_any(text, NEXT_ERRORS) && !has_any(text, EXPERIMENTS)
 }
 
 fn went_on(clause: &str) -> bool {
