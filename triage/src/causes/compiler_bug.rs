@@ -41,7 +41,7 @@ impl Reasoning for CompilerBug {
             let culprit = Some(failing.compiler.to_owned());
             return Some(Finding { culprit, ..finding }.citing(passing.quote).citing(failing.quote));
         }
-        // Launching and the network have nothing to do with the compiler, and each compiler's debug flags set other traps.
+        // Launch and network do not depend on the compiler, and each compiler's debug flags set other traps.
         let is_unrelated = matches!(
             finding.cause,
             Cause::LaunchConfig

@@ -55,9 +55,9 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
     // The traceback of a script that started the job ends on the job's failure.
     let is_wrappers = |traceback: &Message| {
         let start = case.place(&traceback.quotes[0]);
-        let next = messages.iter().find(|message| case.place(&message.quotes[0]) > start);
+        let next = || messages.iter().find(|message| case.place(&message.quotes[0]) > start);
         traceback.fact("traceback") == Some("start")
-            && next.is_some_and(|end| end.fact("traceback") == Some("wrapper"))
+            && next().is_some_and(|end| end.fact("traceback") == Some("wrapper"))
     };
     let candidate = |message: &Message| {
         let cause = message.cause?;

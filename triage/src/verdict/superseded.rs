@@ -33,8 +33,13 @@ fn drop_passed_steps(case: &Case, candidates: &mut Vec<Candidate>) {
     let lies_in = |candidate: &Candidate, start: Place, end: Place| {
         candidate.place.text == failure.text && (start.line..=end.line).contains(&candidate.place.line)
     };
+    // A message stands for its repeats too.
+    let comes_again = |candidate: &Candidate| {
+        let mut messages = case.evidence.messages.iter();
+        messages.any(|message| message.last_line > last.line && message.quotes == candidate.finding.evidence)
+    };
     if candidates.iter().any(|candidate| lies_in(candidate, last, failure) && is_telling(candidate)) {
-        candidates.retain(|candidate| !lies_in(candidate, first, last));
+        candidates.retain(|candidate| !lies_in(candidate, first, last) || comes_again(candidate));
     }
 }
 

@@ -22,6 +22,7 @@ fn steps_that_passed_do_not_explain_the_one_that_failed() {
             MpiUsageError,
             High,
         ),
+        (&[probe, LOADER, test, LOADER, ABORT, FAILED], MissingLibrary, High),
         (&[probe, LOADER, test, FAILED], MissingLibrary, High),
         (&[test, TRUNCATE, FAILED, upload, LOADER], MpiUsageError, High),
         (
