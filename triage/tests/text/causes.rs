@@ -118,3 +118,10 @@ fn a_remedy_names_the_option_that_would_override_it() {
     assert!(remedies("mpirun -n 2 --mca pml cm").contains("Take `--mca pml` off the launch line"));
     assert!(!remedies("mpirun -n 2 --mca coll basic").contains("off the launch line"));
 }
+
+#[test]
+fn an_adapters_own_pages_are_not_locked_memory() {
+    let cause = |call| diagnose(format!("UCX  ERROR {call}() failed: Cannot allocate memory")).verdict.cause;
+    assert_eq!(cause("mlx5dv_devx_alloc_uar"), Cause::ResourceLimit);
+    assert_eq!(cause("ibv_create_cq"), Cause::MemlockLimit);
+}
