@@ -191,7 +191,7 @@ fn has_stopped_launch(stale: &Message, finding: &Finding, case: &Case) -> bool {
     const READS_OPTIONS: &str = "schizo";
     let is_missed = |failure: &Message| {
         let needed = format!("mca_{}_", failure.fact("framework").unwrap_or(READS_OPTIONS));
-        finding.evidence.first() == failure.quotes.first()
+        failure.grounds(finding)
             && case.output_after(stale, case.place(&failure.quotes[0])) == 0
             && stale.fact("plugin").is_some_and(|plug_in| plug_in.starts_with(&needed))
     };

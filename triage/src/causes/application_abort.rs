@@ -44,9 +44,9 @@ impl Reasoning for ApplicationAbort {
         // Fortran's `stop` ends a rank without MPI_Finalize.
         let is_early_exit = finding.cause == Cause::MpiUsageError
             && finding.confidence < Confidence::High
-            && case.messages(Role::Symptom).any(|message| {
-                message.cause == Some(finding.cause) && finding.evidence.first() == message.quotes.first()
-            });
+            && case
+                .messages(Role::Symptom)
+                .any(|message| message.cause == Some(finding.cause) && message.grounds(finding));
         if is_early_exit {
             let summary = "the program printed an error and stopped without MPI_Finalize";
             let revised = finding.clone().recast(Cause::ApplicationAbort, Confidence::Medium, summary);
@@ -152,12 +152,8 @@ fn complained(case: &Case) -> Option<Finding> {
     // Hydra gives a signal's number as an exit code too.
     let ends_it =
         |signal: Signal| Some(signal.0) == exit.status() || ![Signal::KILL, Signal::TERM].contains(&signal);
-    let is_signal = messages.iter().filter_map(|message| message.signal()).any(ends_it)
-        || case
-            .processes
-            .iter()
-            .filter_map(|process| process.record.fault.as_ref())
-            .any(|fault| ends_it(fault.signal));
+    let signals = messages.iter().filter_map(|message| message.signal());
+    let is_signal = signals.chain(case.faults().map(|fault| fault.signal)).any(ends_it);
     let is_mpis =
         messages.iter().any(|message| message.fact("call").is_some()) || exit.signal().is_some() || is_signal;
     let finding =

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use fabtrace_record::Limit;
+use fabtrace_record::{Fault, Limit};
 
 use super::Crash;
 use crate::cause::Cause;
@@ -41,6 +41,11 @@ impl Place {
     /// Whether it comes after `other` in the same text, by `lines` at most.
     pub fn follows(self, other: Self, lines: u64) -> bool {
         self.text == other.text && self.line.checked_sub(other.line).is_some_and(|gap| gap <= lines)
+    }
+
+    /// Whether it comes after `other` in the same text and episode.
+    pub fn is_later_in_episode(self, other: Self) -> bool {
+        self.shares_episode(other) && self.follows(other, u64::MAX)
     }
 
     pub fn shares_episode(self, other: Self) -> bool {
@@ -145,6 +150,15 @@ impl<'a> Case<'a> {
     /// The first message that names an MPI call as failed, and that call.
     pub fn failed_call(&self) -> Option<(&'a Message, &'a str)> {
         self.messages(Role::Symptom).find_map(|message| Some((message, message.fact("call")?)))
+    }
+
+    /// Where a CI system first says that a step has failed.
+    pub fn failed_step(&self) -> Option<Place> {
+        Some(self.place(&self.clue(|fact| *fact == Fact::FailedStep)?.quote))
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.processes.iter().filter_map(|process| process.record.fault.as_ref())
     }
 
     /// Where the first text that speaks of the process does so.

@@ -134,13 +134,16 @@ impl<'a> Crash<'a> {
         hooked.or_else(|| calls::outermost_mpi(self.record))
     }
 
+    pub fn is_under_main(&self) -> bool {
+        self.record.stack.iter().any(|frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__")))
+    }
+
     pub fn is_in_allocator(&self) -> bool {
         let mut functions = self.helpers().iter().filter_map(|frame| frame.function.as_deref());
         // Open MPI 1 replaces the C library's allocator. Before `main`, the program cannot have damaged the heap.
         let is_replaced = self.function().is_some_and(|name| name.contains("ptmalloc2"));
-        let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
         functions.any(calls::is_allocator)
-            || is_replaced && self.record.stack.iter().any(is_main)
+            || is_replaced && self.is_under_main()
             || self.is_aborted_by_c_library()
     }
 

@@ -104,10 +104,9 @@ impl Reasoning for MemoryFault {
 
 /// Whether the faulting instruction is on a known line of the program, which no library of MPI had called.
 fn is_in_own_code(crash: &Crash) -> bool {
-    let is_main = |frame: &Frame| matches!(frame.function.as_deref(), Some("main" | "MAIN__"));
     crash.helpers().is_empty()
         && crash.frame().is_some_and(|frame| frame.line.is_some())
-        && crash.record.stack.iter().any(is_main)
+        && crash.is_under_main()
         && !crash.is_called_by_library()
         && !crash.is_in_openmp()
 }
@@ -115,9 +114,8 @@ fn is_in_own_code(crash: &Crash) -> bool {
 /// gfortran's handler has no stack of its own, so after an overflow it prints nothing. A handler that gives
 /// an address is another, which may have lent it one.
 fn has_stack_left(case: &Case) -> bool {
-    let mut faults = case.processes.iter().filter_map(|process| process.record.fault.as_ref());
     case.messages(Role::Symptom).any(|message| message.fact("handler") == Some("gfortran"))
-        && faults.all(|fault| fault.address.is_none())
+        && case.faults().all(|fault| fault.address.is_none())
 }
 
 /// For a program that exited by way of gfortran's checks. Errors of input and output, and `stop`, take other ways out.

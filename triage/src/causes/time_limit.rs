@@ -115,8 +115,7 @@ pub(super) fn stalled_by(cause: Cause, finding: &Finding, case: &Case) -> Option
     let warning = case.messages(Role::Warning).find(|warning| {
         let place = case.place(&warning.quotes[0]);
         (warning.cause, warning.fact("stalls")) == (Some(cause), Some("job"))
-            && place.shares_episode(stop)
-            && stop.follows(place, u64::MAX)
+            && stop.is_later_in_episode(place)
             && case.output_after(warning, stop) == 0
     })?;
     let summary = format!("{}, and the job printed nothing more until its time ran out", warning.summary);

@@ -6,7 +6,7 @@ use fabtrace_record::Signal;
 
 use super::Quote;
 use crate::cause::Cause;
-use crate::finding::Remedy;
+use crate::finding::{Finding, Remedy};
 use crate::rules::{Role, Strength};
 
 /// It stands for all its repeats within one episode.
@@ -32,6 +32,11 @@ pub struct Message {
 impl Message {
     pub fn fact(&self, name: &str) -> Option<&str> {
         self.facts.get(name).map(String::as_str)
+    }
+
+    /// Whether it is the finding's first line of evidence.
+    pub fn grounds(&self, finding: &Finding) -> bool {
+        self.quotes.first() == finding.evidence.first()
     }
 
     pub fn status(&self) -> Option<i32> {

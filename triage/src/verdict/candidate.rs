@@ -144,7 +144,7 @@ impl Candidate {
 
     /// Whether it is only what the peers of a dead rank see.
     fn is_echo_of(&self, death: &Self) -> bool {
-        let is_later = self.place.shares_episode(death.place) && self.place.follows(death.place, u64::MAX);
+        let is_later = self.place.is_later_in_episode(death.place);
         let is_unsure = self.weight < Weight::Likely;
         let was_killed = death.finding.facts.signal == Some(Signal::KILL);
         // The ranks' lines come out in any order, and no fabric's error makes the application itself fault.

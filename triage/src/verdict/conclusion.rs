@@ -99,7 +99,7 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
 
 fn abort_code(chosen: &Candidate, case: &Case) -> Option<i32> {
     let mut aborts = case.messages(Role::Symptom).filter(|message| message.fact("call") == Some("MPI_Abort"));
-    aborts.find(|message| message.quotes.first() == chosen.finding.evidence.first())?.status()
+    aborts.find(|message| message.grounds(&chosen.finding))?.status()
 }
 
 /// Handlers of signals call `MPI_Abort` too, with the signal's number as the code. PETSc's gives 59.
@@ -121,9 +121,7 @@ fn is_decisive(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     /// A message's own text may run over a few lines. After more, the job had gone on.
     const ITS_OWN: usize = 5;
     let cause = chosen.finding.cause;
-    let is_chosen = |message: &&Message| {
-        message.cause == Some(cause) && message.quotes.first() == chosen.finding.evidence.first()
-    };
+    let is_chosen = |message: &&Message| message.cause == Some(cause) && message.grounds(&chosen.finding);
     let has_failed = |message: &Message| {
         let mut symptoms = case.messages(Role::Symptom).map(|symptom| case.place(&symptom.quotes[0]));
         let end = symptoms.find(|end| end.follows(chosen.place, u64::MAX));
@@ -201,10 +199,7 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
 /// The ranks of a job that someone ends do not all go at once, and the last lose the first.
 fn follows_cancel(chosen: &Candidate, case: &Case) -> bool {
     let is_earlier_cancel = |message: &Message| {
-        let place = case.place(&message.quotes[0]);
-        message.fact("stopped").is_some()
-            && chosen.place.shares_episode(place)
-            && chosen.place.follows(place, u64::MAX)
+        message.fact("stopped").is_some() && chosen.place.is_later_in_episode(case.place(&message.quotes[0]))
     };
     chosen.is_loss_of_peer() && case.evidence.messages.iter().any(is_earlier_cancel)
 }

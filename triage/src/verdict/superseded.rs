@@ -22,10 +22,7 @@ fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
 
 /// The steps before the first that failed have passed, whatever they printed.
 fn drop_passed_steps(case: &Case, candidates: &mut Vec<Candidate>) {
-    let Some(failure) = case.clue(|fact| *fact == Fact::FailedStep).map(|clue| case.place(&clue.quote))
-    else {
-        return;
-    };
+    let Some(failure) = case.failed_step() else { return };
     let steps = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Step);
     let mut starts =
         steps.map(|step| case.place(&step.quote)).filter(|start| failure.follows(*start, u64::MAX));
@@ -53,7 +50,7 @@ fn drop_idle_time_limit(case: &Case, candidates: &mut Vec<Candidate>) {
     let Some((failed, _)) = case.failed_call().filter(|(_, call)| *call != "MPI_Abort") else { return };
     let place = case.place(&failed.quotes[0]);
     candidates.retain(|stop| {
-        let follows = stop.place.shares_episode(place) && stop.place.follows(place, u64::MAX);
+        let follows = stop.place.is_later_in_episode(place);
         !(stop.finding.cause == Cause::TimeLimit && follows && case.output_after(failed, stop.place) < IDLE)
     });
 }

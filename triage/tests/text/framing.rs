@@ -4,9 +4,8 @@ use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
 use crate::diagnose;
-use crate::reports::{ABORT, LIMIT, MEMLOCK, check};
+use crate::reports::{ABORT, LIMIT, MEMLOCK, TRUNCATE, check};
 
-const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
 const LOADER: &str =
     "probe: error while loading shared libraries: libcuda.so.1: cannot open shared object file";
 const FAILED: &str = "##[error]Process completed with exit code 1.";

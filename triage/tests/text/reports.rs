@@ -8,6 +8,7 @@ use crate::{diagnose, fixture};
 pub const SEGV: &str =
     "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 11 (Segmentation fault).";
 pub const ABORT: &str = "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 12";
+pub const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
 pub const CMA: &str = "[3f2a1b:00041] Read -1, expected 40000, errno = 1";
 pub const MEMLOCK: &str = "libibverbs: Warning: RLIMIT_MEMLOCK is 32768 bytes.";
 

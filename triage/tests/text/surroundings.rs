@@ -3,11 +3,10 @@
 use fabtrace_triage::cause::Cause::*;
 use fabtrace_triage::finding::Confidence::*;
 
-use crate::reports::{ABORT, CMA, LIMIT, MEMLOCK, SEGV, check};
+use crate::reports::{ABORT, CMA, LIMIT, MEMLOCK, SEGV, TRUNCATE, check};
 
 const LOADER: &str =
     "./tide: error while loading shared libraries: libmpi.so.40: cannot open shared object file";
-const TRUNCATE: &str = "*** MPI_ERR_TRUNCATE: message truncated";
 const INIT: &str = "Fatal error in PMPI_Init: Other MPI error, error stack:";
 const OWN: &str = "ERROR: the lattice is singular";
 

@@ -34,8 +34,8 @@ impl<'a> Story<'a> {
                 && message.last_line < end.line
         };
         // A later step's tests say nothing of the step that an abort failed.
+        let failure = case.failed_step();
         let ends_step = |abort: &Message| {
-            let failure = case.clue(|fact| *fact == Fact::FailedStep).map(|clue| case.place(&clue.quote));
             abort.cause.is_some()
                 && failure.is_some_and(|failure| failure.follows(case.place(&abort.quotes[0]), u64::MAX))
         };

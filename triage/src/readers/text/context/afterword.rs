@@ -8,6 +8,7 @@ use crate::readers::text::words::{has_any, number, starts_with_any};
 /// How many lines a reporter's own words may take, and a listing. What goes on for longer is a log after all.
 const WORDS: u64 = 24;
 const LISTING: u64 = 400;
+/// So many changes of figures in a row are a job's steps.
 const STEPS: usize = 2;
 
 #[rustfmt::skip]
@@ -25,9 +26,10 @@ const SECTIONS: &[&str] = &[
 pub struct Afterword {
     is_after_message: bool,
     is_fenced: bool,
+    /// Where the afterword ends at the latest.
     last_line: u64,
     is_listing: bool,
-    /// The last line, and how many in a row differed from the one before in their figures alone.
+    /// The previous line, and how many in a row differed from the one before in their figures alone.
     previous: String,
     steps: usize,
 }

@@ -31,10 +31,7 @@ impl Wish {
             || is_heading(&line.lower) && title.contains("you expect")
         {
             self.last_line = line.number + LONGEST;
-        } else if is_heading(&line.lower)
-            || starts_with_any(title, &["actual", "observed", "current", "instead", "edit:"])
-            || has_any(title, &[" otherwise", " but ", "though "])
-        {
+        } else if self.covers(line) && turns_to_facts(line, title) {
             self.end();
         }
     }
@@ -46,4 +43,10 @@ impl Wish {
     pub fn covers(&self, line: &Line) -> bool {
         line.number <= self.last_line
     }
+}
+
+fn turns_to_facts(line: &Line, title: &str) -> bool {
+    is_heading(&line.lower)
+        || starts_with_any(title, &["actual", "observed", "current", "instead", "edit:"])
+        || has_any(title, &[" otherwise", " but ", "though "])
 }
