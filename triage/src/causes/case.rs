@@ -67,7 +67,7 @@ impl<'a> Case<'a> {
             .iter()
             .map(|message| &message.quotes[0])
             .chain(in_logs.filter_map(|w| w.quotes.first()));
-        let breaks = evidence.clues.iter().map(|clue| (&clue.quote, clue.fact == Fact::Break));
+        let breaks = evidence.clues.iter().map(|clue| (&clue.quote, clue.fact.starts_episode()));
         for (quote, is_break) in breaks.chain(firsts.map(|quote| (quote, false))) {
             let number = texts.len();
             let (_, breaks) = texts.entry(quote.source.as_str()).or_insert((number, Vec::new()));

@@ -16,6 +16,8 @@ pub struct Clue {
 pub enum Fact {
     /// A new command or the reporter's own words. The output between two breaks is an episode.
     Break,
+    /// The start of a test's output, which is an episode too.
+    Test,
     /// The start of a CI job's step.
     Step,
     /// The CI system says that one has failed.
@@ -80,6 +82,10 @@ pub enum Fact {
 }
 
 impl Fact {
+    pub fn starts_episode(&self) -> bool {
+        matches!(self, Self::Break | Self::Test)
+    }
+
     /// Those of the remarks that apply.
     pub fn remarks(remarks: impl IntoIterator<Item = (Remark, bool)>) -> impl Iterator<Item = Self> {
         remarks.into_iter().filter_map(|(remark, applies)| applies.then_some(Self::Remark(remark)))

@@ -6,7 +6,7 @@ use fabtrace_triage::finding::Confidence::*;
 use crate::diagnose;
 use crate::reports::{ABORT, LIMIT, MEMLOCK, TRUNCATE, check};
 
-const LOADER: &str =
+pub const LOADER: &str =
     "probe: error while loading shared libraries: libcuda.so.1: cannot open shared object file";
 const FAILED: &str = "##[error]Process completed with exit code 1.";
 
@@ -109,6 +109,8 @@ fn a_stack_with_its_host_hidden_or_its_line_ends_escaped() {
         (&[&from("<hostname>")], IntegerDivide, High),
         (&[&from("***")], IntegerDivide, High),
         (&[&from("192.0.2.7")], IntegerDivide, High),
+        (&[&from("<host>").replace(":7]", ":<pid>]")], IntegerDivide, High),
+        (&[&from("n1").replace(":7]", ":xxxxx]")], IntegerDivide, High),
     ]);
     let escaped = format!("stderr=b'\\n{}\\n'", from("n1").replace('\n', "\\n"));
     assert_eq!(diagnose(escaped).verdict.facts.function.as_deref(), Some("main"));

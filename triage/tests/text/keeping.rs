@@ -59,6 +59,12 @@ const KEEPINGS: &[Keeping] = &[
     ("Ray", |text| each_line(text, |line| format!("(Worker pid=12, ip=192.0.2.7) {line}"))),
     ("kubectl", |text| each_line(text, |line| format!("[pod/tide-0/main] {line}"))),
     ("rattler-build", |text| each_line(text, |line| format!(" │ │ {line}"))),
+    ("Docker's JSON", |text| {
+        each_line(text, |line| {
+            serde_json::json!({ "log": format!("{line}\n"), "stream": "stderr" }).to_string()
+        })
+    }),
+    ("notebook", |text| each_line(text, |line| format!("      {},", serde_json::json!(format!("{line}\n"))))),
     ("quoted twice", |text| each_line(text, |line| format!(">> {line}"))),
     ("mailed", |text| each_line(text, mailed)),
     ("quoted-printable", |text| {
@@ -79,18 +85,52 @@ const KEEPINGS: &[Keeping] = &[
     }),
 ];
 
+/// Prefixes that triage learns from the text.
+const MARGINS: &[Keeping] = &[
+    ("syslog", |text| each_line(text, |line| format!("Mar  1 10:00:12 n01 tide[{}]: {line}", line.len()))),
+    ("pdsh", |text| each_line(text, |line| format!("gpu-a{}: {line}", line.len() % 2))),
+    ("Spack", |text| each_line(text, |line| format!("     {:<6} {line}", 90 + line.len()))),
+    ("Nix", |text| each_line(text, |line| format!("tide-check> {line}"))),
+    ("Compose", |text| each_line(text, |line| format!("head  | {line}"))),
+    ("Python's logging", |text| {
+        each_line(text, |line| format!("{}:runner:{line}", ["INFO", "ERROR"][line.len() % 2]))
+    }),
+    ("a logger's columns", |text| {
+        each_line(text, |line| format!("2024-03-01 10:00:12,123 - tide.run - INFO - {line}"))
+    }),
+];
+
 #[test]
 fn every_fixture_survives_every_way_of_keeping_it() {
+    assert_survive(fixtures(), KEEPINGS, fixture);
+}
+
+#[test]
+fn every_backtrace_is_read_behind_an_unknown_prefix() {
+    let stack = |name: &str| {
+        let text = fixture(name);
+        let first = read(&text).witnesses.first().and_then(|witness| witness.quotes.first()?.line);
+        let is_above =
+            |(number, line): &(u64, &str)| first.is_none_or(|first| *number < first && !line.contains("#0 "));
+        (1..).zip(text.lines()).skip_while(is_above).map(|(_, line)| line).collect::<Vec<_>>().join("\n")
+    };
+    let names: Vec<_> = fixtures().into_iter().filter(|name| stack(name).lines().count() >= 3).collect();
+    assert!(names.len() >= 40);
+    assert_survive(names, MARGINS, stack);
+}
+
+#[track_caller]
+fn assert_survive(names: Vec<String>, ways: &[Keeping], text_of: impl Fn(&str) -> String) {
     let gist = |text: &[u8]| {
         let verdict = diagnose(text).verdict;
         (verdict.cause, verdict.culprit, verdict.facts.function)
     };
     let mut changed = Vec::new();
-    for name in fixtures() {
-        let text = fixture(&name);
+    for name in names {
+        let text = text_of(&name);
         let clean = gist(text.as_bytes());
         let differing =
-            KEEPINGS.iter().map(|(way, keep)| (way, gist(&keep(&text)))).filter(|(_, kept)| *kept != clean);
+            ways.iter().map(|(way, keep)| (way, gist(&keep(&text)))).filter(|(_, kept)| *kept != clean);
         changed.extend(differing.map(|(way, kept)| format!("{name}, {way}: {kept:?}")));
     }
     assert!(changed.is_empty(), "{}", changed.join("\n"));

@@ -5,6 +5,7 @@ mod causes;
 mod circumstances;
 mod endings;
 mod framing;
+mod harnesses;
 mod keeping;
 mod limits;
 mod records;

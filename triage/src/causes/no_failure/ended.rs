@@ -26,11 +26,15 @@ impl<'a> Story<'a> {
         let case = self.case;
         let passed = case.messages(Role::Finished).find(|message| message.fact("tests") == Some("passed"))?;
         let end = case.place(&passed.quotes[0]);
+        let breaks = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Break);
+        let run_start =
+            breaks.map(|clue| case.place(&clue.quote)).rfind(|start| end.follows(*start, u64::MAX));
         let is_tested_abort = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
                 && message.signal().is_none()
-                && (place.text, place.episode) == (end.text, end.episode)
+                && place.text == end.text
+                && run_start.is_none_or(|start| start.line <= place.line)
                 && message.last_line < end.line
         };
         // A later step's tests say nothing of the step that an abort failed.

@@ -2,14 +2,17 @@
 
 mod backtrace;
 mod context;
+mod harmless;
 mod html;
 mod line;
 mod mail;
+mod margin;
 mod markup;
 mod messages;
 mod own;
 mod passages;
 mod prefix;
+mod splitter;
 mod survey;
 mod words;
 
@@ -20,10 +23,11 @@ use fabtrace_record::Signal;
 
 use self::backtrace::Backtraces;
 use self::context::{Context, form};
-use self::line::Splitter;
+use self::line::Line;
 use self::messages::Messages;
 use self::own::OwnLines;
 use self::passages::Skipped;
+use self::splitter::Splitter;
 use crate::evidence::{Evidence, Fact};
 use crate::rules::{Hit, Prefilter, Role, RuleSet};
 
@@ -147,15 +151,21 @@ impl<'a> Scan<'a> {
 
     fn read(&mut self, first_line: u64, passage: &[u8]) {
         let lines = self.splitter.lines(first_line, passage);
-        let mut hits = messages::find(self.rules, &lines).into_iter().peekable();
+        let hits = messages::find(self.rules, &lines);
+        let harmless = harmless::lines(&lines, &hits, first_line > 1);
+        let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
         let (mut message_end, mut help_end, mut trace_end, mut own_end) = (0, 0, 0, 0);
         for (index, line) in lines.iter().enumerate() {
-            if index >= own_end {
+            if index >= own_end && !harmless[index] {
                 own_end = index + self.own.read(self.source, &lines[index..]).unwrap_or(0);
             }
             let starting: Vec<_> =
                 std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
+            if harmless[index] {
+                self.read_context(&lines, index, &starting);
+                continue;
+            }
             let has = |roles: &[Role]| starting.iter().any(|hit| roles.contains(&hit.rule.role));
             let is_template = form::is_template(line) && !has(&[Role::Cause]);
             if has(&[Role::Cause, Role::Symptom, Role::Warning]) {
@@ -182,6 +192,14 @@ impl<'a> Scan<'a> {
             for hit in starting.iter().filter(|hit| !is_wished(hit)) {
                 self.messages.add(self.source, hit, &lines, self.context.episode);
             }
+        }
+    }
+
+    /// Takes from a line only what it tells of the job's software.
+    fn read_context(&mut self, lines: &[Line], index: usize, hits: &[Hit<'a>]) {
+        self.context.read_setup(self.source, &lines[index]);
+        for hit in hits.iter().filter(|hit| hit.rule.role == Role::Context) {
+            self.messages.add(self.source, hit, lines, self.context.episode);
         }
     }
 

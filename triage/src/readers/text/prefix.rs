@@ -12,24 +12,30 @@ pub struct Writer {
     pub pid: Option<u32>,
 }
 
-/// Returns the line without its stacked prefixes, and the rank if one of them gives it.
+/// The numbers among a line's prefixes.
+#[derive(Clone, Copy, Default)]
+pub struct Labels {
+    pub rank: Option<u32>,
+    pub test: Option<u32>,
+}
+
+/// Returns the line without its stacked prefixes.
 ///
 /// CTest numbers its tests as `srun --label` numbers ranks, so under it the first such label is no rank.
-pub fn strip(line: &str, mut is_under_ctest: bool) -> (&str, Option<u32>) {
+pub fn strip(line: &str, is_under_ctest: bool) -> (&str, Labels) {
     let mut rest = after_job_columns(line);
-    let mut rank = None;
+    let mut labels = Labels::default();
     loop {
         let trimmed = rest.trim_start();
         let following = if let Some((label, following)) = rank_label(trimmed) {
-            let is_test_number = is_under_ctest && trimmed.starts_with(|c: char| c.is_ascii_digit());
-            is_under_ctest &= !is_test_number;
-            rank = if is_test_number { rank } else { rank.or(Some(label)) };
+            let is_test = is_under_ctest && labels.test.is_none() && fits(trimmed, "9");
+            if is_test { &mut labels.test } else { &mut labels.rank }.get_or_insert(label);
             following
         } else if let Some(following) = quoting(trimmed).or_else(|| stamp(trimmed)).or_else(|| level(trimmed))
         {
             following
         } else {
-            return (rest, rank);
+            return (rest, labels);
         };
         rest = following.strip_prefix(' ').unwrap_or(following);
     }
@@ -135,8 +141,15 @@ pub fn tag(text: &str) -> Option<(Writer, &str)> {
         return None;
     }
     let rank = rest.strip_prefix("mpi_rank_");
-    let (id, rest) = number(rank.unwrap_or(rest))?;
+    let (id, rest) = number(rank.unwrap_or(rest)).or_else(|| Some((0, after_hidden_pid(rest)?)))?;
     let rest = split_while(rest, |c| c.is_ascii_digit() || ": ".contains(c)).1.strip_prefix(']')?;
     let (rank, pid) = if rank.is_some() { (Some(id), None) } else { (None, Some(id)) };
     Some((Writer { rank, host: Some(host.to_owned()), pid }, rest))
+}
+
+/// Reporters write `<pid>`, `PID`, `xxxxx` or stars in a process id's place.
+fn after_hidden_pid(text: &str) -> Option<&str> {
+    let (word, rest) = split_while(text, |c| c.is_ascii_alphabetic() || "<>*".contains(c));
+    let is_blotted = word.len() >= 3 && word.chars().all(|c| "xX*".contains(c));
+    (is_blotted || word.trim_matches(['<', '>']).eq_ignore_ascii_case("pid")).then_some(rest)
 }

@@ -4,7 +4,7 @@ mod afterword;
 mod circumstances;
 mod closing;
 mod command;
-mod complaint;
+pub mod complaint;
 pub mod form;
 mod harness;
 mod hints;
@@ -66,6 +66,9 @@ pub struct Context {
     unknown_box: Option<Line>,
     /// Whether the last line was a known message's, and ended in the midst of a sentence.
     is_message_open: bool,
+    is_verbose_ctest: bool,
+    /// Whether this episode has a known message or a backtrace.
+    has_known: bool,
     greetings: Greetings,
     closings: Closings,
     usage: Usage,
@@ -82,7 +85,13 @@ impl Context {
         self.is_message_open = (is_known || continues_message) && is_wrapped_sentence(line);
         self.afterword.read(line);
         self.wish.read(line);
-        if lower.starts_with("```") || harness::starts_test(lower) {
+        self.is_verbose_ctest |= line.test.is_some();
+        let starts_test = harness::starts_test(lines, self.is_verbose_ctest);
+        if starts_test && self.has_known {
+            self.add(Fact::Test, source, line);
+        }
+        self.has_known |= is_known;
+        if lower.starts_with("```") || starts_test {
             self.start_block();
         }
         if is_rule(line) {
@@ -159,6 +168,16 @@ impl Context {
         }
     }
 
+    /// For a line whose errors and output do not count.
+    pub fn read_setup(&mut self, source: &str, line: &Line) {
+        let mut facts = Vec::new();
+        command::read(line.body(), false, &mut facts);
+        facts.retain(|fact| matches!(fact, Fact::Flag(_)));
+        settings::read(line.body(), &mut facts);
+        versions::read(&line.lower, &mut facts);
+        facts.into_iter().for_each(|fact| self.add(fact, source, line));
+    }
+
     fn start_block(&mut self) {
         (self.box_start, self.unbroken) = (None, 0);
         self.greetings.forget();
@@ -181,8 +200,7 @@ impl Context {
         // The last setting counts, and the last version named.
         let may_repeat = matches!(
             fact,
-            Fact::Break
-                | Fact::Limit { .. }
+            Fact::Limit { .. }
                 | Fact::Variable { .. }
                 | Fact::Version { .. }
                 | Fact::Build { .. }
@@ -200,16 +218,16 @@ impl Context {
             self.greetings.asked = ranks.or(self.greetings.asked);
         }
         let is_room = self.clues.len() < LIMIT / 2;
-        if !(may_repeat && is_room) && fact != Fact::Break && self.known.contains(&fact) {
+        if !(may_repeat && is_room) && !fact.starts_episode() && self.known.contains(&fact) {
             return;
         }
         if self.push(fact.clone(), source, line).is_none() {
             return;
         }
-        if fact == Fact::Break {
+        if fact.starts_episode() {
             self.episode += 1;
             (self.output, self.complaint, self.complaints, self.unbroken) = (None, None, 0, 0);
-            self.greetings = Greetings::default();
+            (self.greetings, self.has_known) = (Greetings::default(), false);
         }
         self.known.insert(fact);
     }

@@ -2,7 +2,7 @@
 
 use super::complaint::is_from_mpi_source;
 use crate::cause::Cause::{self, *};
-use crate::readers::text::words::has_any;
+use crate::readers::text::words::{fits, has_any};
 
 const GPUS: &[&str] = &["cuda", "rocm", "nvidia", "gpu", "hiperror", "nvcc", "nvrtc", " ptx"];
 const FABRICS: &[&str] = &[
@@ -32,7 +32,7 @@ const TOPICS: &[(Cause, &[&str], &[&str])] = &[
     (CmaDenied, &["process_vm_", "cross memory", "cross-memory", " cma ", "ptrace"], &["permi", "denied", "not allowed"]),
     (IsaMismatch, &["avx", "sse4", " fma", "instruction set", "instructions"], &["support", "requir", "lack"]),
     (StackOverflow, &[" stack "], &["overflow", "too small", "exceed", "exhaust", "increase"]),
-    (GpuToolkitMismatch, GPUS, &["version mis", "cuda version", "version is", "version of", "version does", "driver version", "runtime version", "unsupported version", "compute capability", "architecture", "toolkit", " sm_", "'compute_", " compute_7", " compute_8", " compute_9", " gfx"]),
+    (GpuToolkitMismatch, GPUS, &["version mis", "cuda version", "version is", "version of", "version does", "driver version", "runtime version", "unsupported version", "compute capability", "architecture", "toolkit", " sm_", " gfx"]),
     (GpuBufferUnsupported, &["cuda", "rocm", "gpu", "device buffer", "device memory", "device pointer"],
         &["aware", "memory type", "gpudirect", "mpi_"]),
     (ShmExhausted, &["shared memory", "shared-memory", "/dev/shm", "shm_", "shmget", "shared_region", "sharedregion"],
@@ -89,5 +89,13 @@ pub fn of(lower: &str) -> Option<Cause> {
     let words = lower.split_inclusive([' ', ':']).filter(|word| !is_name(&word.trim_end_matches([' ', ':'])));
     let text: String = words.collect();
     let worded = TOPICS.iter().find(|(_, subjects, words)| has_any(&text, subjects) && has_any(&text, words));
-    worded.map(|(cause, ..)| *cause).or(is_from_mpi_source(lower).then_some(LibraryBug))
+    worded
+        .map(|(cause, ..)| *cause)
+        .or_else(|| names_gpu_architecture(&text).then_some(GpuToolkitMismatch))
+        .or(is_from_mpi_source(lower).then_some(LibraryBug))
+}
+
+/// `compute_61` is one, and `compute_forces` is a function.
+fn names_gpu_architecture(text: &str) -> bool {
+    has_any(text, GPUS) && text.split("compute_").skip(1).any(|rest| fits(rest, "99"))
 }

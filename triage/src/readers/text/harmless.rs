@@ -1,0 +1,137 @@
+//! Lines whose errors are not the failure: those of tests that passed, of a build's probes, and of a sentence
+//! that says an error is absent.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::context::complaint;
+use super::line::Line;
+use super::words::{after, fits, has_any, number, starts_with_any};
+use crate::rules::{Hit, Role};
+
+/// Marks those lines. If no other line tells of a failure, they are what the text is about, and none is marked.
+pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
+    let passed: HashSet<_> = lines.iter().filter_map(|line| passed_test(&line.lower)).collect();
+    let mut marks: Vec<_> =
+        lines.iter().map(|line| line.test.is_some_and(|test| passed.contains(&test))).collect();
+    for section in SECTIONS.iter().flat_map(|section| section.spans(lines)) {
+        marks[section].fill(true);
+    }
+    let fails_elsewhere = || {
+        let mut others = lines.iter().zip(&marks).filter(|(_, is_marked)| !**is_marked);
+        hits.iter().any(|hit| matches!(hit.rule.role, Role::Cause | Role::Symptom) && !marks[hit.lines.start])
+            || others
+                .any(|(line, _)| complaint::is_complaint(&line.lower) || complaint::is_wrappers(&line.lower))
+    };
+    if marks.contains(&true) && !is_excerpt && !fails_elsewhere() {
+        marks.fill(false);
+    }
+    for hit in
+        hits.iter().filter(|hit| hit.rule.role != Role::Context && is_disowned(&lines[hit.lines.start]))
+    {
+        marks[hit.lines.start] = true;
+    }
+    marks
+}
+
+/// `3/9 Test #3: ring ......   Passed    0.52 sec`
+fn passed_test(lower: &str) -> Option<u32> {
+    let (test, rest) = number(after(lower, " test ")?.trim_start().strip_prefix('#')?)?;
+    (fits(lower, "9") && rest.contains("   passed ")).then_some(test)
+}
+
+/// A stretch of a log that is known to have ended well.
+struct Section {
+    opens: fn(&[Line]) -> bool,
+    /// It has ended otherwise.
+    fails: fn(&[Line]) -> bool,
+    closes: fn(&[Line]) -> bool,
+}
+
+const SECTIONS: [Section; 4] = [
+    // CTest's `LastTest.log`.
+    Section {
+        opens: |lines| lines[0].lower == "output:",
+        fails: |lines| lines[0].lower == "test failed." || lines[0].lower.contains(" testing: "),
+        closes: |lines| lines[0].lower == "test passed.",
+    },
+    // Automake's `test-suite.log`.
+    Section {
+        opens: |lines| is_automake_heading(lines, &["xfail: ", "skip: "]),
+        fails: |lines| is_automake_heading(lines, &["fail: ", "error: ", "xpass: "]),
+        closes: |lines| {
+            starts_with_any(&lines[0].lower, &["xfail ", "skip "])
+                && lines[0].lower.contains("(exit status: ")
+        },
+    },
+    // Autoconf, on the terminal or in `config.log`.
+    Section {
+        opens: |lines| {
+            of_configure(&lines[0]).starts_with("checking ")
+                && has_any(&lines[0].lower, &["...", "configure:"])
+        },
+        fails: |lines| has_any(&lines[0].lower, &["configure: error: ", "configure: exit 1"]),
+        closes: |lines| {
+            lines[0].lower.starts_with("configure:") && of_configure(&lines[0]) == "creating ./config.status"
+        },
+    },
+    Section {
+        opens: |lines| {
+            lines[0].lower.starts_with("-- the ") && lines[0].lower.contains(" compiler identification is ")
+        },
+        fails: |lines| lines[0].lower.starts_with("cmake error"),
+        closes: |lines| lines[0].lower.starts_with("-- configuring done"),
+    },
+];
+
+impl Section {
+    fn spans(&self, lines: &[Line]) -> Vec<Range<usize>> {
+        let (mut spans, mut start) = (Vec::new(), None);
+        for at in 0..lines.len() {
+            let rest = &lines[at..];
+            match start {
+                None => start = (self.opens)(rest).then_some(at),
+                Some(_) if (self.fails)(rest) => start = None,
+                Some(_) if (self.closes)(rest) => spans.extend(start.take().map(|start| start..at + 1)),
+                Some(_) => {}
+            }
+        }
+        spans
+    }
+}
+
+pub fn is_automake_heading(lines: &[Line], results: &[&str]) -> bool {
+    starts_with_any(&lines[0].lower, results)
+        && lines.get(1).is_some_and(|next| next.lower.starts_with("======"))
+}
+
+/// Without `configure:` and the script's line number.
+fn of_configure(line: &Line) -> &str {
+    let words = line.lower.strip_prefix("configure:");
+    words.map_or(&line.lower, |words| {
+        words.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c))
+    })
+}
+
+/// `I do not get "MPI_ERR_TRUNCATE" here`. The denial must run straight into the one quotation of the line.
+fn is_disowned(line: &Line) -> bool {
+    #[rustfmt::skip]
+    const DENIALS: &[&str] = &[
+        "not see", "n't see", "not get", "n't get", "never see", "never get", "no longer see", "no longer get",
+        "there is no", "there's no", "there was no", "there are no", "no sign of", "this is not", "it is not", "it's not",
+        "this isn't", "unlike", "not show", "n't show", "not contain", "n't contain", "shows no", "has no",
+    ];
+    const FILLERS: [&str; 9] = ["the", "a", "an", "any", "usual", "message", "error", "warning", "like"];
+    let mut parts = line.lower.split(['"', '`']);
+    let (Some(before), Some(_), Some(rest), None) = (parts.next(), parts.next(), parts.next(), parts.next())
+    else {
+        return false;
+    };
+    let mut words: Vec<_> = before.split_whitespace().collect();
+    while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
+    let before = words.join(" ");
+    // "I don't get it on one node" says that it comes elsewhere.
+    let is_conditional =
+        has_any(rest, &[" with ", " when ", " if ", " on ", " unless ", " but ", " until ", " without "]);
+    DENIALS.iter().any(|denial| before.ends_with(denial)) && !is_conditional
+}

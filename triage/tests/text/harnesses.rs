@@ -1,0 +1,96 @@
+//! Logs of test suites and builds, in which only some errors are failures.
+
+use fabtrace_triage::cause::Cause::{self, *};
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::framing::LOADER;
+use crate::reports::{ABORT, LIMIT, TRUNCATE, check};
+use crate::{diagnose, fixture};
+
+fn causes(log: &str) -> Vec<Cause> {
+    let diagnosis = diagnose(log);
+    [diagnosis.verdict].iter().chain(&diagnosis.other_findings).map(|finding| finding.cause).collect()
+}
+
+/// A harness's log of one test, from its number, its output and whether it passed.
+type Harness = fn(usize, &str, bool) -> String;
+
+fn ctest_result(number: usize, passed: bool) -> String {
+    format!(
+        "{number}/9 Test #{number}: t{number} ......{}    0.28 sec\n",
+        if passed { "   Passed" } else { "***Failed" }
+    )
+}
+
+const HARNESSES: [(&str, Harness); 4] = [
+    ("ctest -V", |number, output, passed| {
+        let output: String = output.lines().map(|line| format!("{number}: {line}\n")).collect();
+        format!(
+            "    Start {number}: t{number}\n\n{number}: Test command: ./t\n{output}{}",
+            ctest_result(number, passed)
+        )
+    }),
+    ("ctest -j --output-on-failure", |number, output, passed| {
+        format!("{}{}\n", ctest_result(number, passed), if passed { "" } else { output })
+    }),
+    ("LastTest.log", |number, output, passed| {
+        let result = if passed { "Passed" } else { "Failed" };
+        format!("{number}/9 Testing: t{number}\nOutput:\n{output}\n<end of output>\nTest {result}.\n")
+    }),
+    ("test-suite.log", |number, output, passed| {
+        let result = if passed { "XFAIL" } else { "FAIL" };
+        format!("{result}: t{number}.sh\n===========\n\n{output}\n{result} t{number}.sh (exit status: 1)\n\n")
+    }),
+];
+
+#[test]
+fn each_failed_test_is_a_finding_and_no_passed_one() {
+    let (illegal, fault) = (fixture("isa-mismatch/c-library"), fixture("memory-fault/open-mpi"));
+    let tests = [(LOADER, true), (TRUNCATE, false), (illegal.as_str(), true), (fault.as_str(), false)];
+    for (name, harness) in HARNESSES {
+        let log: String =
+            (1..).zip(tests).map(|(number, (output, passed))| harness(number, output, passed)).collect();
+        assert_eq!(causes(&log), [MpiUsageError, MemoryFault], "{name}");
+    }
+}
+
+#[test]
+fn a_passed_test_is_the_subject_if_nothing_else_failed() {
+    assert_eq!(causes(&HARNESSES[0].1(1, LOADER, true)), [MissingLibrary]);
+}
+
+#[test]
+fn a_passed_test_in_the_middle_of_a_large_log() {
+    let (harness, steps) = (HARNESSES[0].1, "step 1 took 0.25\n".repeat(40_000));
+    let tests = [(steps.as_str(), true), (LOADER, true), (&steps, true), (&steps, true), (TRUNCATE, false)];
+    let log: String =
+        (1..).zip(tests).map(|(number, (output, passed))| harness(number, output, passed)).collect();
+    assert_eq!(causes(&log), [MpiUsageError]);
+}
+
+#[test]
+fn the_probes_of_a_build_that_was_configured() {
+    let (probe, done) = ("checking whether CUDA runs... no", "configure: creating ./config.status");
+    let (cmake, generated) = ("-- The C compiler identification is GNU 12.2.0", "-- Configuring done (0.4s)");
+    let (logged, logged_end) =
+        ("configure:310: checking for CUDA", "configure:977: creating ./config.status");
+    check(&[
+        (&[probe, LOADER, done, TRUNCATE], MpiUsageError, High),
+        (&[logged, LOADER, logged_end, TRUNCATE], MpiUsageError, High),
+        (&[cmake, LOADER, generated, TRUNCATE], MpiUsageError, High),
+        (&[probe, LOADER, done, "make: *** [Makefile:9: all] Error 2"], Unknown, Low),
+        (&[probe, LOADER, "configure: error: cannot run C programs", done, ABORT], MissingLibrary, High),
+        (&[cmake, LOADER, "CMake Error at CMakeLists.txt:4 (message):", generated], MissingLibrary, High),
+        (&[probe, LOADER, done], MissingLibrary, High),
+    ]);
+}
+
+#[test]
+fn an_error_that_the_reporter_does_not_have() {
+    check(&[
+        (&["I don't see any \"MPI_ERR_TRUNCATE: message truncated\" in the log.", LIMIT], TimeLimit, High),
+        (&["This is not the usual `MPI_ERR_TRUNCATE`.", LIMIT], TimeLimit, High),
+        (&["I do not get `MPI_ERR_TRUNCATE` on one node."], MpiUsageError, High),
+        (&["I do not see why I get `MPI_ERR_TRUNCATE`."], MpiUsageError, High),
+    ]);
+}
