@@ -6,7 +6,7 @@ use fabtrace_record::{Frame, file_name};
 use super::advice::on_program;
 use super::{Case, Crash, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
+use crate::evidence::{Clue, Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -70,7 +70,8 @@ impl Reasoning for AbiMismatch {
         let is_open = finding.confidence < Confidence::High || finding.cause == Cause::MpiUsageError;
         let Some(quote) = listed_twice(case).or_else(|| linked_twice(case)).filter(|_| is_vague && is_open)
         else {
-            return stale_plug_in(finding, case).or_else(|| wide_integers(finding, case).filter(|_| is_open));
+            let mixed_build = || wide_integers(finding, case).or_else(|| crashed_in_conflict(finding, case));
+            return stale_plug_in(finding, case).or_else(|| mixed_build().filter(|_| is_open));
         };
         let summary = format!("the program is linked to two MPIs: {}", finding.summary);
         Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Medium, summary).citing(quote))
@@ -143,14 +144,33 @@ fn wide_integers(finding: &Finding, case: &Case) -> Option<Finding> {
     Some(finding.clone().recast(Cause::AbiMismatch, Confidence::Low, summary).citing(quote))
 }
 
-/// The line of `ldd` that names a second MPI.
+/// The crash is in a library of which the linker saw two releases.
+fn crashed_in_conflict(finding: &Finding, case: &Case) -> Option<Finding> {
+    let crash = case.crash_of(finding).filter(Crash::is_bad_access)?;
+    let stem = |name: &str| file_name(name).split(".so").next().map(str::to_owned);
+    let module = stem(crash.frame()?.module.as_deref()?);
+    let is_conflict = |warning: &&Message| {
+        warning.cause == Some(Cause::AbiMismatch)
+            && warning.fact("library").is_some_and(|name| stem(name) == module)
+    };
+    put_down_to(case.messages(Role::Warning).find(is_conflict)?, finding)
+}
+
+/// The line of `ldd` that names a second MPI. Two programs may well have one each.
 fn listed_twice<'a>(case: &Case<'a>) -> Option<&'a Quote> {
-    let listed = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
-        Fact::Library { name, .. } => Some(name.as_str()),
-        _ => None,
-    });
-    let (_, second) = two_mpis(listed)?;
-    Some(&case.clue(|fact| matches!(fact, Fact::Library { name, .. } if name == second))?.quote)
+    let clues = &case.evidence.clues;
+    let is_listing = |clue: &Clue| clue.fact == Fact::ProgramListing;
+    let are_several = clues.iter().filter(|clue| is_listing(clue)).count() > 1;
+    clues.split(|clue| are_several && is_listing(clue)).find_map(|listing| {
+        let listed = || {
+            listing.iter().filter_map(|clue| match &clue.fact {
+                Fact::Library { name, .. } => Some((name.as_str(), &clue.quote)),
+                _ => None,
+            })
+        };
+        let (_, second) = two_mpis(listed().map(|(name, _)| name))?;
+        Some(listed().find(|(name, _)| *name == second)?.1)
+    })
 }
 
 /// The linker's warning that a library needs another MPI than the program does.

@@ -1,5 +1,7 @@
 //! The compiler produced wrong code, or crashed on valid code.
 
+use fabtrace_record::Signal;
+
 use super::{Case, Place, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Clue, Fact, Quote, Remark, Setup};
@@ -21,7 +23,7 @@ impl Reasoning for CompilerBug {
                 | Cause::ProviderUnavailable
         );
         // A library's code is well tried, and so is code in which checkers find nothing.
-        let is_tried = finding.confidence < Confidence::High
+        let is_tried = (finding.confidence < Confidence::High || is_bare_access(finding, case))
             && match finding.cause {
                 Cause::LibraryBug => finding.facts.signal.is_some(),
                 Cause::MemoryFault | Cause::ApplicationAbort => case.remark(Remark::PassesChecks).is_some(),
@@ -69,6 +71,11 @@ impl Reasoning for CompilerBug {
             ),
         ]
     }
+}
+
+/// A backtrace tells where an access went wrong, and not who wrote the instruction.
+fn is_bare_access(finding: &Finding, case: &Case) -> bool {
+    (finding.cause, finding.facts.signal) == (Cause::MemoryFault, Some(Signal::SEGV)) && case.is_from_text()
 }
 
 /// A build in a transcript, and what happened up to the next.

@@ -9,6 +9,7 @@ use super::{APPLICATION, Case, Place, Reasoning, calls};
 use crate::cause::Cause;
 use crate::evidence::{Process, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct Deadlock;
 
@@ -16,6 +17,14 @@ impl Reasoning for Deadlock {
     fn job(&self, case: &Case) -> Option<Finding> {
         let remark = case.remark(Remark::Hangs);
         let Some(standstill) = Standstill::of(case).filter(Standstill::is_all_waiting) else {
+            // A log stops when its job dies, too.
+            if case.remark(Remark::IsStuck).is_none()
+                && case
+                    .messages(Role::Symptom)
+                    .any(|end| !end.suspects.contains(&Cause::Deadlock) && end.cause.is_none())
+            {
+                return None;
+            }
             let suspects = vec![Cause::NetworkUnreachable, Cause::LibraryBug];
             let finding =
                 Finding::new(Cause::Deadlock, Confidence::Low, "the report says that the job hangs");

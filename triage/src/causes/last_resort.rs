@@ -30,9 +30,9 @@ pub fn guess(finding: &Finding, case: &Case) -> Option<Finding> {
         Cause::Unknown if matches!(finding.facts.signal, Some(Signal::KILL | Signal::TERM)) => {
             told(case, OF_ANY_FAILURE).or_else(|| last_words(case))?
         }
-        Cause::Unknown if has_faulted => {
-            told(case, OF_ANY_FAILURE).or_else(|| in_benchmark(finding, case))?
-        }
+        Cause::Unknown if has_faulted => told(case, OF_ANY_FAILURE)
+            .or_else(|| unaware(finding, case))
+            .or_else(|| in_benchmark(finding, case))?,
         Cause::Unknown => in_finalize(case)
             .or_else(|| worded(case))
             .or_else(|| told(case, OF_ANY_FAILURE))
@@ -117,6 +117,13 @@ fn on_gpu_buffer<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     };
     let quote = case.remark(Remark::SendsGpuBuffers).filter(|_| may_be_transfer)?;
     Some((Cause::GpuBufferUnsupported, quote, "the use of GPU buffers"))
+}
+
+/// A bad access from a reporter who shows that MPI has no support for GPUs.
+fn unaware<'a>(finding: &Finding, case: &Case<'a>) -> Option<Ground<'a>> {
+    let is_access = matches!(finding.facts.signal, Some(Signal::SEGV | Signal::BUS));
+    let quote = case.remark(Remark::LacksGpuSupport).filter(|_| is_access)?;
+    Some((Cause::GpuBufferUnsupported, quote, "an MPI without support for GPUs"))
 }
 
 /// The output ends on the program's own error, and MPI has nothing to say but that the job has ended.

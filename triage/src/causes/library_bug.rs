@@ -75,7 +75,10 @@ impl Reasoning for LibraryBug {
     }
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
-        if let Some(finding) = in_sound_program(finding, case).or_else(|| caught_by_checker(finding, case)) {
+        if let Some(finding) = in_sound_program(finding, case)
+            .or_else(|| caught_by_checker(finding, case))
+            .or_else(|| overran_own_buffer(finding, case))
+        {
             return Some(finding);
         }
         // The C library words a failed assertion alike, whoever made it.
@@ -175,4 +178,17 @@ fn caught_by_checker(finding: &Finding, case: &Case) -> Option<Finding> {
     let mut revised = finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary);
     locate(&mut revised.facts, crash.frame());
     Some(Finding { culprit: crash.culprit(), ..revised })
+}
+
+/// A fortified function knows the size only of a buffer that its caller owns.
+fn overran_own_buffer(finding: &Finding, case: &Case) -> Option<Finding> {
+    let is_check = |frame: &Frame| frame.function.as_deref().is_some_and(|name| name.ends_with("__chk_fail"));
+    let mut stacks = case.processes.iter().map(|process| &process.record.stack);
+    let stack =
+        stacks.next().filter(|stack| finding.cause == Cause::MemoryFault && stack.iter().any(is_check))?;
+    let (at, Owner::Communication) = blame(stack)? else { return None };
+    let summary = "a communication library wrote past the end of one of its own buffers";
+    let mut revised = finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary);
+    locate(&mut revised.facts, stack.get(at));
+    Some(Finding { culprit: library(&stack[at]), ..revised })
 }

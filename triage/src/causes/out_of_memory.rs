@@ -52,6 +52,12 @@ impl Reasoning for OutOfMemory {
         case.remark(Remark::MemoryIsTight).cloned().or_else(|| case.limit_within("as", SMALL_SPACE))
     }
 
+    /// No program means to ask for exabytes. Such a size is a negative or unset number, or one of another width.
+    fn is_in_doubt(&self, finding: &Finding, _: &Case) -> bool {
+        let is_absurd = |word: &str| word.parse::<u64>().is_ok_and(|bytes| bytes >= 1 << 60);
+        finding.evidence.iter().any(|quote| quote.text.split([' ', '=', ':', '(', ')', ',']).any(is_absurd))
+    }
+
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let summary = finding.summary.to_ascii_lowercase();
         if ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word)) {

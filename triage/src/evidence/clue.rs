@@ -52,6 +52,8 @@ pub enum Fact {
         version: String,
     },
     Mpi(Mpi),
+    /// A call of `ldd` on a program, rather than on a library that some program loads.
+    ProgramListing,
     /// A line of `ldd`. It has no path if the library was not found.
     Library {
         name: String,
@@ -96,6 +98,8 @@ impl Fact {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Remark {
     Fails,
+    /// All that tells of a failure in a sentence is that the run "ends with" something.
+    OnlyEnds,
     /// It fails by crashing, so a stack that comes with the report is no waiting one.
     Crashes,
     /// It hangs, or does not get to its end.
@@ -169,5 +173,7 @@ pub enum Remark {
     UsesGpu,
     /// Buffers on a GPU are handed to MPI.
     SendsGpuBuffers,
+    /// `ompi_info` or a Spack spec shows an MPI without support for GPUs.
+    LacksGpuSupport,
     InContainer,
 }

@@ -158,3 +158,30 @@ fn shared_memory_that_a_limited_address_space_cannot_take() {
     let refusal = "MPIDU_Init_shm_alloc(151).............: unable to allocate shared memory";
     check(&[(&[refusal], ShmExhausted, Medium), (&["$ ulimit -v 600000", refusal], OutOfMemory, Low)]);
 }
+
+#[test]
+fn signs_of_tight_memory_and_of_a_size_that_is_none() {
+    let (failed, killed) = (
+        "State: FAILED (exit code 137)",
+        "mpirun noticed that process rank 3 with PID 0 on node n1 exited on signal 9 (Killed).",
+    );
+    let refused = |bytes| format!("Error allocating {bytes} bytes: Cannot allocate memory");
+    check(&[
+        (&[failed, "Memory Efficiency: 99.87% of 16.00 GB"], OutOfMemory, Low),
+        (&[failed, "Memory Efficiency: 9.87% of 16.00 GB"], Unknown, Low),
+        (&["I see it climbing to 8 GB before that.", killed], OutOfMemory, Low),
+        (&[&refused(68_719_476_736_u64)], OutOfMemory, High),
+        (&[&refused(18_446_744_056_529_682_448)], OutOfMemory, Medium),
+    ]);
+}
+
+#[test]
+fn a_bad_access_beside_an_mpi_without_gpu_support() {
+    let shown = |value| format!("mca:mpi:base:param:mpi_built_with_cuda_support:value:{value}");
+    check(&[
+        (&[&shown(false), SEGV], GpuBufferUnsupported, Low),
+        (&[&shown(true), SEGV], Unknown, Low),
+        (&["tide+rocm ^mpich@4.0.2~cuda~rocm", SEGV], GpuBufferUnsupported, Low),
+        (&["tide~rocm ^mpich@4.0.2~cuda~rocm", SEGV], Unknown, Low),
+    ]);
+}

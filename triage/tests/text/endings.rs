@@ -221,3 +221,29 @@ fn a_failed_node_outweighs_a_guess() {
     let node = "srun: error: Node failure on n02";
     check(&[(&[warning, "It fails."], ProviderUnavailable, Low), (&[warning, node], Unknown, Low)]);
 }
+
+#[test]
+fn a_run_that_ends_with_something_after_its_closing_line() {
+    let (told, warning) =
+        ("Every run ends with these lines.", "[WARNING] yaksa: 6 leaked handle pool objects");
+    check(&[
+        (&[told, "JOB DONE.", warning], NoFailure, High),
+        (&["Every run crashes and ends with these lines.", "JOB DONE.", warning], Unknown, Low),
+        (&[warning, "$ echo $?", "0"], NoFailure, High),
+        (&["$ mpirun -n 2 ./tide", "$ echo $?", "132"], IsaMismatch, Medium),
+        (
+            &["Received the TERM signal, stopping within 100 steps", "Finished mdrun on rank 0"],
+            TimeLimit,
+            Low,
+        ),
+    ]);
+}
+
+#[test]
+fn a_log_stops_when_its_job_dies_too() {
+    let lost = "ORTE has lost communication with a remote daemon.";
+    check(&[
+        (&["The log stops in the middle of a step.", lost], Unknown, Low),
+        (&["The log stops in the middle of a step."], Deadlock, Low),
+    ]);
+}

@@ -3,6 +3,7 @@
 mod backtraces;
 mod causes;
 mod circumstances;
+mod comparisons;
 mod endings;
 mod framing;
 mod harnesses;

@@ -196,3 +196,19 @@ fn gfortran_prints_no_stack_after_an_overflow() {
 fn a_list_of_signals_is_no_crash() {
     check(&[(&["ENV[\"UCX_ERROR_SIGNALS\"] = \"SIGILL,SIGBUS,SIGFPE\""], Unknown, Low)]);
 }
+
+#[test]
+fn a_fortified_call_blames_its_caller() {
+    let stack = |caller| {
+        format!(
+            "*** buffer overflow detected ***: terminated\n\
+             #4  0x00007ffff7c48c16 in __chk_fail () from /lib/libc.so.6\n\
+             #5  0x00007ffff7c484d5 in __snprintf_chk () from /lib/libc.so.6\n\
+             #6  0x00007ffff7f7d8a1 in {caller}\n#7  0x0000555555557a2c in main ()"
+        )
+    };
+    check(&[
+        (&[&stack("uct_tcp_query_devices () from /lib/libuct.so.0")], LibraryBug, Medium),
+        (&[&stack("write_title () at tide.c:12")], MemoryFault, High),
+    ]);
+}

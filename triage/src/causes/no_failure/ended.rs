@@ -56,8 +56,11 @@ impl<'a> Story<'a> {
     }
 
     pub(super) fn finished(&self) -> Option<Proof<'a>> {
-        let (message, end) = self.last(Role::Finished)?;
-        let fails = self.case.remark(Remark::Fails);
+        let (message, end) = self.closing_message()?;
+        let fails = self
+            .case
+            .remark(Remark::Fails)
+            .filter(|quote| Some(*quote) != self.case.remark(Remark::OnlyEnds));
         // A reporter speaks before the output. The same words in its midst are the program's.
         let is_programs_own = |quote: &Quote| {
             self.output().any(|(lines, last)| lines >= ENOUGH && last.line < quote.line)
@@ -87,7 +90,7 @@ impl<'a> Story<'a> {
     /// Ranks leave one by one, and those that are left miss them or their shared memory.
     pub(super) fn torn_down(&self) -> Option<Proof<'a>> {
         const AT_ONCE: u64 = 64;
-        let (message, end) = self.last(Role::Finished)?;
+        let (message, end) = self.closing_message()?;
         let is_of_leaving = |error: &Message| {
             let place = self.case.place(&error.quotes[0]);
             // A script copies the results away once the job is done.
@@ -126,6 +129,30 @@ impl<'a> Story<'a> {
             summary: "the job ran to its end",
             quote: Some(quote),
         })
+    }
+
+    /// The last word of a run that ended well, unless another run that is shown has a grave warning as its own.
+    fn closing_message(&self) -> Option<(&'a Message, Place)> {
+        let case = self.case;
+        let (message, end) = self.last(Role::Finished)?;
+        let commands = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Run);
+        let starts: Vec<_> =
+            commands.map(|clue| case.place(&clue.quote)).filter(|start| start.text == end.text).collect();
+        let run_of = |place: Place| starts.partition_point(|start| start.line <= place.line);
+        let ends_other_run = |warning: &Message| {
+            let place = case.place(&warning.quotes[0]);
+            let next = starts.get(run_of(place)).copied().unwrap_or(Place::OUTSIDE);
+            place.text == end.text
+                && run_of(place) != run_of(end)
+                && case.output_after(warning, next) == 0
+                && !case
+                    .messages(Role::Finished)
+                    .any(|ended| run_of(case.place(&ended.quotes[0])) == run_of(place))
+        };
+        let mut grave = case
+            .messages(Role::Warning)
+            .filter(|warning| warning.cause.is_some() && warning.strength == Strength::Strong);
+        (!grave.any(ends_other_run)).then_some((message, end))
     }
 
     /// Whether the program's own error comes just before its closing line.

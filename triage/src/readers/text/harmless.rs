@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::context::complaint;
 use super::line::Line;
 use super::words::{after, fits, has_any, number, starts_with_any};
-use crate::rules::{Hit, Role};
+use crate::rules::{Hit, Role, Strength};
 
 /// Marks those lines. If no other line tells of a failure, they are what the text is about, and none is marked.
 pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
@@ -32,6 +32,24 @@ pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
         marks[hit.lines.start] = true;
     }
     marks
+}
+
+/// Drops a reporter's own words for a cause, if the output that they are about names one.
+pub fn drop_paraphrases(hits: &mut Vec<Hit>, lines: &[Line]) {
+    let is_paraphrase = |hit: &Hit| {
+        let line = &lines[hit.lines.start];
+        hit.is_plain
+            && hit.rule.role == Role::Cause
+            && (starts_with_any(line.body(), &["I ", "I'", "My ", "We "]) || line.body().contains(" I "))
+            && line.lower.ends_with(['.', '?'])
+            && !has_any(&line.lower, &[": ", "\""])
+    };
+    let names_cause = |hit: &Hit| {
+        hit.rule.role == Role::Cause || hit.rule.cause.is_some() && hit.rule.strength == Strength::Strong
+    };
+    if hits.iter().any(|hit| names_cause(hit) && !is_paraphrase(hit)) {
+        hits.retain(|hit| !is_paraphrase(hit));
+    }
 }
 
 /// `3/9 Test #3: ring ......   Passed    0.52 sec`

@@ -151,7 +151,8 @@ impl<'a> Scan<'a> {
 
     fn read(&mut self, first_line: u64, passage: &[u8]) {
         let lines = self.splitter.lines(first_line, passage);
-        let hits = messages::find(self.rules, &lines);
+        let mut hits = messages::find(self.rules, &lines);
+        harmless::drop_paraphrases(&mut hits, &lines);
         let harmless = harmless::lines(&lines, &hits, first_line > 1);
         let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.

@@ -1,8 +1,8 @@
 //! What a reporter says makes the difference between a run that works and one that fails.
 
-use super::phrases::{is_denied, spaced, works};
+use super::phrases::{FAILS, is_denied, spaced, works};
 use crate::evidence::{Fact, Remark};
-use crate::readers::text::words::{fits, has_any};
+use crate::readers::text::words::{after, fits, has_any};
 
 #[rustfmt::skip]
 const CURES: &[&str] = &[
@@ -80,8 +80,11 @@ const IS_ALONE: &[&str] = &[
 
 /// Takes a sentence in lower case, and the same `spaced`. `has_outcome` says that it tells how a run went.
 pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
-    let parts =
-        lower.split([';', ',']).flat_map(|part| part.split(". ")).flat_map(|part| part.split(" but "));
+    let parts = lower
+        .split([';', ','])
+        .flat_map(|part| part.split(". "))
+        .flat_map(|part| part.split("? "))
+        .flat_map(|part| part.split(" but "));
     let is_good = |clause: &String| {
         works(clause)
             || clause.ends_with("s work ")
@@ -89,6 +92,7 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
             || has_any(clause, ABSENT)
     };
     let good: Vec<_> = parts.map(spaced).filter(is_good).collect();
+    let listed = working_list(lower);
     let has_outcome = has_outcome || !good.is_empty();
     let works_with = |phrases: &[&str]| good.iter().any(|clause| has_any(clause, phrases));
     let names = |phrases: &[&str]| has_any(text, phrases);
@@ -116,7 +120,10 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
                 || !good.is_empty() && gives_size(lower, text),
         ),
         (Remark::DependsOnThreads, works_with(ONE_THREAD)),
-        (Remark::PassesChecks, names(CHECKERS) && names(FIND_NOTHING)),
+        (
+            Remark::PassesChecks,
+            names(CHECKERS) && names(FIND_NOTHING) || listed.iter().any(|list| has_any(list, CHECKERS)),
+        ),
         (Remark::DependsOnNodes, has_outcome && names(NODES) && (is_contrast || names(SEVERAL_NODES))),
         (
             Remark::DependsOnCpu,
@@ -125,7 +132,10 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
                 && (is_contrast
                     || names(&[" old", " some ", " other ", " different ", " built ", " compiled "])),
         ),
-        (Remark::DependsOnCompiler, runs_unoptimised || good.iter().any(|clause| names_compiler(clause))),
+        (
+            Remark::DependsOnCompiler,
+            runs_unoptimised || good.iter().chain(&listed).any(|clause| names_compiler(clause)),
+        ),
         (Remark::DependsOnLibrary, names(LIBRARIES) && good.iter().any(|clause| names_library(clause))),
         (
             Remark::DependsOnStack,
@@ -138,9 +148,18 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
         (Remark::DependsOnComponent, works_with(COMPONENTS)),
         (Remark::HasForeignLauncher, is_mixed && names_launcher),
         (Remark::IsStaleBuild, is_mixed && !names_launcher || is_stale),
-        (Remark::MemoryIsTight, names(MEMORY) && grows),
+        (Remark::MemoryIsTight, names(MEMORY) && grows || climbs_to_gigabytes(text)),
     ]));
     facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
+}
+
+/// What follows "it passes with" to the sentence's end, if that is a list and tells of no failure.
+fn working_list(lower: &str) -> Option<String> {
+    let openings = [" works with ", " passes with ", " is right with ", " is fine with ", " runs fine with "];
+    let list = openings.iter().find_map(|opening| after(lower, opening))?.split(". ").next()?;
+    let is_short = list.split(", ").all(|item| item.split(' ').count() <= 6);
+    Some(spaced(list))
+        .filter(|list| is_short && !has_any(list, FAILS) && !is_denied(list) && !list.contains(" but "))
 }
 
 /// `512^3`, `200x200`, `N=500`, or a number beside the word for a size.
@@ -154,6 +173,12 @@ fn gives_size(lower: &str, text: &str) -> bool {
     lower.split([' ', '`', '(']).any(is_size)
         || has_any(text, &[" refinement ", " atoms ", " cells ", " with n "])
             && text.contains(|c: char| c.is_ascii_digit())
+}
+
+fn climbs_to_gigabytes(text: &str) -> bool {
+    let mut rests =
+        [" climbs to ", " climbing to ", " climbed to "].iter().filter_map(|words| after(text, words));
+    rests.any(|rest| rest.split(' ').take(3).any(|word| word.trim_start_matches(char::is_numeric) == "gb"))
 }
 
 pub fn names_memory(text: &str) -> bool {

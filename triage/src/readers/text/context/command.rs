@@ -97,6 +97,9 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     if is_command && !ACCOUNTS.contains(&program) {
         facts.push(Fact::Break);
     }
+    let lists_program =
+        is_command && program == "ldd" && words.get(1).is_some_and(|file| !file.contains(".so"));
+    facts.extend(lists_program.then_some(Fact::ProgramListing));
     let is_source = |word: &&&str| {
         word.rsplit_once('.').is_some_and(|(_, ending)| {
             ["c", "cc", "cpp", "cxx", "cu", "f", "f90", "F", "F90"].contains(&ending)
@@ -125,11 +128,11 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
 /// Whether a command only lists what is installed or set.
 pub fn describes_system(line: &str) -> bool {
     #[rustfmt::skip]
-    const LISTERS: [&str; 32] = [
+    const LISTERS: [&str; 35] = [
         "ibstat", "ibstatus", "ibv_devinfo", "ibv_devices", "ofed_info", "ucx_info", "ompi_info", "fi_info",
         "mpichversion", "lscpu", "lspci", "lsmod", "lsb_release", "lstopo", "readelf", "nm", "ls",
         "module", "uname", "printenv", "ulimit", "df", "free", "nvidia", "rocminfo", "ifconfig", "ldd", "which",
-        "rpm", "dpkg", "sinfo", "scontrol",
+        "ip", "route", "ibdev2netdev", "rpm", "dpkg", "sinfo", "scontrol",
     ];
     let Some(typed) = after_prompt(line).filter(|typed| !typed.contains([';', '&'])) else { return false };
     let program = tool(typed.split(' ').next().unwrap_or_default());

@@ -3,7 +3,7 @@
 use super::phrases::{spaced, works};
 use super::source;
 use crate::evidence::{Fact, Remark};
-use crate::readers::text::words::has_any;
+use crate::readers::text::words::{has_any, starts_with_any};
 
 const GPU_MODELS: &[&str] = &[" v100", " a100", " h100", " gh200", " mi250", " mi300", "geforce"];
 const GPUS: &[&str] = &["cuda", "gpu", "rocm", "openacc", "cupy"];
@@ -66,9 +66,19 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
             may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,
         ),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
+        (Remark::LacksGpuSupport, lower.ends_with("_cuda_support:value:false") || has_plain_mpi_spec(lower)),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),
     ];
     facts.extend(Fact::remarks(hints));
     source::read(lower, facts);
+}
+
+/// `^openmpi@4.1.5~cuda`, in a spec whose root has a GPU's variant.
+fn has_plain_mpi_spec(lower: &str) -> bool {
+    let is_plain = |spec: &str| {
+        let lacks = |gpu| spec.contains(&format!("~{gpu}")) && lower.contains(&format!("+{gpu}"));
+        starts_with_any(spec, &["openmpi", "mpich", "mvapich"]) && ["cuda", "rocm"].into_iter().any(lacks)
+    };
+    lower.split('^').skip(1).any(is_plain)
 }

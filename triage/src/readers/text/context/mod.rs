@@ -208,7 +208,8 @@ impl Context {
                 | Fact::Run
                 | Fact::Step
                 | Fact::Closing
-        );
+                | Fact::ProgramListing
+        ) || matches!(&fact, Fact::Library { name, .. } if name.starts_with("libmpi"));
         let is_good_news =
             matches!(fact, Fact::Closing | Fact::Remark(Remark::Works | Remark::WentOn | Remark::HasResults));
         if is_good_news && self.wish.covers(line) {

@@ -35,6 +35,7 @@ pub const NOT_FAILS: &[&str] = &[
     " i cannot find ", " i can't find ", " i cannot see ", " i can't see ", " i cannot understand ",
     " i can't understand ", " cannot figure ", " can't figure ", " exits normally ", " exits cleanly ",
     "n't seem to hang or crash ", " not hang or crash ", "n't hang or crash ", " terminates normally ", " stops normally ",
+    " exits with 0 ", " exits 0 ", " exits with status 0 ", " exits with code 0 ",
 ];
 /// These fit a job that hangs, and also one which only ran out of time.
 pub const NEVER_ENDS: &[&str] = &[
@@ -71,6 +72,8 @@ pub const RIGHT: &[&str] = &[
     " look correct", " looks correct", " look fine", " looks fine", " are fine", " is fine", " are right ",
     " is right ", " loads fine", " agree with", " agrees with", " as expected", " seem fine", " seem correct",
 ];
+/// These tell of a failure only if the job did not run to its end.
+pub const ENDS_SO: &[&str] = &[" ends with ", " ends like "];
 pub const OVERDUE: &[&str] =
     &[" should take ", " normally takes ", " usually takes ", " takes no time", " should finish in "];
 pub const IN_START_UP: &[&str] = &[" in mpi init ", " inside mpi init ", " during mpi init "];
@@ -99,6 +102,7 @@ pub const WORKS: &[&str] = &[
     " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
     " carry on ", " and continue ", " and go on ", " and complete ", " and finish ",
+    " is right with ", " exits with 0 ", " exit code is 0 ", " exit status is 0 ",
     " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
 ];
 #[rustfmt::skip]

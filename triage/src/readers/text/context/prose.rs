@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS, OVERDUE,
-    QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES, WARNINGS, WORKS, is_denied,
-    spaced, works,
+    CONCESSIONS, CONDITIONS, DOUBTS, ENDS_SO, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS,
+    OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES, WARNINGS, WORKS,
+    is_denied, spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -86,11 +86,10 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let has_results = is_told
         && !text.contains(" serial ")
         && after_but.split(['.', ';', ',']).flat_map(|part| part.split(" and the ")).any(approves_results);
+    let only_ends = fails && !FAILS.iter().any(|words| text.contains(words) && !ENDS_SO.contains(words));
     facts.extend(Fact::remarks([
-        (
-            Remark::Fails,
-            is_told && is_stated(FAILS) && !(has_results && has_any(&text, &[" ends like ", " ends with "])),
-        ),
+        (Remark::Fails, is_told && is_stated(FAILS) && !(has_results && has_any(&text, ENDS_SO))),
+        (Remark::OnlyEnds, only_ends),
         (
             Remark::Crashes,
             is_stated(&[" crash", " dumps core", " aborts ", " from the core", " core file shows"]),
@@ -142,8 +141,10 @@ fn went_on(clause: &str) -> bool {
     let unconditional = [" carries on", " carry on", " goes on", " go on", " in spite"]
         .iter()
         .fold(clause.clone(), |rest, words| rest.replace(words, ""));
-    let is_about_else =
-        has_any(&clause, &[" build", " compil", " install", " path", " setting", " version", " link"]);
+    #[rustfmt::skip]
+    let is_about_else = has_any(&clause, &[
+        " build", " compil", " install", " path", " setting", " version", " link", " ssh ", " ping ", " hostname ",
+    ]);
     works(&clause) && !is_about_else && !has_any(&unconditional, CONDITIONS)
 }
 

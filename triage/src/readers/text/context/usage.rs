@@ -1,7 +1,7 @@
 //! A scheduler's closing account of what a job asked for, and what it used.
 
 use crate::evidence::{Fact, Remark};
-use crate::readers::text::words::{after, has_any, split_while};
+use crate::readers::text::words::{after, has_any, number, split_while};
 
 #[derive(Default)]
 pub struct Usage {
@@ -11,6 +11,7 @@ pub struct Usage {
 
 impl Usage {
     pub fn read(&mut self, lower: &str, facts: &mut Vec<Fact>) {
+        facts.extend(Fact::remarks([(Remark::MemoryIsTight, fills_memory(lower))]));
         if !has_any(lower, &["walltime", "memory requested:"]) {
             return;
         }
@@ -28,6 +29,11 @@ impl Usage {
             (Remark::MemoryIsTight, memory.is_some_and(|(asked, used)| used >= asked)),
         ]));
     }
+}
+
+/// `seff` samples the use, so it seldom sees the very peak.
+fn fills_memory(lower: &str) -> bool {
+    lower.strip_prefix("memory efficiency:").and_then(number::<u32>).is_some_and(|(percent, _)| percent >= 95)
 }
 
 /// `HH:MM:SS`. Zero stands for no limit.

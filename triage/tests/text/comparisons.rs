@@ -1,0 +1,62 @@
+//! Reports that set two runs, builds or readings side by side.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::fixture;
+use crate::reports::{CMA, MEMLOCK, SEGV, check};
+
+#[test]
+fn a_run_that_works_beside_one_that_stops_at_a_warning() {
+    let (one, two, done) = ("$ mpirun -n 1 ./tide", "$ mpirun -n 2 ./tide", "JOB DONE.");
+    check(&[
+        (&[one, done, two, MEMLOCK], MemlockLimit, Low),
+        (&[two, MEMLOCK, one, done], MemlockLimit, Low),
+        (&[one, done, two, MEMLOCK, done], NoFailure, High),
+        (&[two, MEMLOCK, done, one, done], NoFailure, High),
+        (&[two, done, MEMLOCK], NoFailure, High),
+    ]);
+}
+
+#[test]
+fn two_mpis_in_the_listings_of_one_process() {
+    let open = "\tlibmpi.so.40 => /opt/ompi/lib/libmpi.so.40 (0x00007f2a10200000)";
+    let mpich = "\tlibmpich.so.12 => /usr/lib/libmpich.so.12 (0x00007f2a0fc00000)";
+    check(&[
+        (&[SEGV, "$ ldd old/tide", open, "$ ldd new/tide", mpich], Unknown, Low),
+        (&[SEGV, "$ ldd old/tide", open, "$ ldd new/tide", open, mpich], AbiMismatch, Medium),
+        (&[SEGV, "$ ldd tide", open, "$ ldd libpetsc.so", mpich], AbiMismatch, Medium),
+        (&[SEGV, "$ ldd libpetsc.so", mpich, "$ ldd tide", open], AbiMismatch, Medium),
+    ]);
+}
+
+#[test]
+fn a_crash_in_a_library_that_was_linked_twice() {
+    let warning =
+        |name| format!("ld: warning: {name}.so.5, needed by libtm.so, may conflict with {name}.so.15");
+    let crash = "[n1:7] Signal: Segmentation fault (11)\n[n1:7] [ 1] /lib64/libhwloc.so.5(hwloc_bitmap_copy+0x12)[0x7f9d]";
+    check(&[
+        (&[&warning("libhwloc"), crash], AbiMismatch, Medium),
+        (&[&warning("libgfortran"), crash], LibraryBug, Medium),
+    ]);
+}
+
+#[test]
+fn a_list_of_builds_that_work() {
+    let fault = fixture("memory-fault/open-mpi");
+    check(&[
+        (&["It passes with 10.3, clang and icc. Valgrind reports nothing.", &fault], CompilerBug, Low),
+        (&["It is right with -O1, -check all, 19.1 and gfortran.", &fault], CompilerBug, Low),
+        (&["It passes with 10.3, clang and icc.", &fault], MemoryFault, Medium),
+        (&["It works with two ranks, but with gcc and valgrind it fails too.", &fault], MemoryFault, High),
+    ]);
+}
+
+#[test]
+fn the_output_goes_before_the_reporters_reading_of_it() {
+    let reading = "I think my MPI is not CUDA-aware.";
+    check(&[
+        (&[reading, "It fails in Docker.", CMA], CmaDenied, High),
+        (&["I get `MPI_ERR_TRUNCATE` and then this.", CMA], MpiUsageError, High),
+    ]);
+}
