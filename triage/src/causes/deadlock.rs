@@ -7,7 +7,7 @@ use super::standstill::{Activity, Standstill};
 use super::time_limit::stop_message;
 use super::{APPLICATION, Case, Place, Reasoning, calls};
 use crate::cause::Cause;
-use crate::evidence::{Process, Remark, Setup};
+use crate::evidence::{Message, Process, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -17,12 +17,10 @@ impl Reasoning for Deadlock {
     fn job(&self, case: &Case) -> Option<Finding> {
         let remark = case.remark(Remark::Hangs);
         let Some(standstill) = Standstill::of(case).filter(Standstill::is_all_waiting) else {
-            // A log stops when its job dies, too.
-            if case.remark(Remark::IsStuck).is_none()
-                && case
-                    .messages(Role::Symptom)
-                    .any(|end| !end.suspects.contains(&Cause::Deadlock) && end.cause.is_none())
-            {
+            // A log also stops when a node dies under its job.
+            let is_loss =
+                |end: &Message| end.signal().is_none() && end.suspects.contains(&Cause::OutOfMemory);
+            if case.remark(Remark::IsStuck).is_none() && case.messages(Role::Symptom).any(is_loss) {
                 return None;
             }
             let suspects = vec![Cause::NetworkUnreachable, Cause::LibraryBug];

@@ -183,10 +183,13 @@ fn caught_by_checker(finding: &Finding, case: &Case) -> Option<Finding> {
 /// A fortified function knows the size only of a buffer that its caller owns.
 fn overran_own_buffer(finding: &Finding, case: &Case) -> Option<Finding> {
     let is_check = |frame: &Frame| frame.function.as_deref().is_some_and(|name| name.ends_with("__chk_fail"));
-    let mut stacks = case.processes.iter().map(|process| &process.record.stack);
-    let stack =
-        stacks.next().filter(|stack| finding.cause == Cause::MemoryFault && stack.iter().any(is_check))?;
+    let first = case.processes.first().filter(|_| finding.cause == Cause::MemoryFault);
+    let stack = first.map(|process| &process.record.stack).filter(|stack| stack.iter().any(is_check))?;
     let (at, Owner::Communication) = blame(stack)? else { return None };
+    // A public function copies the caller's strings, which may be too long.
+    if stack[at].function.as_deref().and_then(calls::public).is_some() {
+        return None;
+    }
     let summary = "a communication library wrote past the end of one of its own buffers";
     let mut revised = finding.clone().recast(Cause::LibraryBug, Confidence::Medium, summary);
     locate(&mut revised.facts, stack.get(at));

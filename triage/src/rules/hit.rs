@@ -12,8 +12,6 @@ pub struct Hit<'r> {
     pub rule: &'r Rule,
     /// The lines that the match touches, counted from 0 among those scanned.
     pub lines: Range<usize>,
-    /// Whether the match has only words, and so may as well be a person's.
-    pub is_plain: bool,
     pub(super) captures: Vec<(&'r str, String)>,
 }
 

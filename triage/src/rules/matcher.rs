@@ -65,9 +65,7 @@ impl Matcher {
             };
             from = span.end;
             let lines = flat.line_numbers(&span);
-            let is_wordy = |byte: &u8| byte.is_ascii_lowercase() || b" -,'".contains(byte);
-            let is_plain = flat.folded[span.clone()].iter().all(is_wordy);
-            let hit = Hit { rule: &self.rule, lines, is_plain, captures: named(regex, &captures, flat) };
+            let hit = Hit { rule: &self.rule, lines, captures: named(regex, &captures, flat) };
             if hit.has_wanted_values() && !self.is_excluded(flat, &span) {
                 hits.push((span, hit));
             }

@@ -57,6 +57,10 @@ fn the_output_goes_before_the_reporters_reading_of_it() {
     let reading = "I think my MPI is not CUDA-aware.";
     check(&[
         (&[reading, "It fails in Docker.", CMA], CmaDenied, High),
-        (&["I get `MPI_ERR_TRUNCATE` and then this.", CMA], MpiUsageError, High),
+        (
+            &["I get CUDA driver version is insufficient for CUDA runtime version.", MEMLOCK],
+            GpuToolkitMismatch,
+            High,
+        ),
     ]);
 }

@@ -228,9 +228,9 @@ fn a_run_that_ends_with_something_after_its_closing_line() {
         ("Every run ends with these lines.", "[WARNING] yaksa: 6 leaked handle pool objects");
     check(&[
         (&[told, "JOB DONE.", warning], NoFailure, High),
+        (&[told, "It crashes on two nodes.", "JOB DONE.", warning], Unknown, Low),
+        (&["The run ends with NaN in all the energies.", "JOB DONE."], Unknown, Low),
         (&["Every run crashes and ends with these lines.", "JOB DONE.", warning], Unknown, Low),
-        (&[warning, "$ echo $?", "0"], NoFailure, High),
-        (&["$ mpirun -n 2 ./tide", "$ echo $?", "132"], IsaMismatch, Medium),
         (
             &["Received the TERM signal, stopping within 100 steps", "Finished mdrun on rank 0"],
             TimeLimit,
@@ -244,6 +244,14 @@ fn a_log_stops_when_its_job_dies_too() {
     let lost = "ORTE has lost communication with a remote daemon.";
     check(&[
         (&["The log stops in the middle of a step.", lost], Unknown, Low),
+        (
+            &[
+                "It never finishes, so I kill it.",
+                "mpirun noticed that process rank 0 with PID 0 on node n1 exited on signal 15 (Terminated).",
+            ],
+            Deadlock,
+            Low,
+        ),
         (&["The log stops in the middle of a step."], Deadlock, Low),
     ]);
 }

@@ -60,12 +60,24 @@ fn a_passed_test_is_the_subject_if_nothing_else_failed() {
 }
 
 #[test]
-fn a_passed_test_in_the_middle_of_a_large_log() {
-    let (harness, steps) = (HARNESSES[0].1, "step 1 took 0.25\n".repeat(40_000));
-    let tests = [(steps.as_str(), true), (LOADER, true), (&steps, true), (&steps, true), (TRUNCATE, false)];
-    let log: String =
-        (1..).zip(tests).map(|(number, (output, passed))| harness(number, output, passed)).collect();
-    assert_eq!(causes(&log), [MpiUsageError]);
+fn a_tests_number_holds_for_one_run() {
+    let verbose = HARNESSES[0].1;
+    let (passed, failed) = (verbose(1, "fine", true), verbose(1, LOADER, false));
+    let summary = "100% tests passed, 0 tests failed out of 1";
+    check(&[
+        (&[&passed, &failed], MissingLibrary, High),
+        (&[&failed, &passed], MissingLibrary, High),
+        (
+            &[
+                &passed,
+                summary,
+                &format!("1: {LOADER}"),
+                "srun: error: n1: task 1: Exited with exit code 127",
+            ],
+            MissingLibrary,
+            High,
+        ),
+    ]);
 }
 
 #[test]
@@ -81,6 +93,7 @@ fn the_probes_of_a_build_that_was_configured() {
         (&[probe, LOADER, done, "make: *** [Makefile:9: all] Error 2"], Unknown, Low),
         (&[probe, LOADER, "configure: error: cannot run C programs", done, ABORT], MissingLibrary, High),
         (&[cmake, LOADER, "CMake Error at CMakeLists.txt:4 (message):", generated], MissingLibrary, High),
+        (&["Checking input files...", LOADER, probe, done, ABORT], MissingLibrary, High),
         (&[probe, LOADER, done], MissingLibrary, High),
     ]);
 }
@@ -91,6 +104,7 @@ fn an_error_that_the_reporter_does_not_have() {
         (&["I don't see any \"MPI_ERR_TRUNCATE: message truncated\" in the log.", LIMIT], TimeLimit, High),
         (&["This is not the usual `MPI_ERR_TRUNCATE`.", LIMIT], TimeLimit, High),
         (&["I do not get `MPI_ERR_TRUNCATE` on one node."], MpiUsageError, High),
+        (&["I don't see `MPI_ERR_TRUNCATE` in serial runs."], MpiUsageError, High),
         (&["I do not see why I get `MPI_ERR_TRUNCATE`."], MpiUsageError, High),
     ]);
 }

@@ -90,6 +90,12 @@ const MARGINS: &[Keeping] = &[
     ("syslog", |text| each_line(text, |line| format!("Mar  1 10:00:12 n01 tide[{}]: {line}", line.len()))),
     ("pdsh", |text| each_line(text, |line| format!("gpu-a{}: {line}", line.len() % 2))),
     ("Spack", |text| each_line(text, |line| format!("     {:<6} {line}", 90 + line.len()))),
+    ("grep -Hn", |text| {
+        (1..)
+            .zip(text.lines())
+            .flat_map(|(number, line)| format!("slurm-12.out:{number}:{line}\n").into_bytes())
+            .collect()
+    }),
     ("Nix", |text| each_line(text, |line| format!("tide-check> {line}"))),
     ("Compose", |text| each_line(text, |line| format!("head  | {line}"))),
     ("Python's logging", |text| {
@@ -228,4 +234,13 @@ fn a_wrapped_message_does_not_fall_to_a_vaguer_rule() {
     let log = "[1700000000.123456] [n04:5120:0]          mpool.c:269  UCX  ERROR   \n\
                Failed to allocate memory pool (name=rc_bufs_a) chunk: Input/output \nerror\n";
     assert_eq!(diagnose(log).verdict.cause.to_string(), "memlock-limit");
+}
+
+#[test]
+fn a_programs_own_label_and_fields_stay() {
+    let rule = format!("WARNING: {}", "-".repeat(74));
+    let warned = [&rule, "WARNING: GPU-aware MPI is not available", &rule, "JOB DONE."].join("\n");
+    assert_eq!(diagnose(warned).verdict.cause.to_string(), "no-failure");
+    let entry = r#"{"log":"run.log","stderr":"*** MPI_ERR_TRUNCATE: message truncated"}"#;
+    assert_eq!(diagnose(entry).verdict.cause.to_string(), "mpi-usage-error");
 }

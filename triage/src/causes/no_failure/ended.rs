@@ -1,5 +1,7 @@
 //! Signs that the job ran to its end.
 
+use std::collections::HashSet;
+
 use super::{ENOUGH, Proof, Story, has_way_round};
 use crate::cause::Cause;
 use crate::causes::Place;
@@ -57,10 +59,7 @@ impl<'a> Story<'a> {
 
     pub(super) fn finished(&self) -> Option<Proof<'a>> {
         let (message, end) = self.closing_message()?;
-        let fails = self
-            .case
-            .remark(Remark::Fails)
-            .filter(|quote| Some(*quote) != self.case.remark(Remark::OnlyEnds));
+        let fails = self.told_failure(end);
         // A reporter speaks before the output. The same words in its midst are the program's.
         let is_programs_own = |quote: &Quote| {
             self.output().any(|(lines, last)| lines >= ENOUGH && last.line < quote.line)
@@ -131,28 +130,37 @@ impl<'a> Story<'a> {
         })
     }
 
-    /// The last word of a run that ended well, unless another run that is shown has a grave warning as its own.
+    /// The reporter's word on a failure. That the run "ends with" lines which hold no error is none.
+    fn told_failure(&self, end: Place) -> Option<&'a Quote> {
+        let case = self.case;
+        let neutral = case
+            .remark(Remark::OnlyEnds)
+            .filter(|_| case.complaints().all(|quote| self.precedes(quote, end)));
+        let told = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Remark(Remark::Fails));
+        told.map(|clue| &clue.quote).find(|quote| Some(*quote) != neutral)
+    }
+
+    /// The closing line, unless another run that is shown has none, and ends on a grave warning.
     fn closing_message(&self) -> Option<(&'a Message, Place)> {
+        /// The line after a warning may be its own second line.
+        const ITS_OWN: usize = 1;
         let case = self.case;
         let (message, end) = self.last(Role::Finished)?;
         let commands = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Run);
         let starts: Vec<_> =
             commands.map(|clue| case.place(&clue.quote)).filter(|start| start.text == end.text).collect();
-        let run_of = |place: Place| starts.partition_point(|start| start.line <= place.line);
-        let ends_other_run = |warning: &Message| {
-            let place = case.place(&warning.quotes[0]);
-            let next = starts.get(run_of(place)).copied().unwrap_or(Place::OUTSIDE);
-            place.text == end.text
-                && run_of(place) != run_of(end)
-                && case.output_after(warning, next) == 0
-                && !case
-                    .messages(Role::Finished)
-                    .any(|ended| run_of(case.place(&ended.quotes[0])) == run_of(place))
+        let run_of = |message: &Message| {
+            let place = case.place(&message.quotes[0]);
+            (place.text == end.text).then(|| starts.partition_point(|start| start.line <= place.line))
         };
-        let mut grave = case
-            .messages(Role::Warning)
-            .filter(|warning| warning.cause.is_some() && warning.strength == Strength::Strong);
-        (!grave.any(ends_other_run)).then_some((message, end))
+        let finished: HashSet<_> = case.messages(Role::Finished).filter_map(run_of).collect();
+        let ends_other_run = |warning: &Message| {
+            run_of(warning).filter(|run| !finished.contains(run)).is_some_and(|run| {
+                case.output_after(warning, starts.get(run).copied().unwrap_or(Place::OUTSIDE)) <= ITS_OWN
+            })
+        };
+        let is_grave = |warning: &&Message| warning.cause.is_some() && warning.strength == Strength::Strong;
+        (!case.messages(Role::Warning).filter(is_grave).any(ends_other_run)).then_some((message, end))
     }
 
     /// Whether the program's own error comes just before its closing line.

@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::context::complaint;
+use super::context::phrases::{CONDITIONS, spaced};
+use super::harness::{ctest_result, is_automake_heading};
 use super::line::Line;
-use super::words::{after, fits, has_any, number, starts_with_any};
+use super::words::{has_any, starts_with_any};
 use crate::rules::{Hit, Role, Strength};
 
-/// Marks those lines. If no other line tells of a failure, they are what the text is about, and none is marked.
-pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
-    let passed: HashSet<_> = lines.iter().filter_map(|line| passed_test(&line.lower)).collect();
-    let mut marks: Vec<_> =
-        lines.iter().map(|line| line.test.is_some_and(|test| passed.contains(&test))).collect();
+/// Marks those lines. Tests and probes stay unmarked if nothing else fails, since the text is then about them.
+pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
+    let mut marks = of_passed_tests(lines);
     for section in SECTIONS.iter().flat_map(|section| section.spans(lines)) {
         marks[section].fill(true);
     }
@@ -23,7 +23,7 @@ pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
             || others
                 .any(|(line, _)| complaint::is_complaint(&line.lower) || complaint::is_wrappers(&line.lower))
     };
-    if marks.contains(&true) && !is_excerpt && !fails_elsewhere() {
+    if marks.contains(&true) && !fails_elsewhere() {
         marks.fill(false);
     }
     for hit in
@@ -34,31 +34,38 @@ pub fn lines(lines: &[Line], hits: &[Hit], is_excerpt: bool) -> Vec<bool> {
     marks
 }
 
-/// Drops a reporter's own words for a cause, if the output that they are about names one.
-pub fn drop_paraphrases(hits: &mut Vec<Hit>, lines: &[Line]) {
-    let is_paraphrase = |hit: &Hit| {
+/// Drops a reporter's guess at the cause, if the output names one or has a grave warning.
+pub fn drop_guesses(hits: &mut Vec<Hit>, lines: &[Line]) {
+    const HEDGES: [&str; 7] =
+        ["I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I read that ", "I wonder "];
+    let is_guess = |hit: &Hit| {
         let line = &lines[hit.lines.start];
-        hit.is_plain
-            && hit.rule.role == Role::Cause
-            && (starts_with_any(line.body(), &["I ", "I'", "My ", "We "]) || line.body().contains(" I "))
-            && line.lower.ends_with(['.', '?'])
-            && !has_any(&line.lower, &[": ", "\""])
+        hit.rule.role == Role::Cause && starts_with_any(line.body(), &HEDGES) && !line.lower.contains(": ")
     };
     let names_cause = |hit: &Hit| {
         hit.rule.role == Role::Cause || hit.rule.cause.is_some() && hit.rule.strength == Strength::Strong
     };
-    if hits.iter().any(|hit| names_cause(hit) && !is_paraphrase(hit)) {
-        hits.retain(|hit| !is_paraphrase(hit));
+    if hits.iter().any(|hit| names_cause(hit) && !is_guess(hit)) {
+        hits.retain(|hit| !is_guess(hit));
     }
 }
 
-/// `3/9 Test #3: ring ......   Passed    0.52 sec`
-fn passed_test(lower: &str) -> Option<u32> {
-    let (test, rest) = number(after(lower, " test ")?.trim_start().strip_prefix('#')?)?;
-    (fits(lower, "9") && rest.contains("   passed ")).then_some(test)
+/// Under `ctest -V`, from a test's command to its result. Another run of CTest uses the same numbers.
+fn of_passed_tests(lines: &[Line]) -> Vec<bool> {
+    let (mut marks, mut passed) = (vec![false; lines.len()], HashSet::new());
+    for (line, mark) in lines.iter().zip(&mut marks).rev() {
+        *mark = line.test.is_some_and(|test| passed.contains(&test));
+        let start = line.test.filter(|_| line.lower.starts_with("test command: "));
+        match ctest_result(&line.lower).or(start.map(|test| (test, false))) {
+            Some((test, true)) => passed.insert(test),
+            Some((test, false)) => passed.remove(&test),
+            None => false,
+        };
+    }
+    marks
 }
 
-/// A stretch of a log that is known to have ended well.
+/// A stretch of a log, harmless if it closes before it fails or another command starts.
 struct Section {
     opens: fn(&[Line]) -> bool,
     /// It has ended otherwise.
@@ -85,19 +92,21 @@ const SECTIONS: [Section; 4] = [
     // Autoconf, on the terminal or in `config.log`.
     Section {
         opens: |lines| {
-            of_configure(&lines[0]).starts_with("checking ")
-                && has_any(&lines[0].lower, &["...", "configure:"])
+            lines[0].body().starts_with("checking ") && lines[0].lower.contains("...")
+                || lines[0].lower.starts_with("configure:")
+                    && of_configure(&lines[0]).starts_with("checking ")
         },
         fails: |lines| has_any(&lines[0].lower, &["configure: error: ", "configure: exit 1"]),
         closes: |lines| {
             lines[0].lower.starts_with("configure:") && of_configure(&lines[0]) == "creating ./config.status"
         },
     },
+    // CMake's configure step.
     Section {
         opens: |lines| {
             lines[0].lower.starts_with("-- the ") && lines[0].lower.contains(" compiler identification is ")
         },
-        fails: |lines| lines[0].lower.starts_with("cmake error"),
+        fails: |lines| starts_with_any(&lines[0].lower, &["cmake error", "-- configuring incomplete"]),
         closes: |lines| lines[0].lower.starts_with("-- configuring done"),
     },
 ];
@@ -109,18 +118,13 @@ impl Section {
             let rest = &lines[at..];
             match start {
                 None => start = (self.opens)(rest).then_some(at),
-                Some(_) if (self.fails)(rest) => start = None,
+                Some(_) if (self.fails)(rest) || rest[0].lower.starts_with("$ ") => start = None,
                 Some(_) if (self.closes)(rest) => spans.extend(start.take().map(|start| start..at + 1)),
                 Some(_) => {}
             }
         }
         spans
     }
-}
-
-pub fn is_automake_heading(lines: &[Line], results: &[&str]) -> bool {
-    starts_with_any(&lines[0].lower, results)
-        && lines.get(1).is_some_and(|next| next.lower.starts_with("======"))
 }
 
 /// Without `configure:` and the script's line number.
@@ -149,7 +153,9 @@ fn is_disowned(line: &Line) -> bool {
     while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
     let before = words.join(" ");
     // "I don't get it on one node" says that it comes elsewhere.
-    let is_conditional =
-        has_any(rest, &[" with ", " when ", " if ", " on ", " unless ", " but ", " until ", " without "]);
+    let rest = ["log", "logs", "output"]
+        .iter()
+        .fold(spaced(rest), |rest, text| rest.replace(&format!(" in the {text} "), " "));
+    let is_conditional = has_any(&rest, CONDITIONS) || has_any(&rest, &[" unless ", " but "]);
     DENIALS.iter().any(|denial| before.ends_with(denial)) && !is_conditional
 }

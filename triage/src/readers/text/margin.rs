@@ -4,10 +4,11 @@
 //! before the lines around it, is not the program's.
 
 use super::prefix;
-use super::words::{has_any, number, split_while, starts_with_any};
+use super::words::{fits, has_any, number, split_while, starts_with_any};
 
+/// The frame of Open MPI's help texts. Programs draw rules of other lengths behind their own labels.
+const RULE: &str = "--------------------------------------------------------------------------";
 const LANDMARKS: &[&str] = &[
-    "--------------------------------------------------------------------------",
     "*** Process received signal ***",
     "*** An error occurred in ",
     "=   BAD TERMINATION OF ONE",
@@ -23,8 +24,8 @@ const LANDMARKS: &[&str] = &[
     "terminate called after throwing",
     "]PETSC ERROR: ",
     "MPT: ",
-    "#0 ",
-    "#1 ",
+    "#0  ",
+    "#0 0x",
     "* thread #",
     "signal (",
     "[error_sighandler] ",
@@ -79,33 +80,40 @@ fn run_along(
 }
 
 fn before_landmark(row: &str) -> Option<&str> {
-    if !has_any(row, LANDMARKS) || is_at_edge(row) {
+    const MOST_CUTS: usize = 24;
+    let head = &row[..row.floor_char_boundary(LONGEST + RULE.len())];
+    if !(head.contains(RULE) || has_any(head, LANDMARKS)) || is_at_edge(head) {
         return None;
     }
-    let head = &row[..row.floor_char_boundary(LONGEST)];
-    let mut margins = head.match_indices([' ', '\t', ':', '|']).map(|(at, _)| &row[..=at]);
-    margins.find(|margin| may_be_margin(margin) && is_at_edge(&row[margin.len()..]))
+    let cuts = head.match_indices([' ', '\t', ':', '|']).map(|(at, _)| head.split_at(at + 1));
+    // After `file:`, grep puts the line's number, which is no rank.
+    let mut cuts = cuts
+        .filter(|(margin, rest)| may_be_margin(margin) && !(margin.ends_with(':') && fits(rest, "9")))
+        .take(MOST_CUTS);
+    Some(cuts.find(|(_, rest)| is_at_edge(rest))?.0)
 }
 
 fn is_at_edge(text: &str) -> bool {
     let text = prefix::strip(text, false).0.trim();
     let body = prefix::tag(text).map_or(text, |(_, body)| body.trim_start());
     let after_rank = body.strip_prefix('[').and_then(number::<u32>).map_or(body, |(_, rest)| rest);
-    // Programs draw rules of other lengths behind their own labels.
-    starts_with_any(after_rank, &LANDMARKS[1..]) || body == LANDMARKS[0]
+    body == RULE || starts_with_any(after_rank, LANDMARKS)
 }
 
-/// It may also be the start of a line that another process broke into.
+/// What precedes a landmark may also be the program's own label, or a line that another process broke into.
 fn may_be_margin(text: &str) -> bool {
     let text = text.trim();
     let is_closed = text.ends_with([':', '|', '>', ']', ')', '-'])
         || text.parse::<u64>().is_ok()
         || text.rsplit(' ').next().is_some_and(is_level);
-    is_closed && prefix::tag(text).is_none()
+    let mut words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let is_label = words.all(|word| is_level(&word.to_ascii_uppercase()));
+    is_closed && !is_label && !text.to_ascii_lowercase().contains("warn") && prefix::tag(text).is_none()
 }
 
+/// A warning's label stays, since rules look for it.
 fn is_level(word: &str) -> bool {
-    ["DEBUG", "INFO", "WARN", "WARNING", "ERROR", "CRITICAL"].contains(&word)
+    ["DEBUG", "INFO", "ERROR", "FATAL", "CRITICAL"].contains(&word)
 }
 
 /// The margin's width in a row that has it, but for its numbers, its padding and its level.

@@ -3,6 +3,7 @@
 mod backtrace;
 mod context;
 mod harmless;
+mod harness;
 mod html;
 mod line;
 mod mail;
@@ -152,8 +153,8 @@ impl<'a> Scan<'a> {
     fn read(&mut self, first_line: u64, passage: &[u8]) {
         let lines = self.splitter.lines(first_line, passage);
         let mut hits = messages::find(self.rules, &lines);
-        harmless::drop_paraphrases(&mut hits, &lines);
-        let harmless = harmless::lines(&lines, &hits, first_line > 1);
+        harmless::drop_guesses(&mut hits, &lines);
+        let harmless = harmless::lines(&lines, &hits);
         let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
         let (mut message_end, mut help_end, mut trace_end, mut own_end) = (0, 0, 0, 0);

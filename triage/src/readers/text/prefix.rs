@@ -141,6 +141,7 @@ pub fn tag(text: &str) -> Option<(Writer, &str)> {
         return None;
     }
     let rank = rest.strip_prefix("mpi_rank_");
+    // Processes whose ids are hidden can be told apart only by their frames.
     let (id, rest) = number(rank.unwrap_or(rest)).or_else(|| Some((0, after_hidden_pid(rest)?)))?;
     let rest = split_while(rest, |c| c.is_ascii_digit() || ": ".contains(c)).1.strip_prefix(']')?;
     let (rank, pid) = if rank.is_some() { (Some(id), None) } else { (None, Some(id)) };

@@ -79,6 +79,7 @@ impl Splitter {
         let plain = markup::plain(&raw);
         self.is_under_ctest |=
             plain.contains(": Test command: ") || plain.contains(": Test timeout computed");
+        self.is_under_ctest &= !plain.contains(" tests failed out of ");
         let (mut rest, mut labels) = prefix::strip(&plain, self.is_under_ctest);
         self.is_under_tap |= rest.trim_start().starts_with("not ok ");
         let quoted = ["#\t", "#    "].iter().find_map(|mark| rest.trim_start().strip_prefix(mark));
@@ -96,6 +97,9 @@ fn logged(line: &[u8]) -> Option<String> {
     struct Entry {
         #[serde(alias = "MESSAGE")]
         log: String,
+        /// Other programs' entries have a `log` too, and their output elsewhere.
+        #[serde(rename = "stream", alias = "__REALTIME_TIMESTAMP")]
+        _mark: serde::de::IgnoredAny,
     }
     let text = match line.trim_ascii() {
         entry @ [b'{', b'"', .., b'}'] => serde_json::from_slice::<Entry>(entry).ok()?.log,

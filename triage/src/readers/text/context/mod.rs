@@ -6,10 +6,9 @@ mod closing;
 mod command;
 pub mod complaint;
 pub mod form;
-mod harness;
 mod hints;
 mod machine;
-mod phrases;
+pub mod phrases;
 mod prose;
 mod settings;
 mod source;
@@ -28,9 +27,9 @@ use self::form::Wish;
 use self::machine::Machine;
 use self::usage::Usage;
 use self::world::Greetings;
-use super::backtrace;
 use super::line::Line;
 use super::words::{after, fits};
+use super::{backtrace, harness};
 use crate::evidence::{Clue, Fact, Remark, signal_of_status};
 use crate::versions::Product;
 
@@ -159,7 +158,10 @@ impl Context {
         // A reply names other versions than those in use.
         let is_hearsay = |fact: &Fact| matches!(fact, Fact::Version { product, .. } if is_prose && self.has_version(*product));
         facts.retain(|fact| !is_hearsay(fact));
-        facts.into_iter().for_each(|fact| self.add(fact, source, line));
+        for fact in facts {
+            let add = if fact == Fact::Remark(Remark::Fails) { Self::add_latest } else { Self::add };
+            add(self, fact, source, line);
+        }
         if !is_command && !is_prose {
             self.greet(source, line);
         }

@@ -102,8 +102,7 @@ pub const WORKS: &[&str] = &[
     " to the end ", " to its end ", " is fine", " are fine", " look right", " looks right",
     " are right ", " is ok ", " are ok ", " was fine", " were fine", " succeed ", " succeeded ", " passed ",
     " carry on ", " and continue ", " and go on ", " and complete ", " and finish ",
-    " is right with ", " exits with 0 ", " exit code is 0 ", " exit status is 0 ",
-    " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
+    " is right with ", " is clean ", " correct with ", " ok with ", " fine with ", " clean with ", " all is well", " run normally", " end normally", " ends normally",
 ];
 #[rustfmt::skip]
 pub const CONDITIONS: &[&str] = &[

@@ -86,7 +86,9 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let has_results = is_told
         && !text.contains(" serial ")
         && after_but.split(['.', ';', ',']).flat_map(|part| part.split(" and the ")).any(approves_results);
-    let only_ends = fails && !FAILS.iter().any(|words| text.contains(words) && !ENDS_SO.contains(words));
+    let only_ends = fails
+        && !has_any(&text, &[" error", " nan ", " wrong ", " fault"])
+        && !FAILS.iter().any(|words| text.contains(words) && !ENDS_SO.contains(words));
     facts.extend(Fact::remarks([
         (Remark::Fails, is_told && is_stated(FAILS) && !(has_results && has_any(&text, ENDS_SO))),
         (Remark::OnlyEnds, only_ends),

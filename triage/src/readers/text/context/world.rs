@@ -102,11 +102,9 @@ fn of_one(lower: &str) -> Option<Greeting> {
         ["", "out", "the", "total", "world", "comm", "with", "and", "is", "in", "a", "mpi", "commsize"];
     const UNITS: [&str; 7] = ["ranks", "processes", "processors", "procs", "tasks", "cores", "nprocs"];
     let is_about_ranks = has_any(lower, &["rank", "proc", "hello", "task", "node", "mpi", "i am", "core"]);
-    if !lower.contains('1')
-        || !is_about_ranks
-        || has_any(lower, &["thread", " object:"])
-        || lower.starts_with('(')
-    {
+    // padb heads each group of ranks so.
+    let is_group = lower == "(1 processes)";
+    if !lower.contains('1') || !is_about_ranks || has_any(lower, &["thread", " object:"]) || is_group {
         return None;
     }
     let lower = lower.replace("(s)", "s").replace("(es)", "es");

@@ -1,0 +1,42 @@
+//! The lines with which CI systems and test harnesses frame what they run.
+
+use super::line::Line;
+use super::words::{has_any, number, starts_with_any};
+use crate::evidence::Fact;
+
+const FAILURES: [&str; 4] = [
+    "process completed with exit code",
+    "the operation was canceled",
+    "final attempt failed",
+    "has timed out after",
+];
+
+/// Where GitHub Actions starts a step, and says that one has failed.
+pub fn read(lower: &str, facts: &mut Vec<Fact>) {
+    facts.extend(lower.starts_with("##[group]run ").then_some(Fact::Step));
+    facts.extend(has_any(lower, &FAILURES).then_some(Fact::FailedStep));
+}
+
+/// Whether a test's output follows. Unless it is verbose, CTest prints that after the test's result.
+pub fn starts_test(lines: &[Line], is_verbose: bool) -> bool {
+    let lower = lines[0].lower.as_str();
+    lower.strip_prefix("start ").and_then(number::<u32>).is_some_and(|(_, rest)| rest.starts_with(": "))
+        || after_count(lower).is_some_and(|rest| rest.starts_with(" testing: "))
+        || !is_verbose && ctest_result(lower).is_some()
+        || is_automake_heading(lines, &["fail: ", "error: "])
+}
+
+/// The test's number and whether it passed, from `3/9 Test #3: ring ......   Passed    0.52 sec`.
+pub fn ctest_result(lower: &str) -> Option<(u32, bool)> {
+    let (test, rest) = number(after_count(lower)?.strip_prefix(" test ")?.trim_start().strip_prefix('#')?)?;
+    Some((test, rest.contains("   passed ")))
+}
+
+fn after_count(lower: &str) -> Option<&str> {
+    Some(number::<u32>(number::<u32>(lower)?.1.strip_prefix('/')?)?.1)
+}
+
+pub fn is_automake_heading(lines: &[Line], results: &[&str]) -> bool {
+    starts_with_any(&lines[0].lower, results)
+        && lines.get(1).is_some_and(|next| next.lower.starts_with("======"))
+}
