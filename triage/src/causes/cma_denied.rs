@@ -16,7 +16,7 @@ impl Reasoning for CmaDenied {
         let copy = Remedy::new("Copy through shared memory instead, which needs no permission.");
         let copy = match setup.mpi {
             _ if blames(finding, &["libuc"]) => copy.set("UCX_TLS", "^cma"),
-            Some(Mpi::OpenMpi) => {
+            Some(Mpi::OpenMpi | Mpi::Spectrum) => {
                 copy.set("OMPI_MCA_btl_vader_single_copy_mechanism", "none").set("OMPI_MCA_smsc", "^cma")
             }
             Some(Mpi::Intel) => copy.set("I_MPI_SHM_LMT", "shm").set("FI_SHM_DISABLE_CMA", "1"),

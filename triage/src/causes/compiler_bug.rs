@@ -34,7 +34,8 @@ impl Reasoning for CompilerBug {
         if !is_open || finding.cause == Cause::NoFailure {
             return None;
         }
-        if let Some((passing, failing)) = differing_builds(case) {
+        if let Some((passing, failing)) = differing_builds(case).filter(|_| !is_cured_by_stack(finding, case))
+        {
             let summary = format!(
                 "the same source works when {} builds it, and fails when {} does",
                 passing.compiler, failing.compiler
@@ -78,6 +79,18 @@ fn is_bare_access(finding: &Finding, case: &Case) -> bool {
     (finding.cause, finding.facts.signal) == (Cause::MemoryFault, Some(Signal::SEGV)) && case.is_from_text()
 }
 
+/// Compilers differ in what they put on the stack.
+fn is_cured_by_stack(finding: &Finding, case: &Case) -> bool {
+    let crash = finding.evidence.first().filter(|_| finding.facts.signal == Some(Signal::SEGV));
+    let makes_room = |clue: &&Clue| match &clue.fact {
+        Fact::Limit { name, soft } => *name == "stack" && soft.is_none(),
+        Fact::Flag(flag) => flag == "-heap-arrays",
+        _ => false,
+    };
+    let mut changes = case.evidence.clues.iter().filter(makes_room);
+    crash.is_some_and(|crash| changes.any(|change| case.place(&change.quote) > case.place(crash)))
+}
+
 /// A build in a transcript, and what happened up to the next.
 struct Trial<'a> {
     compiler: &'a str,
@@ -116,7 +129,9 @@ fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
         let start = case.place(&build.quote);
         let length = builds.get(index + 1).and_then(|next| next.quote.line?.checked_sub(start.line + 1));
         let is_within = |place: &Place| place.follows(start, length.unwrap_or(u64::MAX));
-        let has_run = clues.iter().any(|clue| clue.fact == Fact::Run && is_within(&case.place(&clue.quote)));
+        let has =
+            |fact: Fact| clues.iter().any(|clue| clue.fact == fact && is_within(&case.place(&clue.quote)));
+        let has_run = has(Fact::Run) && !has(Fact::Remark(Remark::BuiltNothing));
         Some(Trial {
             compiler,
             sources,

@@ -105,9 +105,10 @@ impl Reasoning for GpuBufferUnsupported {
             || turned_off(case).is_some()
     }
 
-    /// A stray pointer cannot be registered either.
+    /// A stray pointer cannot be registered or read either.
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
-        finding.facts.call.as_deref() == Some("ibv_reg_mr")
+        let is_refused = |quote: &Quote| quote.text.contains("Bad address");
+        (finding.facts.call.as_deref() == Some("ibv_reg_mr") || finding.evidence.iter().any(is_refused))
             && !case.uses_gpu()
             && case.remark(Remark::SendsGpuBuffers).is_none()
     }

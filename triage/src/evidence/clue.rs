@@ -138,6 +138,8 @@ pub enum Remark {
     DependsOnSize,
     /// It works with another compiler, or without optimisation.
     DependsOnCompiler,
+    /// A compiler was missing or unlicensed, or its linker failed.
+    BuiltNothing,
     /// It works with one thread for each rank.
     DependsOnThreads,
     /// It works on one node and not on several.

@@ -120,6 +120,7 @@ impl Setup {
         for clue in clues {
             match &clue.fact {
                 Fact::McaOption(name) => self.mca_options.push(name.clone()),
+                Fact::Mpi(Mpi::CrayMpich) if self.mpi == Some(Mpi::Mpich) => self.mpi = Some(Mpi::CrayMpich),
                 Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),
                 Fact::Library { name, path } => {
                     self.mpi = self.mpi.or_else(|| Mpi::from_libraries(&[path.as_ref().unwrap_or(name)]));

@@ -76,6 +76,7 @@ impl Candidate {
         let is_reason = (earlier.finding.cause, earlier.basis) == (Cause::ApplicationAbort, Basis::Message)
             && (self.basis, self.is_vague()) == (Basis::Message, false)
             && self.finding.cause != Cause::TimeLimit
+            && !(self.is_stop() && self.is_of_other_ranks(earlier))
             && self.weight >= earlier.weight;
         if is_reason && self.place.follows(earlier.place, 1) {
             return true;
@@ -140,6 +141,11 @@ impl Candidate {
                     && !(together && (self.is_vague() || self.is_stop()) && earlier.basis != Basis::Warning)
             }
         }
+    }
+
+    fn is_of_other_ranks(&self, other: &Self) -> bool {
+        let first = |candidate: &Self| candidate.finding.ranks.first().copied();
+        first(self).zip(first(other)).is_some_and(|(one, other)| one != other)
     }
 
     /// Whether it is only what the peers of a dead rank see.

@@ -1,6 +1,7 @@
 //! `triage` on text: the fixtures of each cause, backtrace formats, input as people keep it, and its limits.
 
 mod backtraces;
+mod bystanders;
 mod causes;
 mod circumstances;
 mod comparisons;

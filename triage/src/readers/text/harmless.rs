@@ -34,10 +34,15 @@ pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
     marks
 }
 
-/// Drops a reporter's guess at the cause, if the output names one or has a grave warning.
-pub fn drop_guesses(hits: &mut Vec<Hit>, lines: &[Line]) {
+/// Drops what a command searches for, and a reporter's guess if the output names a cause or has a grave warning.
+pub fn drop_mentions(hits: &mut Vec<Hit>, lines: &[Line]) {
     const HEDGES: [&str; 7] =
         ["I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I read that ", "I wonder "];
+    let searches = |line: &Line| {
+        starts_with_any(&line.lower, &["$ ", "+ ", "++ "]) && line.lower.contains("grep ")
+            || has_any(&line.lower, &["$ grep ", "| grep "])
+    };
+    hits.retain(|hit| hit.rule.role == Role::Context || !searches(&lines[hit.lines.start]));
     let is_guess = |hit: &Hit| {
         let line = &lines[hit.lines.start];
         hit.rule.role == Role::Cause && starts_with_any(line.body(), &HEDGES) && !line.lower.contains(": ")
@@ -118,13 +123,17 @@ impl Section {
             let rest = &lines[at..];
             match start {
                 None => start = (self.opens)(rest).then_some(at),
-                Some(_) if (self.fails)(rest) || rest[0].lower.starts_with("$ ") => start = None,
+                Some(_) if (self.fails)(rest) || ends_command(&rest[0].lower) => start = None,
                 Some(_) if (self.closes)(rest) => spans.extend(start.take().map(|start| start..at + 1)),
                 Some(_) => {}
             }
         }
         spans
     }
+}
+
+fn ends_command(lower: &str) -> bool {
+    lower.starts_with("$ ") || lower.starts_with("make: ***")
 }
 
 /// Without `configure:` and the script's line number.
@@ -135,7 +144,7 @@ fn of_configure(line: &Line) -> &str {
     })
 }
 
-/// `I do not get "MPI_ERR_TRUNCATE" here`. The denial must run straight into the one quotation of the line.
+/// `I do not get "MPI_ERR_TRUNCATE"`. A denial must run straight into each quotation of the line.
 fn is_disowned(line: &Line) -> bool {
     #[rustfmt::skip]
     const DENIALS: &[&str] = &[
@@ -144,18 +153,21 @@ fn is_disowned(line: &Line) -> bool {
         "this isn't", "unlike", "not show", "n't show", "not contain", "n't contain", "shows no", "has no",
     ];
     const FILLERS: [&str; 9] = ["the", "a", "an", "any", "usual", "message", "error", "warning", "like"];
-    let mut parts = line.lower.split(['"', '`']);
-    let (Some(before), Some(_), Some(rest), None) = (parts.next(), parts.next(), parts.next(), parts.next())
+    let parts: Vec<_> = line.lower.split(['"', '`']).collect();
+    let Some((rest, quoting)) = parts.split_last().filter(|_| parts.len() >= 3 && parts.len() % 2 == 1)
     else {
         return false;
     };
-    let mut words: Vec<_> = before.split_whitespace().collect();
-    while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
-    let before = words.join(" ");
+    let is_denial = |(index, before): (usize, &&str)| {
+        let mut words: Vec<_> = before.split_whitespace().collect();
+        while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
+        let goes_on = index > 0 && matches!(words.last(), Some(&("no" | "nor" | "or")));
+        goes_on || DENIALS.iter().any(|denial| words.join(" ").ends_with(denial))
+    };
     // "I don't get it on one node" says that it comes elsewhere.
     let rest = ["log", "logs", "output"]
         .iter()
         .fold(spaced(rest), |rest, text| rest.replace(&format!(" in the {text} "), " "));
     let is_conditional = has_any(&rest, CONDITIONS) || has_any(&rest, &[" unless ", " but "]);
-    DENIALS.iter().any(|denial| before.ends_with(denial)) && !is_conditional
+    quoting.iter().step_by(2).enumerate().all(is_denial) && !is_conditional
 }

@@ -10,6 +10,7 @@ mod mail;
 mod margin;
 mod markup;
 mod messages;
+mod outlived;
 mod own;
 mod passages;
 mod prefix;
@@ -75,6 +76,12 @@ impl Reader {
     pub fn read(&self, source: &str, input: impl Read, evidence: &mut Evidence) -> io::Result<()> {
         let mut scan = Scan::new(source, &self.rules);
         let outcome = self.scan(input, &mut scan);
+        if outcome.is_ok() && scan.is_binary() {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it is not text, a record or a core dump",
+            ));
+        }
         scan.finish(evidence);
         outcome
     }
@@ -130,6 +137,9 @@ struct Scan<'a> {
     backtraces: Backtraces,
     context: Context,
     warnings: Vec<String>,
+    /// How many bytes were read, and how many of those no text holds.
+    bytes: usize,
+    control_bytes: usize,
 }
 
 impl<'a> Scan<'a> {
@@ -143,6 +153,8 @@ impl<'a> Scan<'a> {
             backtraces: Backtraces::default(),
             context: Context::default(),
             warnings: Vec::new(),
+            bytes: 0,
+            control_bytes: 0,
         }
     }
 
@@ -150,10 +162,19 @@ impl<'a> Scan<'a> {
         self.warnings.push(format!("{}: {warning}", self.source));
     }
 
+    /// One in eleven random bytes is such a control character. A log with a damaged stretch still has its messages.
+    fn is_binary(&self) -> bool {
+        self.control_bytes > self.bytes / 20 + 8
+            && self.messages.found.is_empty()
+            && self.own.witnesses.is_empty()
+    }
+
     fn read(&mut self, first_line: u64, passage: &[u8]) {
+        self.bytes += passage.len();
+        self.control_bytes += passage.iter().filter(|byte| matches!(byte, 1..=6 | 14..=26 | 28..=31)).count();
         let lines = self.splitter.lines(first_line, passage);
         let mut hits = messages::find(self.rules, &lines);
-        harmless::drop_guesses(&mut hits, &lines);
+        harmless::drop_mentions(&mut hits, &lines);
         let harmless = harmless::lines(&lines, &hits);
         let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
@@ -217,7 +238,7 @@ impl<'a> Scan<'a> {
             || self.messages.found.iter().any(|message| message.signal() == Some(Signal::ILL));
         self.context.machine.explain(&mut witnesses, names_sigill);
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
-        evidence.messages.extend(self.messages.found);
+        evidence.messages.extend(outlived::weigh(self.messages.into_found(), &self.context.output_lines));
         evidence.line_breaks.insert(self.source.to_owned(), self.splitter.breaks);
         evidence.output.insert(self.source.to_owned(), self.context.output_lines);
         evidence.clues.extend(self.context.clues);

@@ -10,6 +10,10 @@ use crate::evidence::Evidence;
 /// The ways in which tools name a host or a user. `%h`, `%l` (a list of hosts) and `%u` stand for the name.
 const FORMS: &[&str] = &[
     r"\[%h:\s*\d+\s*[\]:]",
+    r"\[%h\](?:\[\[\d+,| - Abort\()",
+    r#"connect from "[^"]*" to "%h"#,
+    r#"connect from "%h"#,
+    r"\b(?:peer|from|to) %h<\d+>",
     r"\[(?:rank \d+(?: of \d+)?, )%h:\d+\]",
     r"\[(?:mpiexec|proxy[:\d]*|bstrap[:\d]*)@%h\]",
     r"(?:^|[\s\[(<,;:=])%u@%h",
@@ -26,7 +30,8 @@ const FORMS: &[&str] = &[
     r"\bnamed %h by %u",
     r"\d\d:\d\d:\d\d %h kernel:",
     r"/(?:ompi|prte|openmpi-sessions)[.-]%h\.\d+",
-    r"/(?:home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|users|home)/)*%u",
+    r"/(?:home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|j?users|home)/)*%u",
+    r"(?:^|[\s=:(])/g/g\d+/%u",
     r"(?:\b(?:USER|LOGNAME|USERNAME|SLURM_JOB_USER|PBS_O_LOGNAME|UserId)=|\buid=\d+\(|\s~)%u",
 ];
 

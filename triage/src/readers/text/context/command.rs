@@ -58,7 +58,8 @@ const COMPILERS: [&str; 36] = [
     "mpiicc",
     "mpiifort",
 ];
-const FLAGS: [&str; 18] = [
+const FLAGS: [&str; 19] = [
+    "-heap-arrays",
     "-lmkl_intel_ilp64",
     "-lmkl_gf_ilp64",
     "-DMKL_ILP64",

@@ -32,6 +32,8 @@ const STANDARD_PROGRAMS: &[&str] = &[
     "imb-nbc", "/ring_c", "/connectivity_c", "test/mpi/", "mpich test", "mpich's test", "ompi-tests", "fabtests",
     "intel mpi benchmarks", "osu benchmark", "osu micro", "own test suite", "own parallel test",
 ];
+const BUILD_STOPS: &[&str] =
+    &[": command not found", "undefined reference to", "flexlm license", "a license for "];
 const CONTAINERS: &[&str] = &[
     "docker",
     "singularity",
@@ -67,6 +69,7 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
         ),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
         (Remark::LacksGpuSupport, lower.ends_with("_cuda_support:value:false") || has_plain_mpi_spec(lower)),
+        (Remark::BuiltNothing, has_any(lower, BUILD_STOPS)),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),
     ];

@@ -25,7 +25,11 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
         {
             facts.push(Fact::Version { product, version: version.to_owned() });
         }
-        facts.extend(Mpi::from_path(name).map(Fact::Mpi));
+        // `cray-mpich` is not `mpich`.
+        let up_to_name = &lower[..lower.len() - following.len()];
+        let module = up_to_name.rsplit(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).next();
+        let names_mpi = name.contains("mpi") || name.contains("mvapich");
+        facts.extend(module.filter(|_| names_mpi).and_then(Mpi::from_path).map(Fact::Mpi));
     }
 }
 

@@ -1,0 +1,114 @@
+//! Loud errors that are not why the job failed, or that name the wrong cause.
+
+use fabtrace_triage::cause::Cause::*;
+use fabtrace_triage::finding::Confidence::*;
+
+use crate::diagnose;
+use crate::framing::LOADER;
+use crate::reports::{ABORT, LIMIT, check};
+
+const WORK: &str = "Loop time of 2.5 on 4 procs for 200 steps with 32000 atoms";
+
+#[test]
+fn an_error_that_ends_only_a_part_of_the_job() {
+    let (memory, done) = ("CUDA out of memory. Tried to allocate 2.00 GiB", "Total wall time: 0:00:02");
+    let died = "srun: error: n1: task 3: Exited with exit code 127";
+    check(&[
+        (&[LOADER, WORK, done], NoFailure, High),
+        (&[LOADER, WORK, LIMIT], TimeLimit, High),
+        (&[memory, WORK, done], NoFailure, High),
+        (&[LOADER, &"step done\n".repeat(5), LIMIT], MissingLibrary, Medium),
+        (&[LOADER, done], MissingLibrary, High),
+        (&[WORK, LOADER], MissingLibrary, High),
+        (&[LOADER, died, WORK, done], MissingLibrary, High),
+        (&["Traceback (most recent call last):", memory, WORK, LIMIT], OutOfMemory, High),
+    ]);
+}
+
+#[test]
+fn a_message_that_is_searched_for() {
+    check(&[
+        (&["+ grep -c 'MPI_ERR_TRUNCATE' old.log", LIMIT], TimeLimit, High),
+        (&["$ grep MPI_ERR out.log", "*** MPI_ERR_TRUNCATE: message truncated"], MpiUsageError, High),
+        (&["There is no `MPI_ERR_TRUNCATE` line and no `DUE TO TIME LIMIT`.", LOADER], MissingLibrary, High),
+    ]);
+}
+
+#[test]
+fn a_compiler_or_loader_that_met_a_limit() {
+    let (crash, request) =
+        ("clang: error: clang frontend command failed due to signal", "Please submit a full bug report,");
+    let unopened = |reason| format!("{LOADER}: {reason}");
+    check(&[
+        (&["clang: error: unable to execute command: Killed", crash], OutOfMemory, High),
+        (&["clang: error: unable to execute command: Segmentation fault", crash], CompilerBug, High),
+        (
+            &["g++: internal compiler error: File size limit exceeded signal terminated program as", request],
+            ResourceLimit,
+            High,
+        ),
+        (&[&unopened("Error 24")], ResourceLimit, High),
+        (&[&unopened("Too many open files")], ResourceLimit, High),
+        (&[&unopened("Cannot allocate memory")], OutOfMemory, High),
+    ]);
+}
+
+#[test]
+fn builds_that_differ_for_a_plain_reason() {
+    let (gnu, intel) = ("$ gfortran t.f90 && ./a.out", "$ ifort t.f90 && ./a.out");
+    let crash = "forrtl: severe (174): SIGSEGV, segmentation fault occurred";
+    let is_blamed = |lines: &[&str]| {
+        diagnose([&[gnu, "done", intel], lines].concat().join("\n")).verdict.cause == CompilerBug
+    };
+    assert!(is_blamed(&[crash]));
+    assert!(!is_blamed(&["bash: ifort: command not found"]));
+    assert!(!is_blamed(&["t.f90:3: undefined reference to `mpi_init_'", "ld: error: link failed"]));
+    assert!(!is_blamed(&[crash, "$ ulimit -s unlimited", "$ ./a.out", "done"]));
+    assert!(!is_blamed(&[crash, "$ ifort -heap-arrays t.f90 && ./a.out", "done"]));
+}
+
+#[test]
+fn what_follows_an_exception_or_a_kernels_assertion() {
+    let watchdog = "[rank0]:[Rank 0] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=12)";
+    let assertion =
+        "Indexing.cu:1146: select: block: [12,0,0], thread: [96,0,0] Assertion `index < size` failed.";
+    let blas = "RuntimeError: CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`";
+    check(&[
+        (&["[rank3]: KeyError: 'labels'", watchdog], ApplicationAbort, High),
+        (&[assertion, blas, ABORT], ApplicationAbort, High),
+        (&[blas], OutOfMemory, High),
+    ]);
+}
+
+#[test]
+fn an_illegal_instruction_on_purpose() {
+    let signal = "Program received signal SIGILL, Illegal instruction.";
+    check(&[
+        (
+            &[signal, "0x0000fffff7a1b2c0 in _armv8_sve_probe () from /lib64/libcrypto.so.3", LIMIT],
+            TimeLimit,
+            High,
+        ),
+        (&["Unreachable reached at 0x7f3a1b2c3d4e", "signal (4): Illegal instruction"], CompilerBug, Medium),
+    ]);
+}
+
+#[test]
+fn a_bad_address_is_a_gpus_only_in_a_job_that_has_one() {
+    let refused = "process_vm_readv: Bad address";
+    check(&[
+        (&[refused], GpuBufferUnsupported, Medium),
+        (&["It runs on the A100 nodes with CUDA 12.", refused], GpuBufferUnsupported, High),
+    ]);
+}
+
+#[test]
+fn a_modules_whole_name_tells_the_mpi() {
+    let unaware = "[0]PETSC ERROR: PETSc is configured with GPU support, but your MPI is not GPU-aware.";
+    for (module, variable) in
+        [("cray-mpich/8.1.28", "MPICH_GPU_SUPPORT_ENABLED"), ("intel-oneapi-mpi/2021.9.0", "I_MPI_OFFLOAD")]
+    {
+        let remedies = diagnose(format!("  1) {module}\n{unaware}")).verdict.remedies;
+        assert!(remedies.iter().any(|remedy| remedy.env.contains_key(variable)), "{module}");
+    }
+}
