@@ -10,18 +10,14 @@ use crate::reports::{ABORT, LIMIT, check};
 const WORK: &str = "Loop time of 2.5 on 4 procs for 200 steps with 32000 atoms";
 
 #[test]
-fn an_error_that_ends_only_a_part_of_the_job() {
-    let (memory, done) = ("CUDA out of memory. Tried to allocate 2.00 GiB", "Total wall time: 0:00:02");
-    let died = "srun: error: n1: task 3: Exited with exit code 127";
+fn a_helper_that_the_loader_could_not_start() {
+    let (helper, done) = (LOADER.replace("probe", "/usr/bin/nvidia-smi"), "Total wall time: 0:00:02");
+    let git = "git: /conda/lib/libz.so.1: version `ZLIB_1.2.9' not found (required by git)";
     check(&[
-        (&[LOADER, WORK, done], NoFailure, High),
-        (&[LOADER, WORK, LIMIT], TimeLimit, High),
-        (&[memory, WORK, done], NoFailure, High),
-        (&[LOADER, &"step done\n".repeat(5), LIMIT], MissingLibrary, Medium),
-        (&[LOADER, done], MissingLibrary, High),
-        (&[WORK, LOADER], MissingLibrary, High),
-        (&[LOADER, died, WORK, done], MissingLibrary, High),
-        (&["Traceback (most recent call last):", memory, WORK, LIMIT], OutOfMemory, High),
+        (&[&helper, WORK, done], NoFailure, High),
+        (&[git, WORK, LIMIT], TimeLimit, High),
+        (&[&helper], MissingLibrary, Low),
+        (&[LOADER, WORK, LIMIT], MissingLibrary, High),
     ]);
 }
 

@@ -1,10 +1,9 @@
 //! A log gives the same verdict however it was kept.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use fabtrace_triage::evidence::Evidence;
 use proptest::prelude::*;
 
-use crate::{READER, diagnose, fixture, fixtures, read};
+use crate::{diagnose, fixture, fixtures, read};
 
 fn each_line(text: &str, change: impl Fn(&str) -> String) -> Vec<u8> {
     text.lines().flat_map(|line| (change(line) + "\n").into_bytes()).collect()
@@ -225,8 +224,7 @@ proptest! {
     #[test]
     fn random_bytes_show_no_crash(bytes in proptest::collection::vec(any::<u8>(), 0..2000), is_page: bool) {
         let start: &[u8] = if is_page { b"<html>" } else { b"" };
-        let mut evidence = Evidence::default();
-        let _refusal = READER.read("log", [start, &bytes].concat().as_slice(), &mut evidence);
+        let evidence = read([start, &bytes].concat());
         prop_assert!(evidence.witnesses.is_empty() && evidence.messages.is_empty());
     }
 }
@@ -248,10 +246,13 @@ fn a_programs_own_label_and_fields_stay() {
 }
 
 #[test]
-fn binary_data_is_refused_unless_it_holds_a_message() {
+fn binary_data_is_no_healthy_log() {
     let data: Vec<u8> = (0..4096u32).map(|at| (at * 167 % 256) as u8).collect();
-    let refusal = READER.read("log", data.as_slice(), &mut Evidence::default()).unwrap_err();
-    assert!(refusal.to_string().contains("not text"));
-    let damaged = [&data[..], b"\n*** MPI_ERR_TRUNCATE: message truncated\n"].concat();
-    assert_eq!(diagnose(damaged).verdict.cause.to_string(), "mpi-usage-error");
+    let diagnosis = diagnose(&data);
+    assert_eq!(diagnosis.verdict.cause.to_string(), "unknown");
+    assert_eq!(diagnosis.warnings, ["log: it holds binary data, not text"]);
+    for name in ["isa-mismatch/kernel-trap", "missing-library/loader"] {
+        let damaged = [&data[..], b"\n", fixture(name).as_bytes()].concat();
+        assert_eq!(diagnose(damaged).verdict.cause, diagnose(fixture(name)).verdict.cause);
+    }
 }

@@ -36,16 +36,18 @@ pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
 
 /// Drops what a command searches for, and a reporter's guess if the output names a cause or has a grave warning.
 pub fn drop_mentions(hits: &mut Vec<Hit>, lines: &[Line]) {
-    const HEDGES: [&str; 7] =
-        ["I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I read that ", "I wonder "];
+    #[rustfmt::skip]
+    const HEDGES: &[&str] = &[
+        "I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I believe ", "I read that ", "I wonder ",
+        "My guess is ",
+    ];
     let searches = |line: &Line| {
-        starts_with_any(&line.lower, &["$ ", "+ ", "++ "]) && line.lower.contains("grep ")
-            || has_any(&line.lower, &["$ grep ", "| grep "])
+        line.lower.trim_start_matches(['$', '+', ' ']).starts_with("grep ") && !line.lower.contains(": ")
     };
     hits.retain(|hit| hit.rule.role == Role::Context || !searches(&lines[hit.lines.start]));
     let is_guess = |hit: &Hit| {
         let line = &lines[hit.lines.start];
-        hit.rule.role == Role::Cause && starts_with_any(line.body(), &HEDGES) && !line.lower.contains(": ")
+        hit.rule.role == Role::Cause && starts_with_any(line.body(), HEDGES) && !line.lower.contains(": ")
     };
     let names_cause = |hit: &Hit| {
         hit.rule.role == Role::Cause || hit.rule.cause.is_some() && hit.rule.strength == Strength::Strong
@@ -165,9 +167,9 @@ fn is_disowned(line: &Line) -> bool {
         goes_on || DENIALS.iter().any(|denial| words.join(" ").ends_with(denial))
     };
     // "I don't get it on one node" says that it comes elsewhere.
-    let rest = ["log", "logs", "output"]
-        .iter()
-        .fold(spaced(rest), |rest, text| rest.replace(&format!(" in the {text} "), " "));
-    let is_conditional = has_any(&rest, CONDITIONS) || has_any(&rest, &[" unless ", " but "]);
+    let rest = spaced(rest);
+    let names_text = has_any(&rest, &[" log ", " logs ", " output ", " stderr ", " stdout "]);
+    let is_condition = |word: &&str| rest.contains(word) && !(names_text && *word == " in ");
+    let is_conditional = CONDITIONS.iter().chain(&[" unless ", " but "]).any(is_condition);
     quoting.iter().step_by(2).enumerate().all(is_denial) && !is_conditional
 }

@@ -106,11 +106,4 @@ impl<'r> Messages<'r> {
             self.ranks += 1;
         }
     }
-
-    /// Each message, with the episode that it stands in.
-    pub fn into_found(self) -> Vec<(Message, usize)> {
-        let mut found: Vec<_> = self.found.into_iter().map(|message| (message, 0)).collect();
-        self.known.into_iter().for_each(|((_, episode, _), at)| found[at].1 = episode);
-        found
-    }
 }

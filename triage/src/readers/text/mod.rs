@@ -10,7 +10,6 @@ mod mail;
 mod margin;
 mod markup;
 mod messages;
-mod outlived;
 mod own;
 mod passages;
 mod prefix;
@@ -76,12 +75,6 @@ impl Reader {
     pub fn read(&self, source: &str, input: impl Read, evidence: &mut Evidence) -> io::Result<()> {
         let mut scan = Scan::new(source, &self.rules);
         let outcome = self.scan(input, &mut scan);
-        if outcome.is_ok() && scan.is_binary() {
-            return Err(io::Error::new(
-                io::ErrorKind::InvalidData,
-                "it is not text, a record or a core dump",
-            ));
-        }
         scan.finish(evidence);
         outcome
     }
@@ -137,7 +130,7 @@ struct Scan<'a> {
     backtraces: Backtraces,
     context: Context,
     warnings: Vec<String>,
-    /// How many bytes were read, and how many of those no text holds.
+    /// How many bytes were read, and how many of those are control characters that terminals do not print.
     bytes: usize,
     control_bytes: usize,
 }
@@ -162,16 +155,9 @@ impl<'a> Scan<'a> {
         self.warnings.push(format!("{}: {warning}", self.source));
     }
 
-    /// One in eleven random bytes is such a control character. A log with a damaged stretch still has its messages.
-    fn is_binary(&self) -> bool {
-        self.control_bytes > self.bytes / 20 + 8
-            && self.messages.found.is_empty()
-            && self.own.witnesses.is_empty()
-    }
-
     fn read(&mut self, first_line: u64, passage: &[u8]) {
         self.bytes += passage.len();
-        self.control_bytes += passage.iter().filter(|byte| matches!(byte, 1..=6 | 14..=26 | 28..=31)).count();
+        self.control_bytes += passage.iter().filter(|byte| matches!(byte, 3..=6 | 16..=26 | 28..=31)).count();
         let lines = self.splitter.lines(first_line, passage);
         let mut hits = messages::find(self.rules, &lines);
         harmless::drop_mentions(&mut hits, &lines);
@@ -234,11 +220,19 @@ impl<'a> Scan<'a> {
             self.warn("it has more messages and commands than are kept; the later ones were not read");
         }
         let mut witnesses = self.backtraces.into_witnesses();
+        // One in 13 random bytes is such a character. A log with a damaged stretch still has its errors.
+        let is_silent = witnesses.is_empty()
+            && self.own.witnesses.is_empty()
+            && self.messages.found.is_empty()
+            && !self.context.clues.iter().any(|clue| matches!(clue.fact, Fact::Signal(_) | Fact::Complaint));
+        if is_silent && self.control_bytes > self.bytes / 20 {
+            return evidence.warnings.push(format!("{}: it holds binary data, not text", self.source));
+        }
         let names_sigill = self.context.clues.iter().any(|clue| clue.fact == Fact::Signal(Signal::ILL))
             || self.messages.found.iter().any(|message| message.signal() == Some(Signal::ILL));
         self.context.machine.explain(&mut witnesses, names_sigill);
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
-        evidence.messages.extend(outlived::weigh(self.messages.into_found(), &self.context.output_lines));
+        evidence.messages.extend(self.messages.found);
         evidence.line_breaks.insert(self.source.to_owned(), self.splitter.breaks);
         evidence.output.insert(self.source.to_owned(), self.context.output_lines);
         evidence.clues.extend(self.context.clues);

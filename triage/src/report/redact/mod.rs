@@ -138,6 +138,7 @@ mod tests {
         let lines = [
             "[solver.c:12] libfabric.so.1.20.0.1 at 12:30:45 on 127.0.0.1",
             "MPI_Init@plt memcpy@GLIBC_2.14 Face::add in x86_64 [x3:12]",
+            "cannot convert from array<3> to Tensor<2> in df[cols][[0,1]] [FATAL] - Abort(1)",
             "run as root on host localhost on aarch64, copy to host memory",
         ];
         assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));

@@ -10,10 +10,11 @@ use crate::evidence::Evidence;
 /// The ways in which tools name a host or a user. `%h`, `%l` (a list of hosts) and `%u` stand for the name.
 const FORMS: &[&str] = &[
     r"\[%h:\s*\d+\s*[\]:]",
-    r"\[%h\](?:\[\[\d+,| - Abort\()",
+    r"\[%h\]\[\[\d+,\d+\],\d+\]",
+    r"\d{4}\] \[%h\] - Abort\(",
     r#"connect from "[^"]*" to "%h"#,
     r#"connect from "%h"#,
-    r"\b(?:peer|from|to) %h<\d+>",
+    r"\b(?:peer|from|to) %h<\d{4,5}>",
     r"\[(?:rank \d+(?: of \d+)?, )%h:\d+\]",
     r"\[(?:mpiexec|proxy[:\d]*|bstrap[:\d]*)@%h\]",
     r"(?:^|[\s\[(<,;:=])%u@%h",

@@ -221,7 +221,8 @@ impl Context {
             self.greetings.asked = ranks.or(self.greetings.asked);
         }
         let is_room = self.clues.len() < LIMIT / 2;
-        if !(may_repeat && is_room) && !fact.starts_episode() && self.known.contains(&fact) {
+        let is_kept_again = fact.starts_episode() || may_repeat && is_room;
+        if !is_kept_again && self.known.contains(&fact) {
             return;
         }
         if self.push(fact.clone(), source, line).is_none() {
