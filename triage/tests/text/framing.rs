@@ -111,6 +111,7 @@ fn a_stack_with_its_host_hidden_or_its_line_ends_escaped() {
         (&[&from("192.0.2.7")], IntegerDivide, High),
         (&[&from("<host>").replace(":7]", ":<pid>]")], IntegerDivide, High),
         (&[&from("n1").replace(":7]", ":xxxxx]")], IntegerDivide, High),
+        (&[&from("<ip-redacted>").replace(":7]", "]")], IntegerDivide, High),
     ]);
     let escaped = format!("stderr=b'\\n{}\\n'", from("n1").replace('\n', "\\n"));
     assert_eq!(diagnose(escaped).verdict.facts.function.as_deref(), Some("main"));

@@ -212,3 +212,12 @@ fn a_fortified_call_blames_its_caller() {
         (&[&stack("write_title () at tide.c:12")], MemoryFault, High),
     ]);
 }
+
+#[test]
+fn the_frames_of_dmlc() {
+    let verdict = crate::diagnose(
+        "Segmentation fault: 11\n[bt] (0) /opt/lib/libtide.so(advance+0x2a) [0x7ff62ff5f29a]",
+    )
+    .verdict;
+    assert_eq!(verdict.facts.function.as_deref(), Some("advance"));
+}

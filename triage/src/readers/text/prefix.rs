@@ -130,6 +130,12 @@ pub fn tag(text: &str) -> Option<(Writer, &str)> {
     if let Some((pid, rest)) = text.strip_prefix("==").and_then(number) {
         return Some((Writer { pid: Some(pid), ..Writer::default() }, rest.strip_prefix("==")?));
     }
+    // A reporter has hidden the whole tag.
+    if let Some((name, rest)) = text.strip_prefix("[<").and_then(|rest| rest.split_once(">] "))
+        && name.chars().all(|c| c.is_ascii_alphabetic() || "-_".contains(c))
+    {
+        return Some((Writer { pid: Some(0), ..Writer::default() }, rest));
+    }
     let (host, rest) =
         split_while(text.strip_prefix('[')?, |c| c.is_ascii_alphanumeric() || ".-_<>*".contains(c));
     let rest = rest.strip_prefix(':')?;

@@ -85,13 +85,16 @@ fn is_placed(frame: &Frame) -> bool {
         || frame.function.as_deref().is_some_and(|name| name.contains("::"))
 }
 
-/// Takes `#3`, `[ 3]`, `frame #3:` and a bare `3`, and drops the words of PETSc and MVAPICH before them.
+/// Takes `#3`, `[ 3]`, `frame #3:`, DMLC's `[bt] (3)` and a bare `3`, and drops the words of PETSc and MVAPICH before them.
 pub fn split_index(body: &str) -> (Option<u32>, &str) {
     let body =
         after(body, "PETSC ERROR: ").or_else(|| body.strip_prefix("[print_backtrace]")).unwrap_or(body);
     let body = body.trim_start().trim_start_matches("* ").trim_start_matches("frame ");
     let numbered = match body.as_bytes().first() {
         Some(b'#') => number(&body[1..]).map(|(index, rest)| (index, rest.trim_start_matches(':'))),
+        Some(b'[') if body.starts_with("[bt] (") => {
+            number(&body["[bt] (".len()..]).and_then(|(index, rest)| Some((index, rest.strip_prefix(')')?)))
+        }
         Some(b'[') => number(&body[1..]).and_then(|(index, rest)| Some((index, rest.strip_prefix(']')?))),
         _ => number(body).map(|(index, rest)| (index, rest.trim_start_matches(':'))),
     };
