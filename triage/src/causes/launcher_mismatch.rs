@@ -73,23 +73,35 @@ impl Reasoning for LauncherMismatch {
 
 /// MPICH refuses a rank because the communicator has only one, though several were launched.
 fn refused_rank(finding: &Finding, case: &Case) -> Option<Finding> {
-    let is_alone = |quote: &&Quote| quote.text.trim_end().ends_with("nonnegative and less than 1");
-    let refusal = finding.evidence.iter().find(is_alone).filter(|_| finding.cause == Cause::MpiUsageError)?;
+    let is_refusal = |message: &&Message| message.fact("ranks") == Some("1");
+    let refusal =
+        case.messages(Role::Context).find(is_refusal).filter(|_| finding.cause == Cause::MpiUsageError)?;
+    let refusal = &refusal.quotes[0];
     let launch = case.evidence.clues.iter().rfind(|clue| {
         matches!(clue.fact, Fact::Launch { .. }) && case.place(&clue.quote) <= case.place(refusal)
     })?;
     let Fact::Launch { launcher, ranks: Some(2..) } = &launch.fact else { return None };
     let summary = "several ranks were launched, but MPI knows of only one";
     let revised = finding.clone().recast(Cause::LauncherMismatch, Confidence::Medium, summary);
-    Some(Finding { culprit: Some(file_name(launcher).to_owned()), ..revised }.citing(&launch.quote))
+    Some(
+        Finding { culprit: Some(file_name(launcher).to_owned()), ..revised }
+            .citing(refusal)
+            .citing(&launch.quote),
+    )
 }
 
 /// In one run, the library speaks as one family of MPI and the launcher as the other.
 fn two_voices(finding: &Finding, case: &Case) -> Option<Finding> {
     use Cause::*;
     matches!(finding.cause, Unknown | ApplicationAbort | MpiUsageError | LibraryBug).then_some(())?;
-    // No launcher can spoil a handle, but a second MPI in the program does.
-    let cause = if finding.is_bad_handle() { AbiMismatch } else { LauncherMismatch };
+    // No launcher can spoil a handle or undo MPI_Init, but a second MPI in the program does.
+    let cause = if finding.is_bad_handle()
+        || finding.cause == MpiUsageError && finding.suspects.contains(&AbiMismatch)
+    {
+        AbiMismatch
+    } else {
+        LauncherMismatch
+    };
     let failure = case.place(finding.evidence.first()?);
     let voice = |name, value| {
         let is_near = |message: &&Message| {

@@ -69,6 +69,10 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
         Some(crash.finding(Cause::StackOverflow, confidence, format!("{why}{}", crash.place())))
     };
     let stack = &crash.record.stack;
+    // On macOS and Windows, a function with a large frame first has each of its pages touched.
+    if stack.first().and_then(|top| top.function.as_deref()).is_some_and(|name| name.contains("_chkstk")) {
+        return found(Confidence::High, "a function's frame did not fit on the stack");
+    }
     let repeats = |frame| stack.iter().filter(|other| *other == frame).count();
     if stack
         .iter()

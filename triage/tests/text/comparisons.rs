@@ -64,3 +64,19 @@ fn the_output_goes_before_the_reporters_reading_of_it() {
         ),
     ]);
 }
+
+#[test]
+fn misuse_that_the_launch_explains() {
+    let early = "Attempting to use an MPI routine before initializing MPICH";
+    let open_mpis = "Primary job  terminated normally, but 1 process returned";
+    let abort = "Abort(205112838) on node 0 (rank 0 in comm 0): Fatal error in internal_Send: Invalid rank, error stack:";
+    let refusal = |size| {
+        format!("internal_Send(78).: Invalid rank has value 2 but must be nonnegative and less than {size}")
+    };
+    check(&[
+        (&[early, open_mpis], AbiMismatch, Medium),
+        (&[early], MpiUsageError, High),
+        (&["$ mpiexec -n 2 ./ring", abort, &refusal(1)], LauncherMismatch, Medium),
+        (&["$ mpiexec -n 2 ./ring", abort, &refusal(2)], MpiUsageError, High),
+    ]);
+}

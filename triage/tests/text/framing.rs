@@ -83,6 +83,11 @@ fn a_scripts_traceback_over_its_child() {
     let child = "subprocess.CalledProcessError: Command 'mpirun' returned non-zero exit status 1.";
     check(&[
         (&[traceback, child, LIMIT], TimeLimit, High),
+        (
+            &[traceback, "subprocess.TimeoutExpired: Command 'mpirun' timed out after 600 seconds"],
+            TimeLimit,
+            Medium,
+        ),
         (&[traceback, "KeyError: 'dt'", LIMIT], ApplicationAbort, High),
     ]);
 }

@@ -221,3 +221,10 @@ fn the_frames_of_dmlc() {
     .verdict;
     assert_eq!(verdict.facts.function.as_deref(), Some("advance"));
 }
+
+#[test]
+fn a_fault_in_the_stack_probe() {
+    let stop = "* thread #1, stop reason = EXC_BAD_ACCESS (code=2, address=0x16f603ff8)";
+    let probe = "  * frame #0: 0x000000018c2a1b50 libsystem_pthread.dylib`___chkstk_darwin + 60";
+    check(&[(&[stop, probe, "    frame #1: 0x0000000100003a1c jacobi`main + 36"], StackOverflow, High)]);
+}
