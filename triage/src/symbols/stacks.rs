@@ -137,8 +137,13 @@ impl<'a> Requests<'a> {
         for (wanted, sites) in self.modules {
             builds.entry(wanted.build_id.ok_or(wanted)).or_default().push((wanted, sites));
         }
-        let resolved: Vec<_> =
-            builds.into_par_iter().map(|(_, copies)| resolve_build(search, copies)).collect();
+        // The modules of a log's stack have no build id and are mostly elsewhere, so threads would only cost time.
+        let resolve = |(_, copies)| resolve_build(search, copies);
+        let resolved: Vec<_> = if builds.keys().any(Result::is_ok) {
+            builds.into_par_iter().map(resolve).collect()
+        } else {
+            builds.into_iter().map(resolve).collect()
+        };
         let mut places = vec![Vec::new(); self.count as usize];
         let mut absences = Vec::new();
         for Resolved { answers, absence } in resolved {
