@@ -73,7 +73,7 @@ impl Reasoning for LauncherMismatch {
 
 /// MPICH refuses a rank because the communicator has only one, though several were launched.
 fn refused_rank(finding: &Finding, case: &Case) -> Option<Finding> {
-    let is_refusal = |message: &&Message| message.fact("ranks") == Some("1");
+    let is_refusal = |message: &&Message| message.fact("communicator") == Some("alone");
     let refusal =
         case.messages(Role::Context).find(is_refusal).filter(|_| finding.cause == Cause::MpiUsageError)?;
     let refusal = &refusal.quotes[0];

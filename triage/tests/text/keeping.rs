@@ -241,6 +241,10 @@ fn a_programs_own_label_and_fields_stay() {
     let rule = format!("WARNING: {}", "-".repeat(74));
     let warned = [&rule, "WARNING: GPU-aware MPI is not available", &rule, "JOB DONE."].join("\n");
     assert_eq!(diagnose(warned).verdict.cause.to_string(), "no-failure");
+    let labelled =
+        ["Traceback (most recent call last):", "  File \"run.py\", line 8", "fatal: Can not execute tide"];
+    let labelled = each_line(&labelled.join("\n"), |line| format!("srun: {line}"));
+    assert_eq!(diagnose(labelled).verdict.cause.to_string(), "launch-config");
     let entry = r#"{"log":"run.log","stderr":"*** MPI_ERR_TRUNCATE: message truncated"}"#;
     assert_eq!(diagnose(entry).verdict.cause.to_string(), "mpi-usage-error");
 }

@@ -11,6 +11,8 @@ pub struct Line {
     pub number: u64,
     /// Without markup and prefixes, but with the process's own tag.
     pub text: String,
+    /// The prefix that was learned from the text, if any.
+    pub margin: String,
     body_at: usize,
     /// The body in lower case, byte for byte.
     pub lower: String,
@@ -26,7 +28,16 @@ impl Line {
         let (mut writer, body) = prefix::tag(text.trim_start()).unwrap_or((Writer::default(), text));
         writer.rank = writer.rank.or(labels.rank);
         let (body_at, lower) = (text.len() - body.len(), body.trim().to_ascii_lowercase());
-        Self { number, text: text.to_owned(), body_at, lower, writer, test: labels.test, width }
+        Self {
+            number,
+            text: text.to_owned(),
+            margin: String::new(),
+            body_at,
+            lower,
+            writer,
+            test: labels.test,
+            width,
+        }
     }
 
     /// The words after the process's tag.
@@ -75,6 +86,13 @@ impl Line {
     pub fn joined(&self, glue: &str, next: &Self) -> Self {
         let text = [self.text.trim_end(), glue, next.body()].concat();
         let lower = text[self.body_at..].trim().to_ascii_lowercase();
-        Self { text, lower, writer: self.writer.clone(), width: next.width, ..*self }
+        Self {
+            text,
+            margin: self.margin.clone(),
+            lower,
+            writer: self.writer.clone(),
+            width: next.width,
+            ..*self
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Known messages, found by the rules. Repeats of one become one message with many ranks.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::line::Line;
@@ -33,7 +33,25 @@ pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
             hits.push(hit);
         }
     }
+    hits.extend(behind_margins(rules, lines, &hits));
     hits.sort_by_key(|hit| hit.lines.start);
+    hits
+}
+
+/// What was taken for a margin may be a program's own label, which a rule names.
+fn behind_margins<'r>(rules: &'r RuleSet, lines: &[Line], known: &[Hit]) -> Vec<Hit<'r>> {
+    let explained =
+        known.iter().filter(|hit| hit.rule.role != Role::Context).flat_map(|hit| hit.lines.clone());
+    let explained: HashSet<_> = explained.collect();
+    let open =
+        lines.iter().enumerate().filter(|(at, line)| !line.margin.is_empty() && !explained.contains(at));
+    let (places, whole): (Vec<_>, Vec<_>) =
+        open.map(|(at, line)| (at, line.margin.clone() + &line.text)).unzip();
+    let mut hits = rules.scan(whole.iter().flat_map(|text| [text.as_str(), "\0"]));
+    for hit in &mut hits {
+        let at = places[hit.lines.start / 2];
+        hit.lines = at..at + 1;
+    }
     hits
 }
 

@@ -43,7 +43,9 @@ impl Splitter {
             }
             loop {
                 let (text, following) = rest.split_at(interruption(rest).unwrap_or(rest.len()));
-                lines.push(Line::new(row.number, text, labels, row.width));
+                let mut line = Line::new(row.number, text, labels, row.width);
+                line.margin.push_str(&row.text[..margin]);
+                lines.push(line);
                 if following.is_empty() {
                     break;
                 }
