@@ -127,7 +127,7 @@ impl<'a> Case<'a> {
         self.lines_with(Fact::OwnReason)
     }
 
-    fn lines_with(&self, fact: Fact) -> impl DoubleEndedIterator<Item = &'a Quote> + use<'a> {
+    pub fn lines_with(&self, fact: Fact) -> impl DoubleEndedIterator<Item = &'a Quote> + use<'a> {
         self.evidence.clues.iter().filter(move |clue| clue.fact == fact).map(|clue| &clue.quote)
     }
 

@@ -129,8 +129,7 @@ fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
         let start = case.place(&build.quote);
         let length = builds.get(index + 1).and_then(|next| next.quote.line?.checked_sub(start.line + 1));
         let is_within = |place: &Place| place.follows(start, length.unwrap_or(u64::MAX));
-        let has =
-            |fact: Fact| clues.iter().any(|clue| clue.fact == fact && is_within(&case.place(&clue.quote)));
+        let has = |fact| case.lines_with(fact).any(|quote| is_within(&case.place(quote)));
         let has_run = has(Fact::Run) && !has(Fact::Remark(Remark::BuiltNothing));
         Some(Trial {
             compiler,

@@ -100,15 +100,14 @@ impl Reasoning for GpuBufferUnsupported {
     /// GPU support that is on can fail too. Only an address out of the host's reach shows that it was not.
     fn is_settled(&self, finding: &Finding, case: &Case) -> bool {
         finding.facts.signal == Some(Signal::SEGV)
-            || finding.evidence.iter().any(|quote| quote.text.contains("Bad address"))
+            || quotes_bad_address(finding)
             || finding.facts.errno.as_deref() == Some("EFAULT")
             || turned_off(case).is_some()
     }
 
     /// A stray pointer cannot be registered or read either.
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
-        let is_refused = |quote: &Quote| quote.text.contains("Bad address");
-        (finding.facts.call.as_deref() == Some("ibv_reg_mr") || finding.evidence.iter().any(is_refused))
+        (finding.facts.call.as_deref() == Some("ibv_reg_mr") || quotes_bad_address(finding))
             && !case.uses_gpu()
             && case.remark(Remark::SendsGpuBuffers).is_none()
     }
@@ -133,6 +132,10 @@ impl Reasoning for GpuBufferUnsupported {
         let stage = "Or copy the data to host memory around each MPI call. PETSc does so with `-use_gpu_aware_mpi 0`.";
         vec![aware, Remedy::new(stage)]
     }
+}
+
+fn quotes_bad_address(finding: &Finding) -> bool {
+    finding.evidence.iter().any(|quote| quote.text.contains("Bad address"))
 }
 
 fn turned_off<'a>(case: &Case<'a>) -> Option<&'a Quote> {

@@ -95,13 +95,7 @@ fn two_voices(finding: &Finding, case: &Case) -> Option<Finding> {
     use Cause::*;
     matches!(finding.cause, Unknown | ApplicationAbort | MpiUsageError | LibraryBug).then_some(())?;
     // No launcher can spoil a handle or undo MPI_Init, but a second MPI in the program does.
-    let cause = if finding.is_bad_handle()
-        || finding.cause == MpiUsageError && finding.suspects.contains(&AbiMismatch)
-    {
-        AbiMismatch
-    } else {
-        LauncherMismatch
-    };
+    let cause = if finding.is_bad_handle() { AbiMismatch } else { LauncherMismatch };
     let failure = case.place(finding.evidence.first()?);
     let voice = |name, value| {
         let is_near = |message: &&Message| {

@@ -23,9 +23,8 @@ fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
 /// The steps before the first that failed have passed, whatever they printed.
 fn drop_passed_steps(case: &Case, candidates: &mut Vec<Candidate>) {
     let Some(failure) = case.failed_step() else { return };
-    let steps = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Step);
-    let mut starts =
-        steps.map(|step| case.place(&step.quote)).filter(|start| failure.follows(*start, u64::MAX));
+    let steps = case.lines_with(Fact::Step).map(|quote| case.place(quote));
+    let mut starts = steps.filter(|start| failure.follows(*start, u64::MAX));
     let Some((first, last)) = starts.next().zip(starts.next_back()) else { return };
     let lies_in = |candidate: &Candidate, start: Place, end: Place| {
         candidate.place.text == failure.text && (start.line..=end.line).contains(&candidate.place.line)

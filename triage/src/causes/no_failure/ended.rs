@@ -28,9 +28,8 @@ impl<'a> Story<'a> {
         let case = self.case;
         let passed = case.messages(Role::Finished).find(|message| message.fact("tests") == Some("passed"))?;
         let end = case.place(&passed.quotes[0]);
-        let breaks = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Break);
-        let run_start =
-            breaks.map(|clue| case.place(&clue.quote)).rfind(|start| end.follows(*start, u64::MAX));
+        let mut breaks = case.lines_with(Fact::Break).map(|quote| case.place(quote));
+        let run_start = breaks.rfind(|start| end.follows(*start, u64::MAX));
         let is_tested_abort = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
@@ -136,8 +135,7 @@ impl<'a> Story<'a> {
         let neutral = case
             .remark(Remark::OnlyEnds)
             .filter(|_| case.complaints().all(|quote| self.precedes(quote, end)));
-        let told = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Remark(Remark::Fails));
-        told.map(|clue| &clue.quote).find(|quote| Some(*quote) != neutral)
+        case.lines_with(Fact::Remark(Remark::Fails)).find(|quote| Some(*quote) != neutral)
     }
 
     /// The closing line, unless another run that is shown has none, and ends on a grave warning.
@@ -146,9 +144,8 @@ impl<'a> Story<'a> {
         const ITS_OWN: usize = 1;
         let case = self.case;
         let (message, end) = self.last(Role::Finished)?;
-        let commands = case.evidence.clues.iter().filter(|clue| clue.fact == Fact::Run);
-        let starts: Vec<_> =
-            commands.map(|clue| case.place(&clue.quote)).filter(|start| start.text == end.text).collect();
+        let commands = case.lines_with(Fact::Run).map(|quote| case.place(quote));
+        let starts: Vec<_> = commands.filter(|start| start.text == end.text).collect();
         let run_of = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             (place.text == end.text).then(|| starts.partition_point(|start| start.line <= place.line))

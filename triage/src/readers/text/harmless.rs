@@ -164,7 +164,8 @@ fn is_disowned(line: &Line) -> bool {
         let mut words: Vec<_> = before.split_whitespace().collect();
         while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
         let goes_on = index > 0 && matches!(words.last(), Some(&("no" | "nor" | "or")));
-        goes_on || DENIALS.iter().any(|denial| words.join(" ").ends_with(denial))
+        let before = words.join(" ");
+        goes_on || DENIALS.iter().any(|denial| before.ends_with(denial))
     };
     // "I don't get it on one node" says that it comes elsewhere.
     let rest = spaced(rest);

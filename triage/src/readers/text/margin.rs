@@ -49,9 +49,11 @@ pub fn widths(rows: &[&str]) -> Vec<usize> {
         let Some(margin) = (widths[at] == 0).then(|| before_landmark(row)).flatten() else { continue };
         let mut run = run_along(margin, rows, &widths, at..rows.len());
         // Every landmark has lines after it. Without them, a program's own label stands before a quote.
-        let follows = run.len() > 1;
+        if run.len() <= 1 {
+            continue;
+        }
         run.extend(run_along(margin, rows, &widths, (0..at).rev()));
-        if follows && run.len() >= FEWEST {
+        if run.len() >= FEWEST {
             run.into_iter().for_each(|(index, width)| widths[index] = width);
         }
     }

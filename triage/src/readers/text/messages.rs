@@ -16,12 +16,10 @@ pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
     let mut hits = rules.scan(lines.iter().map(|line| line.text.as_str()));
     // A terminal cuts lines at its width, even within a word. But a table's rows are all of one width too, so
     // the lines are read both ways.
-    let (spans, joined): (Vec<_>, Vec<_>) = rejoined(lines).into_iter().unzip();
     let whole = hits.len();
     let helps: Vec<_> =
         hits.iter().filter(|hit| hit.rule.role == Role::Help).map(|hit| hit.lines.clone()).collect();
-    for mut hit in rules.scan(joined.iter().flat_map(|text| [text.as_str(), "\0"])) {
-        hit.lines = spans[hit.lines.start / 2].clone();
+    for hit in scan_apart(rules, rejoined(lines)) {
         let first = hits[..whole].partition_point(|known| known.lines.start < hit.lines.start);
         let mut on_same_lines =
             hits[first..whole].iter().take_while(|known| known.lines.start < hit.lines.end);
@@ -33,26 +31,29 @@ pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
             hits.push(hit);
         }
     }
-    hits.extend(behind_margins(rules, lines, &hits));
+    hits.extend(scan_apart(rules, with_margins(lines, &hits)));
     hits.sort_by_key(|hit| hit.lines.start);
     hits
 }
 
-/// What was taken for a margin may be a program's own label, which a rule names.
-fn behind_margins<'r>(rules: &'r RuleSet, lines: &[Line], known: &[Hit]) -> Vec<Hit<'r>> {
+/// Scans texts that do not follow one another, each of which stands for some of the lines.
+fn scan_apart(rules: &RuleSet, texts: Vec<(Range<usize>, String)>) -> Vec<Hit<'_>> {
+    let mut hits = rules.scan(texts.iter().flat_map(|(_, text)| [text.as_str(), "\0"]));
+    hits.iter_mut().for_each(|hit| hit.lines = texts[hit.lines.start / 2].0.clone());
+    hits
+}
+
+/// The unexplained lines that lost a margin, with it. It may have been a program's own label, which a rule names.
+fn with_margins(lines: &[Line], known: &[Hit]) -> Vec<(Range<usize>, String)> {
+    if lines.iter().all(|line| line.margin.is_empty()) {
+        return Vec::new();
+    }
     let explained =
         known.iter().filter(|hit| hit.rule.role != Role::Context).flat_map(|hit| hit.lines.clone());
     let explained: HashSet<_> = explained.collect();
     let open =
         lines.iter().enumerate().filter(|(at, line)| !line.margin.is_empty() && !explained.contains(at));
-    let (places, whole): (Vec<_>, Vec<_>) =
-        open.map(|(at, line)| (at, line.margin.clone() + &line.text)).unzip();
-    let mut hits = rules.scan(whole.iter().flat_map(|text| [text.as_str(), "\0"]));
-    for hit in &mut hits {
-        let at = places[hit.lines.start / 2];
-        hit.lines = at..at + 1;
-    }
-    hits
+    open.map(|(at, line)| (at..at + 1, line.margin.clone() + &line.text)).collect()
 }
 
 /// Each run of lines that fill a usual terminal's or mail program's width, with the line after it.
