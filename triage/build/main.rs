@@ -5,6 +5,8 @@ mod libraries;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
+use self::rules::prefilter::Prefilter;
+
 #[path = "../src/cause.rs"]
 #[allow(dead_code, reason = "only the names are needed here")]
 mod cause;
@@ -15,6 +17,7 @@ mod rules {
     pub mod anchor;
     pub mod file;
     mod pattern;
+    pub mod prefilter;
     mod rule;
 }
 
@@ -24,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     libraries::embed(&out)
 }
 
-/// Checks the built-in rules and extracts their anchors, so that the command starts without parsing any.
+/// Checks the built-in rules and fills the prefilter for their anchors, so that the command starts without parsing any.
 fn embed_rules(out: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=rules");
     let checked = rules::file::read_folder(Path::new("rules"), 0).map_err(|error| error.to_string())?;
@@ -34,8 +37,11 @@ fn embed_rules(out: &Path) -> Result<(), Box<dyn Error>> {
         json += &serde_json::to_string(&rule.rule)?;
         offsets.push(json.len());
     }
+    let Prefilter { anchors, filter, heads, entries, skips_numbers } = Prefilter::new(anchors);
     let code = format!(
-        "pub static ANCHORS: &[Anchor] = &{anchors:?};\n\
+        "pub const PREFILTER: Prefilter = Prefilter {{ anchors: Cow::Borrowed(&{anchors:?}), \
+         filter: Cow::Borrowed(&{filter:?}), heads: Cow::Borrowed(&{heads:?}), \
+         entries: Cow::Borrowed(&{entries:?}), skips_numbers: {skips_numbers} }};\n\
          pub static RULES: &str = {json:?};\n\
          pub static OFFSETS: &[usize] = &{offsets:?};\n"
     );

@@ -30,9 +30,12 @@ use anchor::Anchor;
 use flat::Flat;
 use matcher::Matcher;
 
-/// `ANCHORS`; `RULES`, each as JSON; and `OFFSETS`, where each starts and the last ends.
+/// `PREFILTER`; `RULES`, each as JSON; and `OFFSETS`, where each starts and the last ends.
 mod built_in {
+    use std::borrow::Cow;
+
     use super::Anchor;
+    use super::prefilter::{Entry, Prefilter};
     include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 }
 
@@ -45,15 +48,14 @@ pub struct RuleSet {
 impl RuleSet {
     pub fn built_in() -> Self {
         let matchers = built_in::OFFSETS[1..].iter().map(|_| OnceLock::new()).collect();
-        Self { matchers, prefilter: Prefilter::new(built_in::ANCHORS.to_vec()) }
+        Self { matchers, prefilter: built_in::PREFILTER }
     }
 
     /// Adds the rules of every `*.toml` in a folder, each checked against its own examples.
     pub fn with_folder(mut self, folder: &Path) -> Result<Self, RuleError> {
         let first = self.matchers.len();
         let added = file::read_folder(folder, first)?;
-        let anchors =
-            self.prefilter.anchors().iter().chain(added.iter().flat_map(|checked| &checked.anchors));
+        let anchors = self.prefilter.anchors.iter().chain(added.iter().flat_map(|checked| &checked.anchors));
         self.prefilter = Prefilter::new(anchors.copied().collect());
         self.matchers.extend(added.iter().map(|checked| Box::new(Matcher::new(checked.rule.clone())).into()));
         for (number, checked) in (first..).zip(&added) {
@@ -69,7 +71,7 @@ impl RuleSet {
     pub fn prefilter(&self, markers: &[&str]) -> Prefilter {
         let marker =
             |text: &&str| Anchor::new(text.as_bytes(), 0, 0).expect("a marker has eight bytes or more");
-        Prefilter::new(self.prefilter.anchors().iter().copied().chain(markers.iter().map(marker)).collect())
+        Prefilter::new(self.prefilter.anchors.iter().copied().chain(markers.iter().map(marker)).collect())
     }
 
     /// The known messages in consecutive lines, from which prefixes and quoting have been removed, in order.

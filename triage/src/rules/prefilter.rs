@@ -1,8 +1,9 @@
-//! Finds thousands of anchors in raw text at gigabytes a second, with tables that take microseconds to fill.
+//! Finds thousands of anchors in raw text at gigabytes a second, with tables that are quick to fill.
 //!
 //! An automaton over this many texts takes milliseconds to build and visits every byte. This hashes five bytes
 //! at every fourth position instead: wherever an anchor's window of eight lies, one sample falls wholly inside it.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 
 use super::anchor::{Anchor, WINDOW, holds_letter};
@@ -17,22 +18,25 @@ const BATCH: usize = 8;
 const BUCKET_BITS: u32 = 14;
 const END: u32 = u32::MAX;
 
+/// The build script fills the tables for the built-in rules, so that a run touches only the pages it looks up.
 pub struct Prefilter {
-    anchors: Vec<Anchor>,
+    pub anchors: Cow<'static, [Anchor]>,
     /// For each bucket, one bit for each hash in it: those of the samples, and those of the whole windows.
-    filter: Box<[u64; 1 << BUCKET_BITS]>,
+    pub filter: Cow<'static, [u64]>,
     /// Chains of entries, by the hashes of their windows. Entry `n` is that of anchor `n`.
-    heads: Vec<u32>,
-    entries: Vec<Entry>,
-    pub(super) skips_numbers: bool,
+    pub heads: Cow<'static, [u32]>,
+    pub entries: Cow<'static, [Entry]>,
+    pub skips_numbers: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
     /// The anchor's whole window, to pass over it without reading it.
-    window: u64,
-    next: u32,
+    pub window: u64,
+    pub next: u32,
 }
+
+type Filter = [u64; 1 << BUCKET_BITS];
 
 fn load(bytes: &[u8]) -> u64 {
     let mut word = [0; WINDOW];
@@ -51,9 +55,15 @@ fn bucket(hash: u32) -> usize {
     (hash >> (u32::BITS - BUCKET_BITS)) as usize
 }
 
+/// Its lowest bit tells whether the sample or window may be an anchor's.
+fn mark(filter: &Filter, word: u64) -> u64 {
+    let hash = hash(word);
+    filter[bucket(hash)] >> (hash % 64)
+}
+
 impl Prefilter {
-    pub(super) fn new(anchors: Vec<Anchor>) -> Self {
-        let mut filter = Box::new([0; _]);
+    pub fn new(anchors: Vec<Anchor>) -> Self {
+        let mut filter = vec![0; 1 << BUCKET_BITS];
         let mut heads = vec![END; 1 << BUCKET_BITS];
         let mut entries = Vec::with_capacity(anchors.len());
         for anchor in &anchors {
@@ -67,11 +77,13 @@ impl Prefilter {
         }
         let skips_numbers =
             anchors.iter().all(|anchor| holds_letter(&anchor.text[usize::from(anchor.window)..][..WINDOW]));
-        Self { anchors, filter, heads, entries, skips_numbers }
-    }
-
-    pub(super) fn anchors(&self) -> &[Anchor] {
-        &self.anchors
+        Self {
+            anchors: anchors.into(),
+            filter: filter.into(),
+            heads: heads.into(),
+            entries: entries.into(),
+            skips_numbers,
+        }
     }
 
     /// An offset inside the first anchor in `text`, whatever its case. A line without one matches no rule alone.
@@ -100,6 +112,8 @@ impl Prefilter {
         skips_batch: impl Fn(usize) -> bool,
         mut found: impl FnMut(usize, &Anchor) -> ControlFlow<B>,
     ) -> ControlFlow<B> {
+        // With its length in its type, a look-up needs no check of bounds.
+        let filter: &Filter = self.filter[..].try_into().expect("it has a word for each bucket");
         let mut at = 0;
         while let Some(batch) = text[at..].first_chunk::<{ (BATCH - 1) * STRIDE + WINDOW }>() {
             if skips_batch(at) {
@@ -107,27 +121,22 @@ impl Prefilter {
                 continue;
             }
             let marks: [u64; BATCH] =
-                std::array::from_fn(|n| self.mark(load(&batch[n * STRIDE..]) & SAMPLE_MASK));
+                std::array::from_fn(|n| mark(filter, load(&batch[n * STRIDE..]) & SAMPLE_MASK));
             if marks.iter().fold(0, |any, mark| any | mark) & 1 != 0 {
                 let mut passed = marks.iter().rev().fold(0, |bits, mark| bits << 1 | mark & 1);
                 while passed != 0 {
-                    self.confirm(text, at + passed.trailing_zeros() as usize * STRIDE, &mut found)?;
+                    self.confirm(filter, text, at + passed.trailing_zeros() as usize * STRIDE, &mut found)?;
                     passed &= passed - 1;
                 }
             }
             at += BATCH * STRIDE;
         }
-        (at..text.len()).step_by(STRIDE).try_for_each(|at| self.confirm(text, at, &mut found))
-    }
-
-    /// Its lowest bit tells whether the sample or window may be an anchor's.
-    fn mark(&self, word: u64) -> u64 {
-        let hash = hash(word);
-        self.filter[bucket(hash)] >> (hash % 64)
+        (at..text.len()).step_by(STRIDE).try_for_each(|at| self.confirm(filter, text, at, &mut found))
     }
 
     fn confirm<B>(
         &self,
+        filter: &Filter,
         text: &[u8],
         at: usize,
         found: &mut impl FnMut(usize, &Anchor) -> ControlFlow<B>,
@@ -136,7 +145,7 @@ impl Prefilter {
         for start in at.saturating_sub(STRIDE - 1)..=at {
             let Some(&bytes) = text[start..].first_chunk() else { break };
             let window = u64::from_le_bytes(bytes) & NO_CASE;
-            if self.mark(window) & 1 == 0 {
+            if mark(filter, window) & 1 == 0 {
                 continue;
             }
             let mut number = self.heads[bucket(hash(window))] as usize;

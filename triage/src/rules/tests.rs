@@ -181,7 +181,7 @@ fn errors_name_the_file_and_line() {
 #[test]
 fn only_a_rule_without_letters_makes_the_search_read_tables_of_numbers() {
     let rules = RuleSet::built_in();
-    let letterless = rules.prefilter.anchors().iter().filter(|anchor| !anchor::holds_letter(anchor.text()));
+    let letterless = rules.prefilter.anchors.iter().filter(|anchor| !anchor::holds_letter(anchor.text()));
     assert_none(letterless.map(|anchor| String::from_utf8_lossy(anchor.text()).into_owned()));
     assert!(rules.prefilter.skips_numbers);
     let table = format!("{0}************{0}", " 1.5E+00 2.5E-01\n".repeat(20));
