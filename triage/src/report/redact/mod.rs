@@ -31,7 +31,9 @@ impl Redactor {
     fn new(names: &Names) -> Result<Self> {
         Ok(Self {
             names: StandIns::of(names),
-            address_like: Regex::new(r"(?-u)[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b")?,
+            address_like: Regex::new(
+                r"(?-u)(?i:::ffff:)\d+(?:\.\d+){3}|[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b",
+            )?,
             addresses: BTreeMap::new(),
         })
     }
@@ -40,7 +42,12 @@ impl Redactor {
         let addresses = &mut self.addresses;
         let text = self.address_like.replace_all(text, |found: &Captures| {
             let word = &found[0];
-            let address = if word.starts_with("::") { word } else { word.trim_start_matches([':', '.']) };
+            // RoCE shows an IPv4 address as an IPv6 one.
+            let address = match word.rsplit_once(':').filter(|(_, last)| last.contains('.')) {
+                Some((_, mapped)) => mapped,
+                None if word.starts_with("::") => word,
+                None => word.trim_start_matches([':', '.']),
+            };
             if !is_address(address) {
                 return word.to_owned();
             }
@@ -126,6 +133,16 @@ mod tests {
             "/p/home/jusers/zebra/app",
             "/g/g12/zebra/app",
             "/global/homes/z/zebra/app",
+            "/home/staff/zebra/bin/app",
+            "/nfs/users/nfs_z/zebra/app",
+            "/work2/01234/zebra/in.dat",
+            r"C:\Users\zebra\sim",
+            "mlx5: zebra4.hpc.example.org: got completion with error:",
+            "[[1,1],3][btl_openib_component.c:36:handle_wc] from zebra to: yak error polling",
+            "[[1,1],3][btl_openib_component.c:36:handle_wc] from yak to: zebra error polling",
+            "gethostbyname failed, zebra (errno 1)",
+            "cannot reach My-zebra.local: no route",
+            "launch failed on zebra: execv failed",
             "mail zebra.smith@zebra.org",
             "fabtrace: [rank 0 of 2, 4zebra9f:12] app died",
         ] {
@@ -134,11 +151,20 @@ mod tests {
     }
 
     #[test]
+    fn names_and_addresses_that_their_shape_gives_away() {
+        let lines = redacted(&[
+            "dgid=::ffff:10.1.2.3 is 10.1.2.3 at ip-10-1-2-3, i-0123456789abcdef0, x3101c0s7b0n0",
+        ]);
+        assert_eq!(lines, ["dgid=::ffff:address1 is address1 at host-b3, host-a0, host-c0"]);
+    }
+
+    #[test]
     fn what_a_diagnosis_needs_stays() {
         let lines = [
             "[solver.c:12] libfabric.so.1.20.0.1 at 12:30:45 on 127.0.0.1",
             "MPI_Init@plt memcpy@GLIBC_2.14 Face::add in x86_64 [x3:12]",
             "cannot convert from array<3> to Tensor<2> in df[cols][[0,1]] [FATAL] - Abort(1)",
+            "*** STEP 12.0 CANCELLED AT 2024-03-01T10:00:00 DUE TO TIME LIMIT *** in ~/.local/lib",
             "run as root on host localhost on aarch64, copy to host memory",
         ];
         assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));

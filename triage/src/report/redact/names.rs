@@ -22,7 +22,12 @@ const FORMS: &[&str] = &[
     r"(?i:\b(?:host|hostname|host ?name|node|nodename|node name|peer|server)\s*[:=]\s*)%l",
     r#"(?i:\b(?:on|resolve) (?:remote |local )?(?:host|node|hostname) ["']?)%h"#,
     r#"(?i:\b(?:host|node|hostname) ["']?)(?<hosts>[A-Za-z][\w-]*\d[\w-]*)"#,
-    r"(?:RUNNING AT|\d ON|MPI startup\(\): \d+ +\d+|connect to host|\bLinux) +%h",
+    r"(?:RUNNING AT|\d ON|MPI startup\(\): \d+ +\d+|connect to host|\bLinux|gethostbyname failed,|launch failed on) +%h",
+    r"\bmlx\d: %h: got completion",
+    r"\] from %h to: ",
+    r"\] from \S+ to: %h",
+    r"\b(?<hosts>x\d{4}c\ds\d+b\dn\d|i-[\da-f]{17}|ip(?:-\d{1,3}){4})\b",
+    r"\b(?<hosts>[A-Za-z][\w-]*(?:\.[A-Za-z][\w-]*)*\.(?:local|localdomain|internal|cluster|lan))(?:[\s:,)\]]|$)",
     r"srun: error: %l: task",
     r"slurmstepd-%h:",
     r"(?:_NODELIST=|HOSTNAME=|NodeList=|\s(?:--?hosts?|-H|--nodelist)[ =])%l",
@@ -31,7 +36,9 @@ const FORMS: &[&str] = &[
     r"\bnamed %h by %u",
     r"\d\d:\d\d:\d\d %h kernel:",
     r"/(?:ompi|prte|openmpi-sessions)[.-]%h\.\d+",
-    r"/(?:home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|j?users|home)/)*%u",
+    r"/(?:home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|\w+_[a-z]|j?users|home|staff|students?|faculty|guests?|grads?)/)*%u",
+    r"/work\d*/\d{5}/%u",
+    r"[A-Za-z]:\\+Users\\+%u",
     r"(?:^|[\s=:(])/g/g\d+/%u",
     r"(?:\b(?:USER|LOGNAME|USERNAME|SLURM_JOB_USER|PBS_O_LOGNAME|UserId)=|\buid=\d+\(|\s~)%u",
 ];
@@ -123,7 +130,10 @@ impl Names {
 }
 
 fn is_telling(name: &str) -> bool {
+    // Slurm's `CANCELLED AT 2024-03-01T10:00:00`.
+    let is_date = name.len() >= 10 && name.bytes().take(10).all(|byte| byte.is_ascii_digit() || byte == b'-');
     name.len() > 1
+        && !is_date
         && name.contains(char::is_alphabetic)
         && !COMMON.iter().any(|word| word.eq_ignore_ascii_case(name))
 }
