@@ -63,7 +63,7 @@ impl Owner {
             || COMMUNICATION_SOURCES.iter().any(lies_in)
         {
             Self::Communication
-        } else if lies_in(&"sysdeps/") {
+        } else if lies_in(&"sysdeps/") || source.starts_with("<frozen ") {
             Self::Runtime
         } else {
             Self::Application

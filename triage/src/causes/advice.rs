@@ -46,6 +46,10 @@ pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
             .set("OMPI_MCA_btl", "^ofi,openib,uct,usnic")
             .set("OMPI_MCA_osc", "^ucx"),
         Some(Mpi::Intel) => remedy.set("I_MPI_FABRICS", "shm:ofi").set("FI_PROVIDER", "tcp"),
+        // MVAPICH2 has one channel, which is chosen when it is built.
+        Some(Mpi::Mvapich) => {
+            Remedy::new(format!("{text} With MVAPICH2, that takes a build for `ch3:nemesis:tcp`."))
+        }
         _ => remedy.set("FI_PROVIDER", "tcp").set("UCX_TLS", "tcp,self,sm"),
     }
 }

@@ -248,7 +248,11 @@ fn blame_in(record: &Record) -> Option<(usize, Owner)> {
 
 /// Takes the function, file and line of the application's innermost frame.
 pub fn locate_caller(facts: &mut Facts, record: &Record) {
-    locate(facts, calls::caller(record));
+    // A run-time library that is linked in prints its report from frames without a name.
+    let first_known =
+        || record.stack.iter().find(|frame| frame.line.is_some()).filter(|_| record.ending.is_none());
+    let caller = calls::caller(record);
+    locate(facts, caller.filter(|frame| frame.function.is_some()).or_else(first_known).or(caller));
 }
 
 pub(super) fn locate(facts: &mut Facts, frame: Option<&Frame>) {

@@ -114,8 +114,12 @@ impl Reasoning for GpuBufferUnsupported {
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let turn_on = Remedy::new("Turn on MPI's support for GPU buffers.");
-        let toolkit = if setup.gpu == Some(Gpu::Rocm) { "rocm" } else { "cuda" };
+        let toolkit = if setup.toolkit() == Gpu::Rocm { "rocm" } else { "cuda" };
         let aware = match setup.mpi {
+            Some(Mpi::Spectrum) if setup.asks_for_gpu_support => Remedy::new(
+                "Spectrum MPI's support for GPU buffers is asked for already. Check that every launch has the \
+                 option, and that the program and its libraries were built with the Spectrum MPI that is loaded.",
+            ),
             Some(Mpi::Spectrum) => Remedy::new(
                 "Turn on Spectrum MPI's support for GPU buffers: `jsrun --smpiargs=-gpu`, or `mpirun -gpu`.",
             ),

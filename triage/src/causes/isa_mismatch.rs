@@ -13,7 +13,7 @@ use crate::finding::{Confidence, Finding, Remedy};
 pub struct IsaMismatch;
 
 impl Reasoning for IsaMismatch {
-    fn crash(&self, crash: &Crash, _: &Case) -> Option<Finding> {
+    fn crash(&self, crash: &Crash, case: &Case) -> Option<Finding> {
         if !crash.is(FaultKind::MissingIsa) && !crash.is_only(Signal::ILL) {
             return None;
         }
@@ -36,6 +36,11 @@ impl Reasoning for IsaMismatch {
             )
         } else if !isa.missing.is_empty() {
             (Confidence::High, format!("{who} uses {}, which {cpu} lacks", names(&isa.missing)))
+        } else if case.setup.is_under_valgrind && !isa.needs.is_empty() {
+            (
+                Confidence::High,
+                format!("{who} uses {}, which Valgrind cannot run on any CPU", names(&isa.needs)),
+            )
         } else if !isa.needs.is_empty() {
             (Confidence::High, format!("{who} uses {}, which {cpu} refused to run", names(&isa.needs)))
         } else {
@@ -62,6 +67,12 @@ impl Reasoning for IsaMismatch {
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if setup.is_under_valgrind && finding.facts.missing_isa.is_empty() {
+            return vec![Remedy::new(
+                "For Valgrind, build the program and its libraries without AVX-512 and -march=native. Or look \
+                 for memory errors with `-fsanitize=address`, which runs on the real CPU.",
+            )];
+        }
         let mut remedies = Vec::new();
         let is_in_provider = blames(finding, &["psm", "libfabric", "-fi."]);
         if is_in_provider && matches!(setup.mpi, Some(Mpi::OpenMpi) | None) {
@@ -77,7 +88,7 @@ impl Reasoning for IsaMismatch {
         }
         let who = finding.culprit.as_deref().filter(|name| *name != APPLICATION);
         remedies.push(Remedy::new(format!(
-            "Build {} for the oldest CPU that will run it, with an explicit -march (such as x86-64-v2) and \
+            "Build {} for the oldest CPU that will run it, with an explicit -march (such as x86-64-v2 or armv8-a) and \
              without -march=native or -xHost, or install such a build.",
             who.unwrap_or("the program and its libraries")
         )));

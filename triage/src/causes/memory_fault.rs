@@ -89,6 +89,15 @@ impl Reasoning for MemoryFault {
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+        // A run-time check has stopped the first bad access.
+        if finding.facts.signal.is_none()
+            && finding.confidence == Confidence::High
+            && finding.facts.line.is_some()
+        {
+            return vec![Remedy::new(
+                "Mend the access on that line. Keep the check on until a whole run passes.",
+            )];
+        }
         let arguments = finding.facts.call.as_ref().filter(|call| !calls::starts_or_ends_mpi(call)).map(|call| {
             format!(
                 "Check the arguments of {call}: each buffer must hold its count of the datatype, and stay \

@@ -35,6 +35,7 @@ mod stack_overflow;
 mod standstill;
 mod time_limit;
 mod traced;
+mod trials;
 pub mod unknown;
 
 pub use self::advice::shell_word;

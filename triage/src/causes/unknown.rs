@@ -172,11 +172,13 @@ pub(super) fn crash(crash: &Crash) -> Finding {
 pub fn without_candidate(case: &Case) -> Finding {
     let message = case.messages(Role::Symptom).chain(case.messages(Role::Aftermath)).next();
     let complaint = case.complaints().next_back();
+    let warning = case.messages(Role::Warning).next_back();
     let summary = match message {
         Some(message) => format!("{}{NO_REASON}", message.summary),
         None if complaint.is_some() || case.remark(Remark::Fails).is_some() => {
             format!("something failed{NO_REASON}")
         }
+        None if let Some(warning) = warning => format!("the input shows only a warning: {}", warning.summary),
         None => "the input shows neither a failure nor a job that ran".to_owned(),
     };
     let mut finding = Finding::new(Cause::Unknown, Confidence::Low, summary);
@@ -186,7 +188,10 @@ pub fn without_candidate(case: &Case) -> Finding {
         finding.ranks.clone_from(&message.ranks);
     }
     finding.suspects = case.suspects().collect();
-    if finding.suspects.is_empty() && !finding.evidence.is_empty() {
+    if let Some(warning) = warning.filter(|_| finding.evidence.is_empty()) {
+        finding.evidence.clone_from(&warning.quotes);
+        finding.suspects.extend(&warning.suspects);
+    } else if finding.suspects.is_empty() && !finding.evidence.is_empty() {
         finding.suspects = vec![Cause::ApplicationAbort, Cause::OutOfMemory];
     }
     finding

@@ -27,9 +27,11 @@ pub enum Fact {
         launcher: String,
         ranks: Option<u32>,
     },
+    /// What the command does not name is unknown, as under `make`.
     Build {
-        compiler: String,
+        compiler: Option<String>,
         sources: Vec<String>,
+        program: Option<String>,
     },
     /// A command that runs a program.
     Run,
@@ -173,6 +175,9 @@ pub enum Remark {
     /// The reporter has cut the program down to show the failure.
     IsMinimal,
     UsesGpu,
+    NamesRocm,
+    /// A launch command turns on Spectrum MPI's support for GPU buffers.
+    AsksForGpuSupport,
     /// Buffers on a GPU are handed to MPI.
     SendsGpuBuffers,
     /// `ompi_info` or a Spack spec shows an MPI without support for GPUs.

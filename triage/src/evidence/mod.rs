@@ -2,16 +2,18 @@
 
 mod clue;
 mod message;
+mod numbering;
 mod process;
 mod setup;
 mod twins;
 
 use std::collections::HashMap;
 
-use fabtrace_record::{Record, Thread};
+use fabtrace_record::{Cpu, Record, Thread};
 
 pub use self::clue::{Clue, Fact, Remark};
 pub use self::message::{Message, signal_of_status};
+pub use self::numbering::Numbering;
 pub use self::process::{Process, processes};
 pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup};
 pub use self::twins::{Twin, settings};
@@ -25,9 +27,10 @@ pub struct Evidence {
     pub messages: Vec<Message>,
     /// For each text, in its order.
     pub clues: Vec<Clue>,
-    /// A text's quotes count `\r` and `<br>` as line ends too, so that their order shows. These are, for each
-    /// text, the numbers of the lines that began so.
-    pub line_breaks: HashMap<String, Vec<u64>>,
+    /// For each text, how its quotes are numbered.
+    pub numberings: HashMap<String, Numbering>,
+    /// The CPUs whose flags the texts list.
+    pub cpus: Vec<(Cpu, Quote)>,
     /// For each text, the numbers of its lines of ordinary output, ascending.
     pub output: HashMap<String, Vec<u64>>,
     /// What the readers could not use, in words for the user.
@@ -59,9 +62,8 @@ impl Evidence {
 
     /// The number that a quoted line has in its file.
     pub fn line_in_file(&self, quote: &Quote) -> Option<u64> {
-        let (line, breaks) =
-            (quote.line?, self.line_breaks.get(&quote.source).map_or(&[][..], Vec::as_slice));
-        Some(line - breaks.partition_point(|start| *start <= line) as u64)
+        let line = quote.line?;
+        Some(self.numberings.get(&quote.source).map_or(line, |numbering| numbering.in_file(line)))
     }
 }
 

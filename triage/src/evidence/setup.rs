@@ -3,7 +3,7 @@
 use fabtrace_record::telling::gpu_runtime_in;
 use fabtrace_record::{Record, file_name};
 
-use super::{Clue, Fact, Message};
+use super::{Clue, Fact, Message, Remark};
 
 macro_rules! named {
     ($name:ident { $($variant:ident = $($word:literal)|+),* $(,)? }) => {
@@ -50,10 +50,16 @@ pub struct Setup {
     pub launcher: Option<Launcher>,
     pub scheduler: Option<Scheduler>,
     pub gpu: Option<Gpu>,
+    /// A text speaks of AMD's GPUs, whether or not the job uses them.
+    pub names_rocm: bool,
+    /// A launch command turns on Spectrum MPI's support for GPU buffers.
+    pub asks_for_gpu_support: bool,
     /// The program's path.
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
     pub is_under_run: bool,
+    /// Valgrind met an instruction that it does not know.
+    pub is_under_valgrind: bool,
     /// Whether any text came with the records.
     pub has_output: bool,
     pub has_rescue_on: bool,
@@ -100,12 +106,18 @@ impl Setup {
         }
     }
 
+    /// The GPU toolkit that remedies should speak of.
+    pub fn toolkit(&self) -> Gpu {
+        self.gpu.unwrap_or(if self.names_rocm { Gpu::Rocm } else { Gpu::Cuda })
+    }
+
     /// Fills in what is still unknown. What a job prints outweighs what is only named around it.
     pub fn learn_from_text(&mut self, messages: &[Message], clues: &[Clue]) {
         self.has_output = !messages.is_empty() || !clues.is_empty();
         let mut quotes = messages.iter().flat_map(|message| &message.quotes);
         self.is_under_run = quotes.any(|quote| quote.text.starts_with("fabtrace run: "));
         let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));
+        self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         let printed = || facts("mpi").filter_map(Mpi::from_name);
         // A derivative prints its ancestor's messages too.
         let derivative = printed().find(|mpi| !matches!(mpi, Mpi::Mpich | Mpi::OpenMpi));
@@ -131,6 +143,14 @@ impl Setup {
                 {
                     self.mpi = Some(Mpi::Intel)
                 }
+                Fact::Variable { name, .. }
+                    if name == "MPICH_GPU_SUPPORT_ENABLED"
+                        && self.mpi.is_none_or(|mpi| mpi == Mpi::Mpich) =>
+                {
+                    self.mpi = Some(Mpi::CrayMpich)
+                }
+                Fact::Remark(Remark::NamesRocm) => self.names_rocm = true,
+                Fact::Remark(Remark::AsksForGpuSupport) => self.asks_for_gpu_support = true,
                 // Every MPI has a command named mpirun.
                 Fact::Launch { launcher, .. } if file_name(launcher) != "mpirun" => {
                     self.launcher = self.launcher.or_else(|| Launcher::from_name(file_name(launcher)));

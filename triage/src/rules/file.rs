@@ -35,6 +35,9 @@ struct RuleFile {
     component: String,
     #[serde(default)]
     source: String,
+    /// Parts of patterns, by the names under which the file's rules use them.
+    #[serde(default)]
+    part: BTreeMap<String, String>,
     #[serde(default)]
     rule: BTreeMap<Spanned<String>, Rule>,
 }
@@ -96,6 +99,11 @@ fn parse(path: &Path, text: &str, first_number: usize) -> Result<Vec<Checked>, R
         }
         if rule.source.is_empty() {
             rule.source.clone_from(&file.source);
+        }
+        for pattern in rule.patterns.iter_mut().chain(&mut rule.unless) {
+            for (name, part) in &file.part {
+                *pattern = pattern.replace(&format!("{{@{name}}}"), &format!("(?:{part})"));
+            }
         }
         let line = line_at(name.span().start);
         let mut checked = Checked { rule, anchors: Vec::new(), path: path.to_owned(), line };

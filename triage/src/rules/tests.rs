@@ -157,6 +157,22 @@ fn a_copy_of_a_built_in_file_loads() {
 }
 
 #[test]
+fn a_part_stands_in_patterns_and_exceptions() {
+    let file = r#"component = "x"
+        part = { daemon = 'licd|seatd' }
+        [rule.lost]
+        match = ['{@daemon}: lost its token']
+        unless = '{@daemon}: lost its token again'
+        role = "symptom"
+        says = "x"
+        examples = ['licd: lost its token', 'seatd: lost its token']
+        counterexamples = ['licd', 'seatd: lost its token again']"#;
+    assert!(site(file).is_ok());
+    let misspelt = site(&file.replace("{ daemon", "{ demon")).err().unwrap();
+    assert!(misspelt.contains("the file has no part \"daemon\""), "{misspelt}");
+}
+
+#[test]
 fn a_file_saved_on_windows_loads() {
     site(&format!("\u{feff}{}", SITE.replace('\n', "\r\n"))).unwrap();
 }

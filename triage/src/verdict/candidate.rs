@@ -12,6 +12,8 @@ pub struct Candidate {
     pub basis: Basis,
     pub weight: Weight,
     pub place: Place,
+    /// It may be about another process, or an error that the job got over.
+    pub is_doubted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +58,24 @@ impl Candidate {
             Confidence::Medium => Weight::Likely,
             Confidence::High => Weight::Sure,
         };
-        Self { finding, basis, weight, place }
+        Self { finding, basis, weight, place, is_doubted: false }
+    }
+
+    pub fn lower_to(&mut self, weight: Weight) {
+        let confidence = if weight == Weight::Likely { Confidence::Medium } else { Confidence::Low };
+        (self.weight, self.finding.confidence) = (weight, confidence);
+    }
+
+    /// Whether it is a failure of a running job that is no usual sequel of `other`.
+    pub fn is_own_failure_beside(&self, other: &Self) -> bool {
+        use Cause::*;
+        let is_of_launch = matches!(
+            self.finding.cause,
+            LaunchConfig | LauncherMismatch | MissingLibrary | AbiMismatch | ProviderUnavailable
+        );
+        self.finding.cause != other.finding.cause
+            && self.basis != Basis::Warning
+            && (self.is_fault() || self.is_specific() && !is_of_launch || self.finding.cause == TimeLimit)
     }
 
     fn displaces(&self, earlier: &Self) -> bool {

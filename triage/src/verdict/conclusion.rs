@@ -20,7 +20,8 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     for other in &agreeing {
         absorb(&mut finding, &other.finding);
     }
-    if rivals().any(|other| other.contradicts(chosen))
+    if chosen.is_doubted
+        || rivals().any(|other| other.contradicts(chosen))
         || may_be_outlived(chosen, case)
         || follows_cancel(chosen, case)
     {

@@ -105,6 +105,7 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             basis,
             weight,
             place: case.place(&message.quotes[0]),
+            is_doubted: false,
         })
     };
     case.evidence.messages.iter().filter_map(candidate).collect()

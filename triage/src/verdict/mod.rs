@@ -6,6 +6,7 @@ mod messages;
 mod processes;
 mod rescues;
 mod signals;
+mod strangers;
 mod superseded;
 mod warnings;
 
@@ -32,7 +33,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let best = candidate::best(&all);
     let mut rescued = rescues::findings(&case);
     let best = best.filter(|best| rescued.is_empty() || best.basis != Basis::Warning);
-    let verdict = match (best, healthy) {
+    let mut verdict = match (best, healthy) {
         (None, healthy)
             if !rescued.is_empty() && (healthy.is_some() || !rescues::is_followed_by_failure(&case)) =>
         {
@@ -44,10 +45,14 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     };
     let mut seen = HashSet::from([identity(&verdict)]);
     let others = best.map(|best| independent(best, &all)).unwrap_or_default();
-    let others = others
-        .into_iter()
-        .map(|other| conclude(other, &all, &case))
-        .filter(|other| seen.insert(identity(other)));
+    let others = others.into_iter().map(|other| conclude(other, &all, &case));
+    let (again, others): (Vec<_>, Vec<_>) = others.partition(|other| seen.contains(&identity(other)));
+    // Another run may show more of the same failure.
+    for other in again.iter().filter(|other| other.summary != verdict.summary).take(2).collect::<Vec<_>>() {
+        verdict.evidence.extend(other.evidence.first().cloned());
+        verdict.culprit = verdict.culprit.take().or_else(|| other.culprit.clone());
+    }
+    let others = others.into_iter().filter(|other| seen.insert(identity(other)));
     let others = others.chain(rescued).take(OTHER_FINDINGS_LIMIT).map(|other| finish(other, &case)).collect();
     let mut diagnosis = Diagnosis::new(finish(verdict, &case), others);
     diagnosis.warnings.clone_from(&evidence.warnings);
@@ -65,6 +70,7 @@ fn candidates(case: &Case) -> Vec<Candidate> {
     }));
     candidates.sort_by_key(|candidate| (candidate.place.text, candidate.place.line));
     superseded::drop_all(case, &mut candidates);
+    strangers::demote(case, &mut candidates);
     warnings::drop_bystanders(case, &mut candidates);
     candidates
 }
@@ -82,11 +88,16 @@ fn independent<'a>(best: &Candidate, all: &[&'a Candidate]) -> Vec<&'a Candidate
     recorded.chain(elsewhere).filter(is_own_failure).take(4 * OTHER_FINDINGS_LIMIT).collect()
 }
 
-/// Two messages with one cause tell of one failure. Two crashes do so only if they happened in one place.
+/// Two messages with one cause tell of one failure, unless each misses another library. Two crashes do so only if
+/// they happened in one place.
 fn identity(finding: &Finding) -> (Cause, Option<String>, Option<String>) {
     let is_crash = finding.facts.signal.is_some() && !finding.witnesses.is_empty();
     let (culprit, function) = (finding.culprit.clone(), finding.facts.function.clone());
-    if is_crash { (finding.cause, culprit, function) } else { (finding.cause, None, None) }
+    if is_crash {
+        (finding.cause, culprit, function)
+    } else {
+        (finding.cause, culprit.filter(|_| finding.cause == Cause::MissingLibrary), None)
+    }
 }
 
 fn finish(mut finding: Finding, case: &Case) -> Finding {

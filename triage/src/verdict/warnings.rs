@@ -49,7 +49,7 @@ pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
             _ => true,
         };
         if !is_direct {
-            (warning.weight, warning.finding.confidence) = (Weight::Guess, Confidence::Low);
+            warning.lower_to(Weight::Guess);
         }
     }
 }

@@ -140,3 +140,40 @@ fn a_stack_takes_no_frames_from_a_deeper_one_after_it() {
         shown(&["a", "b", "c"]) + &shown(&["d", "e", "f"]) + "#3  0x403 in g ()\n#3  0x403 in h ()\n";
     assert_eq!(stacks(&paused), [["a", "b", "c", "g"], ["d", "e", "f", "h"]]);
 }
+
+#[test]
+fn the_innermost_function_in_further_formats() {
+    let ucx = "[n1:7:0:7] Caught signal 4 (Illegal instruction: illegal operand)
+ 0  /lib/libucs.so.0(ucs_handle_error+0x2e4) [0x7f3c1c1a6b14]
+ 1  /lib/libc.so.6(+0x42520) [0x7f3c2a442520]
+ 2  ./tide(step+0x99) [0x40b2a9]";
+    let inlined = r#"Stack trace (most recent call last):
+#1    Source "grid.cpp", line 77, in fill [0x55ab01]
+#0  | Source "grid.hpp", line 12, in step
+Segmentation fault (Address not mapped to object [0x8])"#;
+    let import = r#"Fatal Python error: Illegal instruction
+  File "<frozen importlib._bootstrap>", line 241 in _call_with_frames_removed
+  File "tide.py", line 62 in step"#;
+    let charm = "Reason: Segmentation fault
+[2] Stack Traceback:
+  [2:0] libc.so.6 0x7f11a0e3ef20
+  [2:1] tide 0x51b0cb step(int)
+  [2:2] tide 0x4e7a12 main";
+    let java = "#  SIGSEGV (0xb) at pc=0x00007f6dc0429125, pid=15124, tid=15128
+# Problematic frame:
+# C  [libtide.so+0x1125]  step+0xc";
+    for report in [ucx, inlined, import, charm, java] {
+        let verdict = diagnose(report).verdict;
+        assert_eq!(verdict.facts.function.as_deref(), Some("step"), "{report}");
+        assert_ne!(verdict.culprit.as_deref(), Some("libc.so.6"));
+    }
+    let divide = java.replace("SIGSEGV (0xb)", "SIGFPE (0x8)")
+        + "\nsiginfo: si_signo: 8 (SIGFPE), si_code: 1 (FPE_INTDIV)";
+    assert_eq!(diagnose(divide).verdict.cause, Cause::IntegerDivide);
+}
+
+#[test]
+fn a_pages_lines_keep_the_files_numbers() {
+    let page = "<html>\n<tr>\n<td>step 1<br>step 2</td>\n</tr>\n<tr>\n<td>*** MPI_ERR_TRUNCATE: message truncated</td>";
+    assert_eq!(diagnose(page).verdict.evidence[0].line, Some(6));
+}

@@ -5,7 +5,7 @@ use fabtrace_triage::finding::Confidence::*;
 
 use crate::diagnose;
 use crate::framing::LOADER;
-use crate::reports::{ABORT, LIMIT, check};
+use crate::reports::{ABORT, LIMIT, SEGV, TRUNCATE, check};
 
 const WORK: &str = "Loop time of 2.5 on 4 procs for 200 steps with 32000 atoms";
 
@@ -17,7 +17,9 @@ fn a_helper_that_the_loader_could_not_start() {
         (&[&helper, WORK, done], NoFailure, High),
         (&[git, WORK, LIMIT], TimeLimit, High),
         (&[&helper], MissingLibrary, Low),
-        (&[LOADER, WORK, LIMIT], MissingLibrary, High),
+        (&[LOADER, WORK, LIMIT], MissingLibrary, Medium),
+        (&[LOADER, LIMIT], MissingLibrary, High),
+        (&[LOADER, TRUNCATE], MpiUsageError, Medium),
     ]);
 }
 
@@ -107,4 +109,29 @@ fn a_modules_whole_name_tells_the_mpi() {
         let remedies = diagnose(format!("  1) {module}\n{unaware}")).verdict.remedies;
         assert!(remedies.iter().any(|remedy| remedy.env.contains_key(variable)), "{module}");
     }
+}
+
+#[test]
+fn the_kernel_killed_another_process() {
+    let kill = "[1234.5678] Out of memory: Killed process 991 (chrome) total-vm:100kB, anon-rss:10kB";
+    let killed = SEGV.replace("11 (Segmentation fault)", "9 (Killed)");
+    check(&[
+        (&[kill, "$ mpirun -n 4 ./tide", TRUNCATE], MpiUsageError, High),
+        (&[SEGV, kill], OutOfMemory, Medium),
+        (&["$ mpirun -n 4 ./chrome", SEGV, kill], OutOfMemory, High),
+        (&[&killed, kill], OutOfMemory, High),
+        (&[kill], OutOfMemory, High),
+    ]);
+}
+
+#[test]
+fn a_lack_of_memory_that_the_program_got_over() {
+    let lack = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB";
+    let (retry, done) = ("Retrying with batch size 16", "Training completed successfully");
+    check(&[
+        (&[lack, retry, done], NoFailure, High),
+        (&[lack, retry, lack], OutOfMemory, High),
+        (&[lack, "I tried a smaller batch size, to no avail."], OutOfMemory, High),
+        (&[lack, WORK, LIMIT], OutOfMemory, Medium),
+    ]);
 }

@@ -108,3 +108,11 @@ fn an_error_that_the_reporter_does_not_have() {
         (&["I do not see why I get `MPI_ERR_TRUNCATE`."], MpiUsageError, High),
     ]);
 }
+
+#[test]
+fn tests_that_run_side_by_side() {
+    let log = format!(
+        "Start 1: a\nStart 2: b\n1: Test command: ./a\n2: Test command: ./b\n2: {TRUNCATE}\n1: {LOADER}"
+    );
+    assert_eq!(causes(&log), [MpiUsageError, MissingLibrary]);
+}

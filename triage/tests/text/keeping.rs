@@ -37,6 +37,9 @@ const KEEPINGS: &[Keeping] = &[
     }),
     ("GitLab", |text| each_line(text, |line| format!("2024-03-01T10:00:12.123456Z 01E {line}"))),
     ("Jenkins", |text| each_line(text, |line| format!("[2024-03-01T10:00:12.123Z] {line}"))),
+    ("ts", |text| each_line(text, |line| format!("Mar 01 10:00:12 {line}"))),
+    ("dmesg -T", |text| each_line(text, |line| format!("[Fri Mar  1 10:00:12 2024] {line}"))),
+    ("TeamCity", |text| each_line(text, |line| format!("[10:00:12]W:\t [Step 2/3] {line}"))),
     ("Docker", |text| each_line(text, |line| format!("#12 31.40 {line}"))),
     ("CTest", |text| {
         [b"7: Test command: /bin/true\n".to_vec(), each_line(text, |line| format!("7: {line}"))].concat()
@@ -79,6 +82,10 @@ const KEEPINGS: &[Keeping] = &[
     ("page", |text| {
         format!("<!DOCTYPE html><script>a<b; 'Segmentation fault'</script><pre>{}</pre>", escaped(text))
             .into()
+    }),
+    ("table", |text| {
+        let row = |line: &str| format!("<tr>\n <td class=n></td>\n <td>{}</td>\n</tr>", escaped(line));
+        [b"<html><table>\n".to_vec(), each_line(text, row)].concat()
     }),
     ("forum", |text| {
         format!("<html><p>{}</p>", escaped(text).replace("  ", "&nbsp; ").replace('\n', "<br>")).into()
@@ -224,7 +231,9 @@ proptest! {
     #[test]
     fn random_bytes_show_no_crash(bytes in proptest::collection::vec(any::<u8>(), 0..2000), is_page: bool) {
         let start: &[u8] = if is_page { b"<html>" } else { b"" };
-        let evidence = read([start, &bytes].concat());
+        let mut evidence = Default::default();
+        let refusal = crate::READER.read("log", &[start, &bytes].concat()[..], &mut evidence).err();
+        prop_assert!(refusal.is_none_or(|error| error.kind() == std::io::ErrorKind::InvalidData));
         prop_assert!(evidence.witnesses.is_empty() && evidence.messages.is_empty());
     }
 }
@@ -252,9 +261,8 @@ fn a_programs_own_label_and_fields_stay() {
 #[test]
 fn binary_data_is_no_healthy_log() {
     let data: Vec<u8> = (0..4096u32).map(|at| (at * 167 % 256) as u8).collect();
-    let diagnosis = diagnose(&data);
-    assert_eq!(diagnosis.verdict.cause.to_string(), "unknown");
-    assert_eq!(diagnosis.warnings, ["log: it holds binary data, not text"]);
+    let refusal = crate::READER.read("log", &data[..], &mut Default::default()).unwrap_err();
+    assert_eq!(refusal.to_string(), "it holds binary data, not text");
     for name in ["isa-mismatch/kernel-trap", "missing-library/loader"] {
         let damaged = [&data[..], b"\n", fixture(name).as_bytes()].concat();
         assert_eq!(diagnose(damaged).verdict.cause, diagnose(fixture(name)).verdict.cause);

@@ -11,11 +11,13 @@ mod harnesses;
 mod keeping;
 mod limits;
 mod records;
+mod remedies;
 mod reports;
 mod signs_of_life;
 mod stacks;
 mod surroundings;
 mod threads;
+mod transcripts;
 
 use std::fs;
 use std::path::{Path, PathBuf};

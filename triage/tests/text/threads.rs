@@ -38,7 +38,10 @@ fn the_variable_that_chose_the_toolkit_is_the_culprit() {
 
     // Later compilers read another variable.
     let later = report.replace("21.9", "23.1").replace("11.8.0", "12.3.1");
-    assert_ne!(diagnose(&later).verdict.culprit.as_deref(), Some("CUDA_HOME"));
+    let indirect = diagnose(&later).verdict;
+    assert!(indirect.summary.starts_with("CUDA_HOME points to another CUDA"), "{}", indirect.summary);
+    assert_eq!(indirect.remedies[0].unset, ["CUDA_HOME", "NVHPC_CUDA_HOME"]);
+    assert_eq!(diagnose(later.replace("12.3.1", "12.0.0")).verdict.culprit, None);
     let renamed = diagnose(later.replace("CUDA_HOME", "NVHPC_CUDA_HOME")).verdict;
     assert_eq!(renamed.culprit.as_deref(), Some("NVHPC_CUDA_HOME"));
 }
@@ -65,4 +68,15 @@ fn a_wrapped_sentence_is_read_whole() {
         diagnose(format!("{start}only when it has one rank.{warning}")).verdict.cause,
         Cause::CmaDenied
     );
+}
+
+#[test]
+fn each_missing_library_is_a_finding() {
+    let run = |name| {
+        format!(
+            "$ ./{name}\n./{name}: error while loading shared libraries: lib{name}.so: cannot open shared object file\n"
+        )
+    };
+    let others = diagnose(run("tide") + &run("wind") + &run("tide")).other_findings;
+    assert_eq!(others.iter().map(|other| other.culprit.as_deref()).collect::<Vec<_>>(), [Some("libwind.so")]);
 }

@@ -7,6 +7,9 @@ pub const LIMIT: usize = 16 << 20;
 /// How much of an input's start tells whether it is a page.
 pub const SIGN: usize = 1024;
 
+/// Stands for a line of the file that held only tags. A form feed, which is no line of a log either.
+pub const NO_LINE: &[u8] = b"\x0c";
+
 pub fn is_page(start: &[u8]) -> bool {
     let start = start.trim_ascii_start().to_ascii_lowercase();
     let tags = ["<!doctype html", "<html", "<head", "<body", "<pre", "<div", "<p>", "<meta "];
@@ -17,6 +20,16 @@ pub fn is_page(start: &[u8]) -> bool {
 ///
 /// Line ends are kept and a tag that breaks the line becomes `\r`, so that line numbers stay the file's.
 pub fn text(page: &[u8]) -> Vec<u8> {
+    let text = without_markup(page);
+    // Pages that give each line of a log a table's row spend several lines of the file on it.
+    let is_layout = |line: &[u8], source: &[u8]| {
+        line.trim_ascii().is_empty() && !source.trim_ascii().is_empty() && !source.contains_str("<br")
+    };
+    let lines = text.split_str("\n").zip(page.split_str("\n"));
+    bstr::join("\n", lines.map(|(line, source)| if is_layout(line, source) { NO_LINE } else { line }))
+}
+
+fn without_markup(page: &[u8]) -> Vec<u8> {
     const BREAKS: [&str; 12] =
         ["br", "p", "div", "pre", "li", "tr", "blockquote", "h1", "h2", "h3", "hr", "title"];
     let mut text = Vec::with_capacity(page.len());

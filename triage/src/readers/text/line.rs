@@ -7,7 +7,7 @@ const QUOTE_LIMIT: usize = 400;
 
 #[derive(Clone, Debug)]
 pub struct Line {
-    /// Counted from 1, as in `Evidence::line_breaks`. Several lines share one if their writers interleaved.
+    /// Counted from 1, as in `Numbering`. Several lines share one if their writers interleaved.
     pub number: u64,
     /// Without markup and prefixes, but with the process's own tag.
     pub text: String,

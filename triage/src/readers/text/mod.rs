@@ -75,8 +75,8 @@ impl Reader {
     pub fn read(&self, source: &str, input: impl Read, evidence: &mut Evidence) -> io::Result<()> {
         let mut scan = Scan::new(source, &self.rules);
         let outcome = self.scan(input, &mut scan);
-        scan.finish(evidence);
-        outcome
+        let finished = scan.finish(evidence);
+        outcome.and(finished)
     }
 
     /// Finds what is worth reading in a large text.
@@ -212,7 +212,7 @@ impl<'a> Scan<'a> {
         }
     }
 
-    fn finish(mut self, evidence: &mut Evidence) {
+    fn finish(mut self, evidence: &mut Evidence) -> io::Result<()> {
         if self.own.is_cut || self.backtraces.is_cut {
             self.warn("it has more backtraces than are kept; the later ones were not read");
         }
@@ -226,16 +226,19 @@ impl<'a> Scan<'a> {
             && self.messages.found.is_empty()
             && !self.context.clues.iter().any(|clue| matches!(clue.fact, Fact::Signal(_) | Fact::Complaint));
         if is_silent && self.control_bytes > self.bytes / 20 {
-            return evidence.warnings.push(format!("{}: it holds binary data, not text", self.source));
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "it holds binary data, not text"));
         }
         let names_sigill = self.context.clues.iter().any(|clue| clue.fact == Fact::Signal(Signal::ILL))
             || self.messages.found.iter().any(|message| message.signal() == Some(Signal::ILL));
-        self.context.machine.explain(&mut witnesses, names_sigill);
+        self.context.instructions.explain(&mut witnesses, names_sigill);
+        let known = evidence.witnesses.len();
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
+        self.context.cpus.compare(evidence, known);
         evidence.messages.extend(self.messages.found);
-        evidence.line_breaks.insert(self.source.to_owned(), self.splitter.breaks);
+        evidence.numberings.insert(self.source.to_owned(), self.splitter.numbering);
         evidence.output.insert(self.source.to_owned(), self.context.output_lines);
         evidence.clues.extend(self.context.clues);
         evidence.warnings.extend(self.warnings);
+        Ok(())
     }
 }

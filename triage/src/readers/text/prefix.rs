@@ -74,7 +74,13 @@ fn level(text: &str) -> Option<&str> {
             .filter(|(label, _)| label.contains("pid=") && !label.contains('('))
     };
     let pod = || text.strip_prefix("[pod/")?.split_once("] ");
-    known.or_else(step).or_else(service).or_else(|| Some(worker().or_else(pod)?.1))
+    // TeamCity's `W:`, a tab and `[Step 2/3]`, after its time stamp.
+    let team_city = || {
+        let rest = text.trim_start_matches(['i', 'W', 'E', 'F']).strip_prefix(":\t")?;
+        let step = rest.trim_start().strip_prefix("[Step ").and_then(|rest| rest.split_once(']'));
+        Some(step.map_or(rest, |(_, rest)| rest))
+    };
+    known.or_else(step).or_else(service).or_else(team_city).or_else(|| Some(worker().or_else(pod)?.1))
 }
 
 /// A date, a time of day or a count of seconds, with or without brackets.
@@ -82,10 +88,12 @@ fn stamp(text: &str) -> Option<&str> {
     let is_time = |c: char| c.is_ascii_digit() || "-:.,+TZ/".contains(c);
     let starts_as_time = |text| fits(text, "9999?99?99?99:99") || fits(text, "99:99:99");
     if let Some(inside) = text.strip_prefix('[') {
+        let inside = after_day(inside).unwrap_or(inside);
         let (time, rest) = split_while(inside.trim_start(), |c| is_time(c) || c == ' ');
         let is_seconds = time.contains('.') && time.parse::<f64>().is_ok();
         return rest.strip_prefix(']').filter(|_| is_seconds || starts_as_time(time));
     }
+    let text = after_day(text).unwrap_or(text);
     if !starts_as_time(text) {
         return None;
     }
@@ -93,6 +101,14 @@ fn stamp(text: &str) -> Option<&str> {
     let rest = split_while(after_date, is_time).1;
     // GitLab adds the number and kind of the stream.
     Some(if fits(rest, " 99O") || fits(rest, " 99E") { rest[4..].trim_start_matches('+') } else { rest })
+}
+
+/// The `Mar  1` of `ts` and syslog, and the `Fri Mar  1` of `dmesg -T`, before a time of day.
+fn after_day(text: &str) -> Option<&str> {
+    const MONTHS: [&str; 12] =
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    let date = if fits(text, "??? ??? ?9 99:99:99 9999]") { &text[4..] } else { text };
+    (fits(date, "??? ?9 99:99:99") && MONTHS.contains(&&date[..3])).then(|| &date[7..])
 }
 
 /// `[1,12]<stderr>:` from Open MPI, `[12] ` from Hydra, `[rank12]:` or `[default12]:` from PyTorch, `12: ` from

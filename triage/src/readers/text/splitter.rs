@@ -6,19 +6,18 @@ use bstr::ByteSlice;
 
 use super::line::Line;
 use super::prefix::{self, Labels, Writer};
-use super::{margin, markup};
+use super::{html, margin, markup};
+use crate::evidence::Numbering;
 
 /// A longer line is read in pieces.
 const PIECE: usize = 8 * 1024;
-const BREAK_LIMIT: usize = 1 << 19;
 
 #[derive(Default)]
 pub struct Splitter {
     is_under_ctest: bool,
     /// Whether a test has failed in the Test Anything Protocol, which quotes its output as a script's comments look.
     is_under_tap: bool,
-    /// The numbers of the lines that began within a line of the file.
-    pub breaks: Vec<u64>,
+    pub numbering: Numbering,
 }
 
 /// A line without its markup and known prefixes. Several processes may have written to it.
@@ -58,6 +57,10 @@ impl Splitter {
     fn rows(&mut self, first_number: u64, passage: &[u8]) -> Vec<Row> {
         let mut rows = Vec::new();
         for (in_file, raw) in (first_number..).zip(passage.lines()) {
+            if raw == html::NO_LINE {
+                self.numbering.skip(in_file);
+                continue;
+            }
             let raw = logged(raw).map_or(Cow::Borrowed(raw), |text| Cow::Owned(text.into_bytes()));
             // A progress bar redraws its line after `\r`, and some editors end every line so.
             let mut pieces = raw
@@ -67,9 +70,7 @@ impl Splitter {
             let first = pieces.next().unwrap_or_default();
             rows.push(self.row(in_file, first));
             for piece in pieces {
-                if self.breaks.len() < BREAK_LIMIT {
-                    self.breaks.push(in_file + self.breaks.len() as u64 + 1);
-                }
+                self.numbering.split(in_file);
                 rows.push(self.row(in_file, piece));
             }
         }
@@ -88,7 +89,7 @@ impl Splitter {
         if let Some(quoted) = quoted.filter(|_| self.is_under_tap) {
             (rest, Labels { rank: labels.rank, .. }) = prefix::strip(quoted, false);
         }
-        let number = in_file + self.breaks.len() as u64;
+        let number = self.numbering.of(in_file);
         Row { number, text: rest.to_owned(), labels, width: plain.chars().count() }
     }
 }

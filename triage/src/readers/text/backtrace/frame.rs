@@ -31,7 +31,9 @@ fn parse_bare(body: &str) -> Option<Parsed> {
     let distinct = glibc(rest)
         .or_else(|| valgrind(rest))
         .or_else(|| intel_fortran(body))
+        .or_else(|| hotspot(body))
         .or_else(|| index.and_then(|_| backward(rest).or_else(|| ucx(rest)).or_else(|| darwin(rest))))
+        .or_else(|| index.filter(|_| body.starts_with('[')).and_then(|_| charm(rest)))
         // Open MPI numbers the frames that macOS has numbered already.
         .or_else(|| index.and_then(|_| darwin(split_index(rest).1)))
         .or_else(|| index.and_then(|_| glibc_without_address(rest)))
@@ -85,7 +87,8 @@ fn is_placed(frame: &Frame) -> bool {
         || frame.function.as_deref().is_some_and(|name| name.contains("::"))
 }
 
-/// Takes `#3`, `[ 3]`, `frame #3:`, DMLC's `[bt] (3)` and a bare `3`, and drops the words of PETSc and MVAPICH before them.
+/// Takes `#3`, `[ 3]`, `frame #3:`, DMLC's `[bt] (3)`, Charm++'s `[0:3]` and a bare `3`, and drops the words of
+/// PETSc and MVAPICH before them.
 pub fn split_index(body: &str) -> (Option<u32>, &str) {
     let body =
         after(body, "PETSC ERROR: ").or_else(|| body.strip_prefix("[print_backtrace]")).unwrap_or(body);
@@ -95,7 +98,11 @@ pub fn split_index(body: &str) -> (Option<u32>, &str) {
         Some(b'[') if body.starts_with("[bt] (") => {
             number(&body["[bt] (".len()..]).and_then(|(index, rest)| Some((index, rest.strip_prefix(')')?)))
         }
-        Some(b'[') => number(&body[1..]).and_then(|(index, rest)| Some((index, rest.strip_prefix(']')?))),
+        Some(b'[') => {
+            let after_rank = number::<u32>(&body[1..]).and_then(|(_, rest)| rest.strip_prefix(':'));
+            number(after_rank.unwrap_or(&body[1..]))
+                .and_then(|(index, rest)| Some((index, rest.strip_prefix(']')?)))
+        }
         _ => number(body).map(|(index, rest)| (index, rest.trim_start_matches(':'))),
     };
     match numbered
@@ -187,6 +194,8 @@ fn intel_fortran(text: &str) -> Option<Frame> {
 
 /// `Object "lib.so", at 0x7f00, in function` and `Source "file.c", line 12, in function [0x400]`.
 fn backward(text: &str) -> Option<Frame> {
+    // An inlined function's.
+    let text = text.trim_start_matches("| ");
     let function = after(text, ", in").and_then(|rest| name(without_arguments(rest.split(" [0x").next()?)));
     let mut frame = Frame { function, ..Frame::default() };
     if text.starts_with("Object ") {
@@ -224,6 +233,32 @@ fn darwin(text: &str) -> Option<Frame> {
     let mut frame = Frame { address, function, ..Frame::default() };
     set_place(&mut frame, after(symbol, " at ").unwrap_or_default());
     Some(Frame { module: path(module), ..frame })
+}
+
+/// Charm++'s `libc.so.6 0x7f00 function(int)`.
+fn charm(text: &str) -> Option<Frame> {
+    let (module, rest) = text.split_once(" 0x").filter(|(module, _)| !module.contains(' '))?;
+    let (address, function) = address(rest)?;
+    Some(Frame {
+        address: Some(address),
+        module: path(module),
+        function: name(without_arguments(function)),
+        ..Frame::default()
+    })
+}
+
+/// The Java VM's `C  [lib.so+0x12]  function+0x3`, with `V` for its own code.
+fn hotspot(text: &str) -> Option<Frame> {
+    let native = text.trim_start_matches("# ").strip_prefix(['C', 'V'])?.trim_start().strip_prefix('[')?;
+    let (module, rest) = native.split_once("+0x")?;
+    let (offset, function) =
+        address(rest).and_then(|(offset, rest)| Some((offset, rest.strip_prefix(']')?)))?;
+    Some(Frame {
+        module: path(module),
+        offset: Some(Offset(offset.0)),
+        function: name(without_arguments(function.split("+0x").next()?)),
+        ..Frame::default()
+    })
 }
 
 /// What follows `#3` in gdb, gfortran, the sanitizers, OpenFOAM and PETSc.

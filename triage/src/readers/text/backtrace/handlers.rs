@@ -43,7 +43,9 @@ fn one_handler(stack: &[Frame]) -> usize {
     let nameless = top[handlers..].iter().take_while(|frame| frame.function.is_none()).count();
     // The trampoline has no exported name. But neither have the frames that start a program or a thread.
     let trampoline = (handlers..handlers + nameless).find(|&index| {
-        let is_start_up = stack.len() - index <= 3 && index > 0;
+        let may_start =
+            |frame: &Frame| frame.function.is_none() || has_any(function(frame), &["start", "clone"]);
+        let is_start_up = stack.len() - index <= 3 && index > 0 && stack[index..].iter().all(may_start);
         may_be_trampoline(&stack[index]) && !is_start_up
     });
     if let Some(trampoline) = trampoline {

@@ -89,7 +89,8 @@ fn announced(lower: &str) -> Option<Signal> {
             Some(Signal(number(rest.trim_start_matches('('))?.0))
         };
         let gasnet = || signal_at(after(after(lower, "caught a fatal signal")?, ": ")?);
-        if let Some(signal) = by_marker.or_else(julia).or_else(gasnet) {
+        let hotspot = || signal_at(lower.strip_prefix('#').filter(|rest| rest.contains(") at pc=0x"))?);
+        if let Some(signal) = by_marker.or_else(julia).or_else(gasnet).or_else(hotspot) {
             return Some(signal);
         }
     }
@@ -150,14 +151,16 @@ pub fn add_details(fault: &mut Fault, lower: &str) -> bool {
         Signal::BUS if lower.contains("alignment") => code("BUS_ADRALN"),
         // Old releases of Open MPI give only the code's number.
         Signal::FPE
-            if lower.contains("integer div") || lower.contains("signal code:") && lower.ends_with(" (1)") =>
+            if has_any(lower, &["integer div", "fpe_intdiv"])
+                || lower.contains("signal code:") && lower.ends_with(" (1)") =>
         {
             fault.kind = Some(FaultKind::IntegerDivide)
         }
         Signal::FPE => set_exception(fault, lower),
         _ => {}
     }
-    let markers = ["at address: ", "at address ", "at addr:", "unknown address ", "address=", "[0x"];
+    let markers =
+        ["at address: ", "at address ", "at addr:", "si_addr:", "unknown address ", "address=", "[0x"];
     let found = markers.iter().find_map(|marker| address(after(lower, marker)?));
     // For a signal that was sent or raised again, the field holds the sender's pid and uid.
     let is_sent = has_any(lower, &["(-6)", "tkill", "user function"]);

@@ -134,6 +134,11 @@ impl Backtraces {
             self.traces[id].fault = Some(fault);
             return Some(id);
         }
+        // The Java VM's log gives them after the frames.
+        if lower.starts_with("siginfo:") {
+            let id = self.traces.iter().rposition(|trace| trace.fault.is_some())?;
+            return heading::add_details(self.traces[id].fault.as_mut()?, lower).then_some(id);
+        }
         has_any(lower, &["signal code:", "failing at addr", "mapped region at address"]).then_some(())?;
         let id = self.find(line, |trace| {
             trace.frames.is_empty() && trace.fault.as_ref().is_some_and(|f| f.address.is_none())

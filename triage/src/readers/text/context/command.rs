@@ -101,17 +101,9 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     let lists_program =
         is_command && program == "ldd" && words.get(1).is_some_and(|file| !file.contains(".so"));
     facts.extend(lists_program.then_some(Fact::ProgramListing));
-    let is_source = |word: &&&str| {
-        word.rsplit_once('.').is_some_and(|(_, ending)| {
-            ["c", "cc", "cpp", "cxx", "cu", "f", "f90", "F", "F90"].contains(&ending)
-        })
-    };
-    let sources: Vec<_> = words.iter().filter(is_source).map(|word| file_name(word).to_owned()).collect();
-    if is_command && is_compiler(program) && !sources.is_empty() {
-        facts.push(Fact::Build { compiler: file_name(words[0]).to_owned(), sources });
-    }
+    facts.extend(is_command.then(|| build(&words)).flatten());
     let launch = launch(&words).filter(|_| is_command || !is_known);
-    let runs = |word: &&str| word.starts_with("./") && !is_source(&word);
+    let runs = |word: &&str| word.starts_with("./") && !is_source(word);
     let runs_program =
         words.first().is_some_and(runs) || words.windows(2).any(|pair| pair[0] == "&&" && runs(&pair[1]));
     facts.extend((is_command && (launch.is_some() || runs_program)).then_some(Fact::Run));
@@ -147,8 +139,37 @@ fn tool(word: &str) -> &str {
     file_name(word).split(['.', '-']).next().unwrap_or_default()
 }
 
+fn is_source(word: &str) -> bool {
+    const ENDINGS: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "f", "f90", "F", "F90"];
+    word.rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending))
+}
+
+fn build(words: &[&str]) -> Option<Fact> {
+    let words = words.split(|word| *word == "&&").next()?;
+    let owned = |word: &str| file_name(word).to_owned();
+    let sources: Vec<_> = words.iter().filter(|word| is_source(word)).map(|word| owned(word)).collect();
+    let output = words.windows(2).find(|pair| pair[0] == "-o").map(|pair| pair[1]);
+    let first = words.first()?;
+    if words.iter().find(|word| !word.contains('=')).is_some_and(|word| ["make", "ninja"].contains(word)) {
+        let mut chosen = words.iter().filter_map(|word| word.split_once('=')).map(|(_, value)| value);
+        let compiler = chosen.find(|value| is_compiler(tool(value))).map(owned);
+        return Some(Fact::Build { compiler, sources, program: None });
+    }
+    let compiler = is_compiler(tool(first)).then(|| owned(first));
+    let program = (!words.contains(&"-c")).then(|| owned(output.unwrap_or("a.out")));
+    (!sources.is_empty() && (compiler.is_some() || output.is_some())).then_some(Fact::Build {
+        compiler,
+        sources,
+        program,
+    })
+}
+
+/// Sites put a release's number after the name.
 fn is_compiler(tool: &str) -> bool {
-    COMPILERS.contains(&tool) || tool.starts_with("mpiic") || tool == "mpiifx"
+    COMPILERS.contains(&tool)
+        || COMPILERS.contains(&tool.trim_end_matches(char::is_numeric))
+        || tool.starts_with("mpiic")
+        || tool == "mpiifx"
 }
 
 fn launch(words: &[&str]) -> Option<Fact> {

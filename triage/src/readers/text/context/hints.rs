@@ -49,8 +49,8 @@ const CONTAINERS: &[&str] = &[
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let names_gpu = has_any(lower, GPUS) && !has_any(lower, NO_GPU);
     // `device` alone is as often a network card.
-    let may_name_buffer =
-        (names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"])) && !lower.contains("buffer size");
+    let may_name_buffer = (names_gpu || has_any(lower, &["hipmalloc", "cuarray", "device"]))
+        && !has_any(lower, &["buffer size", "aware_mpi 0"]);
     let is_kept_on_gpu = has_any(lower, &["gpu memory", "device memory"])
         && has_any(
             lower,
@@ -63,6 +63,14 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let hints = [
         (Remark::HasForeignHandle, has_foreign_handle),
         (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),
+        (
+            Remark::NamesRocm,
+            has_any(lower, &["rocm", " mi250", " mi300", "hipmalloc"]) && !lower.contains("cuda"),
+        ),
+        (
+            Remark::AsksForGpuSupport,
+            names_gpu && has_any(lower, &["--smpiargs", "mpirun -gpu"]) && has_any(lower, &[" -n", " -r"]),
+        ),
         (
             Remark::SendsGpuBuffers,
             may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,

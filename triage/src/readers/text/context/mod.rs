@@ -5,9 +5,10 @@ mod circumstances;
 mod closing;
 mod command;
 pub mod complaint;
+mod cpus;
 pub mod form;
 mod hints;
-mod machine;
+mod instructions;
 pub mod phrases;
 mod prose;
 mod settings;
@@ -23,12 +24,14 @@ use fabtrace_record::Signal;
 
 use self::afterword::Afterword;
 use self::closing::Closings;
+use self::cpus::Cpus;
 use self::form::Wish;
-use self::machine::Machine;
+use self::instructions::Instructions;
+use self::settings::AskedLimit;
 use self::usage::Usage;
 use self::world::Greetings;
 use super::line::Line;
-use super::words::{after, fits};
+use super::words::fits;
 use super::{backtrace, harness};
 use crate::evidence::{Clue, Fact, Remark, signal_of_status};
 use crate::versions::Product;
@@ -46,7 +49,8 @@ const LONG_OUTPUT: usize = 20;
 pub struct Context {
     pub clues: Vec<Clue>,
     pub output_lines: Vec<u64>,
-    pub machine: Machine,
+    pub cpus: Cpus,
+    pub instructions: Instructions,
     pub wish: Wish,
     pub episode: usize,
     pub is_cut: bool,
@@ -66,13 +70,14 @@ pub struct Context {
     /// Whether the last line was a known message's, and ended in the midst of a sentence.
     is_message_open: bool,
     is_verbose_ctest: bool,
+    /// The test that printed the last known message or backtrace.
+    failing_test: Option<u32>,
     /// Whether this episode has a known message or a backtrace.
     has_known: bool,
     greetings: Greetings,
     closings: Closings,
     usage: Usage,
-    /// The limit that the last line asked `ulimit` for.
-    asked_limit: Option<String>,
+    asked_limit: Option<AskedLimit>,
 }
 
 impl Context {
@@ -86,7 +91,11 @@ impl Context {
         self.wish.read(line);
         self.is_verbose_ctest |= line.test.is_some();
         let starts_test = harness::starts_test(lines, self.is_verbose_ctest);
-        if starts_test && self.has_known {
+        // Tests that run side by side print in turns.
+        let is_other_test = is_known
+            && line.test.is_some()
+            && std::mem::replace(&mut self.failing_test, line.test) != line.test;
+        if (starts_test || is_other_test) && self.has_known {
             self.add(Fact::Test, source, line);
         }
         self.has_known |= is_known;
@@ -109,13 +118,10 @@ impl Context {
             return;
         }
         self.unknown_box.take_if(|_| is_known);
-        if let Some(fact) =
-            self.asked_limit.take().and_then(|asked| settings::set_limit(&format!("{asked} {lower}")))
-        {
-            return self.add(fact, source, line);
+        if let Some(answer) = self.asked_limit.as_mut().and_then(|asked| asked.answer(lower)) {
+            return answer.into_iter().for_each(|fact| self.add(fact, source, line));
         }
-        self.asked_limit =
-            after(lower, "ulimit -").filter(|option| option.len() == 1).map(|_| lower.to_owned());
+        self.asked_limit = AskedLimit::by(lower);
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {
             if is_row(line) && !is_known && !self.follows_complaint() && !self.afterword.covers(line) {
                 self.count_output(source, line);
@@ -140,7 +146,9 @@ impl Context {
         } else if is_known {
             self.afterword.hear_job();
         }
-        let is_setting = settings::read(line.body(), &mut facts) | self.machine.read(source, line);
+        let is_setting = settings::read(line.body(), &mut facts)
+            | self.cpus.read(source, line)
+            | self.instructions.read(source, line);
         harness::read(lower, &mut facts);
         versions::read(lower, &mut facts);
         hints::read(lower, &mut facts);

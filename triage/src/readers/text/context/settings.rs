@@ -51,11 +51,39 @@ fn limit(line: &str) -> Option<Fact> {
 }
 
 /// `ulimit -s unlimited`, and a reporter's `ulimit -l gives 64`.
-pub fn set_limit(line: &str) -> Option<Fact> {
+fn set_limit(line: &str) -> Option<Fact> {
     let rest = after(line, "ulimit ")?;
     let (name, unit, option, _) = LIMITS.iter().find(|(_, _, option, _)| rest.starts_with(option))?;
     let mut words = rest[option.len()..].split_whitespace().take(3);
     Some(Fact::Limit { name, soft: words.find_map(|word| amount(word, *unit))? })
+}
+
+/// A command that ends on `ulimit -s`. Under a launcher or a parallel shell, each host answers.
+pub struct AskedLimit {
+    name: &'static str,
+    unit: u64,
+    lowest: Option<u64>,
+}
+
+impl AskedLimit {
+    pub fn by(line: &str) -> Option<Self> {
+        let asked = after(line, "ulimit ")?.trim_end_matches(['"', '\'']);
+        let &(name, unit, ..) = LIMITS.iter().find(|(_, _, option, _)| asked == *option)?;
+        Some(Self { name, unit, lowest: None })
+    }
+
+    /// None if the line is no answer. An answer is a fact if it is the lowest so far.
+    pub fn answer(&mut self, line: &str) -> Option<Option<Fact>> {
+        let figure =
+            line.split_once(": ").filter(|(host, _)| !host.contains(' ')).map_or(line, |(_, rest)| rest);
+        let soft = amount(figure, self.unit).filter(|_| !figure.contains(' '))?;
+        let bytes = soft.unwrap_or(u64::MAX);
+        let is_lowest = self.lowest.is_none_or(|lowest| bytes < lowest);
+        Some(is_lowest.then(|| {
+            self.lowest = Some(bytes);
+            Fact::Limit { name: self.name, soft }
+        }))
+    }
 }
 
 /// `Some(None)` is unlimited.

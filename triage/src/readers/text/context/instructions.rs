@@ -1,56 +1,42 @@
-//! The faulting instruction and the CPU's flags, where a text has them.
+//! The faulting instruction, where a text has it or its bytes.
 
 use fabtrace_record::x86_64::{describe, extension_of, isa_gap, isa_needs};
-use fabtrace_record::{Address, Cpu, Ending, Fault, FaultKind, Instruction, Record, Signal};
+use fabtrace_record::{Address, Ending, Fault, FaultKind, Instruction, Record, Signal};
 use iced_x86::{Code, EncodingKind};
 
 use crate::evidence::{Origin, Quote, Witness};
 use crate::readers::text::line::Line;
-use crate::readers::text::words::{after, has_any};
+use crate::readers::text::words::{after, fits, has_any};
 
-/// The first of each in the text.
+/// Looking one up by its name takes a millisecond.
+const LIMIT: usize = 16;
+
 #[derive(Default)]
-pub struct Machine {
-    cpu: Option<(Cpu, Quote)>,
-    /// The line on which a wrapped list of flags would go on.
-    flags_continue_at: u64,
-    instruction: Option<(Instruction, Vec<String>, Quote)>,
+pub struct Instructions {
+    /// Each with the extensions that it needs.
+    shown: Vec<(Instruction, Vec<String>, Quote)>,
+    /// The line on which gdb would answer `x/8xb $pc`.
+    dump_at: u64,
 }
 
-impl Machine {
-    /// Returns whether the line is one of these.
+impl Instructions {
+    /// Returns whether the line shows one.
     pub fn read(&mut self, source: &str, line: &Line) -> bool {
         let lower = line.lower.as_str();
-        let is_flags = |text: &str| {
-            text.bytes()
-                .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"_ ".contains(&byte))
-        };
-        let listed = lower
-            .strip_prefix("flags")
-            .and_then(|rest| rest.trim_start().strip_prefix(':'))
-            .filter(|flags| flags.contains("fpu "));
-        let continued =
-            Some(line.body()).filter(|text| line.number == self.flags_continue_at && is_flags(text));
-        if listed.is_some() && self.cpu.is_some() {
-            return true;
+        if lower.contains(" x/") && (lower.ends_with(" $pc") || lower.ends_with(" $rip")) {
+            self.dump_at = line.number + 1;
         }
-        if let Some(flags) = listed.or(continued) {
-            let quote = || Quote { text: "the CPU's flags".to_owned(), ..line.quote(source) };
-            let (cpu, _) = self.cpu.get_or_insert_with(|| (Cpu::default(), quote()));
-            cpu.flags.extend(flags.split_whitespace().map(str::to_owned));
-            self.flags_continue_at = line.number + 1;
-            return true;
-        }
-        let Some((instruction, needs)) = from_bytes(lower).or_else(|| from_disassembly(line.body())) else {
+        if self.shown.len() == LIMIT {
             return false;
-        };
-        self.instruction.get_or_insert((instruction, needs, line.quote(source)));
-        true
+        }
+        let dumped = || decoded(lower.rsplit_once(':').filter(|_| line.number == self.dump_at)?.1);
+        let found = from_bytes(lower).or_else(|| from_disassembly(line.body())).or_else(dumped);
+        found.map(|(instruction, needs)| self.shown.push((instruction, needs, line.quote(source)))).is_some()
     }
 
-    /// Gives the instruction to the faults that it can explain. `is_illegal` says that the text names SIGILL.
+    /// Gives each fault the instruction that can explain it. `is_illegal` says that the text names SIGILL.
     pub fn explain(self, witnesses: &mut Vec<Witness>, is_illegal: bool) {
-        let Some((instruction, needs, quote)) = self.instruction else { return };
+        let Some(last) = self.shown.last() else { return };
         let is_sigill = |witness: &Witness| {
             witness.record.fault.as_ref().is_some_and(|fault| fault.signal == Signal::ILL)
         };
@@ -62,23 +48,24 @@ impl Machine {
             };
             witnesses.push(Witness::new(record, Origin::Log, Vec::new()));
         }
-        // A list that was cut short lacks flags that the CPU has. Every x86-64 has this one, which comes late.
-        let cpu = self.cpu.filter(|(cpu, _)| cpu.flags.iter().any(|flag| flag == "lahf_lm"));
         for witness in witnesses {
             let Some(fault) = witness.record.fault.as_mut().filter(|fault| fault.kind.is_none()) else {
                 continue;
             };
+            // A debugger shows it after the signal, and may have shown others before. Valgrind shows it first.
+            let start = witness.quotes.first().and_then(|quote| quote.line);
+            let (instruction, needs, quote) =
+                self.shown.iter().find(|(_, _, quote)| quote.line >= start).unwrap_or(last);
             fault.kind = match (fault.signal, instruction.mnemonic()) {
                 (Signal::ILL, "ud2" | "ud2a" | "ud1" | "ud0") => Some(FaultKind::DeliberateTrap),
                 (Signal::ILL, _) if !needs.is_empty() => {
-                    fault.isa = Some(isa_gap(needs.clone(), cpu.as_ref().map(|(cpu, _)| cpu)));
-                    witness.quotes.extend(cpu.iter().map(|(_, quote)| quote.clone()));
+                    fault.isa = Some(isa_gap(needs.clone(), None));
                     Some(FaultKind::MissingIsa)
                 }
                 (Signal::FPE, "div" | "idiv" | "divl" | "idivl" | "divq" | "idivq") => {
                     Some(FaultKind::IntegerDivide)
                 }
-                (Signal::SEGV, _) if only_writes_stack(&instruction) => Some(FaultKind::StackOverflow),
+                (Signal::SEGV, _) if only_writes_stack(instruction) => Some(FaultKind::StackOverflow),
                 _ => continue,
             };
             fault.instruction = Some(instruction.clone());
@@ -102,7 +89,11 @@ fn from_bytes(lower: &str) -> Option<(Instruction, Vec<String>)> {
     let listed = after(lower, "unhandled instruction bytes:")
         .or_else(|| Some(after(lower, "invalid instruction at ")?.split_once(':')?.1))
         .or_else(|| Some(after(lower, "code: ")?.split_once('<')?.1))?;
-    let words = listed.split([' ', ',', '>']).filter(|word| !word.is_empty());
+    decoded(listed)
+}
+
+fn decoded(listed: &str) -> Option<(Instruction, Vec<String>)> {
+    let words = listed.split([' ', '\t', ',', '>']).filter(|word| !word.is_empty());
     let bytes: Vec<_> =
         words.map_while(|word| u8::from_str_radix(word.trim_start_matches("0x"), 16).ok()).collect();
     (bytes.len() >= 2).then(|| (describe(&bytes, Address(0)), isa_needs(&bytes)))
@@ -120,21 +111,28 @@ fn from_disassembly(line: &str) -> Option<(Instruction, Vec<String>)> {
     Some((instruction, needs))
 }
 
-/// Finds the plainest encoding with this mnemonic and vector width.
+/// Finds the plainest encoding with this mnemonic, vector width and kinds of operand.
 fn needs_by_name(instruction: &Instruction) -> Vec<String> {
     let text = instruction.text.as_str();
     let width = |text: &str| ["zmm", "ymm", "xmm"].into_iter().find(|register| text.contains(register));
     let has_high_register = (16..32).any(|number| text.contains(&format!("mm{number}")));
     let needs_evex = has_high_register || has_any(text, &["zmm", "{"]);
-    let fits = |code: &Code| {
+    let has_memory = text.contains(['(', '[']);
+    let mut operands = text.split([' ', ',']).skip(1);
+    let has_general_register =
+        !has_memory && operands.any(|name| name.trim_start_matches('%').starts_with(['e', 'r']));
+    // A broadcast from memory came with AVX, from a vector with AVX2, and from a general register with AVX-512.
+    let distance = |code: Code| {
         let name = format!("{code:?}").to_ascii_lowercase();
         let name = name.trim_start_matches("evex_").trim_start_matches("vex_").trim_start_matches("xop_");
         let (mnemonic, operands) = name.split_once('_').unwrap_or((name, ""));
-        mnemonic == instruction.mnemonic()
-            && width(operands) == width(text)
-            && (!needs_evex || code.encoding() == EncodingKind::EVEX)
+        let is_evex = code.encoding() == EncodingKind::EVEX;
+        let takes = |start| operands.split('_').any(|operand| fits(operand, start));
+        let differs = takes("m9") && !has_memory || !has_memory && takes("r") != has_general_register;
+        (mnemonic == instruction.mnemonic() && width(operands) == width(text) && (!needs_evex || is_evex))
+            .then_some(((differs, is_evex), code))
     };
-    let code = Code::values().filter(fits).min_by_key(|code| code.encoding() == EncodingKind::EVEX);
-    let features = code.iter().flat_map(|code| code.cpuid_features());
+    let code = Code::values().filter_map(distance).min_by_key(|(distance, _)| *distance);
+    let features = code.iter().flat_map(|(_, code)| code.cpuid_features());
     features.filter_map(|feature| Some(extension_of(*feature)?.name.to_owned())).collect()
 }
