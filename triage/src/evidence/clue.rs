@@ -136,6 +136,10 @@ pub enum Remark {
     TrapsFloatingPoint,
     /// What the report told so far is solved, and another failure has come.
     MovedOn,
+    /// What follows is how it failed at first.
+    WasEarlier,
+    /// What follows is how it fails now.
+    IsCurrent,
     /// Small cases work and large ones do not.
     DependsOnSize,
     /// It works with another compiler, or without optimisation.

@@ -13,7 +13,9 @@ pub fn drop_all(case: &Case, candidates: &mut Vec<Candidate>) {
 }
 
 fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
-    if let Some(turn) = case.remark(Remark::MovedOn).map(|quote| case.place(quote))
+    // "Now I get" alone also follows a workaround that failed, and the first error is then still the question.
+    let current = || case.remark(Remark::WasEarlier).and(case.remark(Remark::IsCurrent));
+    if let Some(turn) = case.remark(Remark::MovedOn).or_else(current).map(|quote| case.place(quote))
         && candidates.iter().any(|later| later.place > turn && is_telling(later))
     {
         candidates.retain(|candidate| candidate.place.text != turn.text || candidate.place >= turn);

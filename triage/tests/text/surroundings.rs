@@ -86,11 +86,11 @@ fn source_code_is_no_output() {
 
 #[test]
 fn what_was_solved_gives_way() {
-    check(&[(
-        &[LOADER, "I fixed that by loading the module, and now I get:", TRUNCATE],
-        MpiUsageError,
-        High,
-    )]);
+    check(&[
+        (&[LOADER, "I fixed that by loading the module, and now I get:", TRUNCATE], MpiUsageError, High),
+        (&["At first I got", LOADER, "so I set the path. Now I get", TRUNCATE], MpiUsageError, High),
+        (&[LOADER, "I tried another MPI. Now I get", TRUNCATE], MissingLibrary, High),
+    ]);
 }
 
 #[test]

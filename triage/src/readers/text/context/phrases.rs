@@ -93,6 +93,16 @@ pub const SOLVED: &[&str] = &[
     " i fixed ", " i solved ", " i resolved ", " that fixed ", " that solved ", " got past ", " that went away ",
     " error went away ", " error is gone ", " edit solved ", " this fixed ", " this solved ",
 ];
+pub const EARLIER: &[&str] =
+    &[" at first i got", " initially i got", " originally i got", " i used to get", " first i was getting"];
+pub const CURRENT: &[&str] = &[
+    " now i get",
+    " now i am getting",
+    " now i'm getting",
+    " now it fails",
+    " i now get",
+    " the error is now",
+];
 #[rustfmt::skip]
 pub const WORKS: &[&str] = &[
     " works ", " worked ", " work fine", " runs fine", " run fine", " ran fine", " runs normally",

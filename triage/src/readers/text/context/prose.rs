@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::circumstances;
 use super::phrases::{
-    CONCESSIONS, CONDITIONS, DOUBTS, ENDS_SO, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS, NOT_FAILS, NOT_HANGS,
-    OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES, WARNINGS, WORKS,
-    is_denied, spaced, works,
+    CONCESSIONS, CONDITIONS, CURRENT, DOUBTS, EARLIER, ENDS_SO, FAILS, IN_START_UP, MINIMAL, NEVER_ENDS,
+    NOT_FAILS, NOT_HANGS, OVERDUE, QUESTIONS, RERUNS, RESULTS, RIGHT, SOLVED, SOLVERS_TERMS, STUCK, THRASHES,
+    WARNINGS, WORKS, is_denied, spaced, works,
 };
 use crate::evidence::{Fact, Remark};
 use crate::readers::text::line::Line;
@@ -99,6 +99,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (Remark::Hangs, hangs),
         (Remark::IsStuck, hangs && has_any(&text, STUCK)),
         (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
+        (Remark::WasEarlier, has_any(&text, EARLIER)),
+        (Remark::IsCurrent, has_any(&text, CURRENT)),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
         (Remark::IsMinimal, fails && has_any(&text, MINIMAL)),
         (Remark::MemoryIsTight, thrashes),
