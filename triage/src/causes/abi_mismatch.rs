@@ -3,7 +3,7 @@
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{Frame, file_name};
 
-use super::advice::on_program;
+use super::advice::{library_lister, on_program};
 use super::{Case, Crash, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
 use crate::evidence::{Clue, Fact, Launcher, Message, Mpi, Quote, Remark, Setup};
@@ -78,15 +78,16 @@ impl Reasoning for AbiMismatch {
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
-        let look = Remedy::new(
-            "With the job's modules loaded, see which libraries the program really gets: `ldd PROGRAM`.",
-        );
+        let lister = library_lister(setup);
+        let look = Remedy::new(format!(
+            "With the job's modules loaded, see which libraries the program really gets: `{lister} PROGRAM`."
+        ));
         vec![
             Remedy::new(
                 "Rebuild the program and the libraries that it uses, from a clean tree, with the compiler wrappers \
                  and versions that it runs with.",
             ),
-            on_program(look, "ldd", setup),
+            on_program(look, lister, setup),
         ]
     }
 }

@@ -1,6 +1,6 @@
 //! Remedies that several causes share.
 
-use crate::evidence::{Launcher, Mpi, Setup};
+use crate::evidence::{Launcher, Mpi, Setup, System};
 use crate::finding::{Finding, Remedy};
 
 /// A word that a shell takes as it stands, whatever a log put into it.
@@ -33,6 +33,11 @@ pub fn as_rank(command: &str, setup: &Setup) -> String {
     format!("{launch} {command}")
 }
 
+/// The command that lists a program's libraries.
+pub fn library_lister(setup: &Setup) -> &'static str {
+    if setup.system == Some(System::MacOs) { "otool -L" } else { "ldd" }
+}
+
 pub fn blames(finding: &Finding, names: &[&str]) -> bool {
     finding.culprit.as_deref().is_some_and(|culprit| names.iter().any(|name| culprit.contains(name)))
 }
@@ -49,6 +54,9 @@ pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
         // MVAPICH2 has one channel, which is chosen when it is built.
         Some(Mpi::Mvapich) => {
             Remedy::new(format!("{text} With MVAPICH2, that takes a build for `ch3:nemesis:tcp`."))
+        }
+        Some(Mpi::Mpich) | None if setup.is_ch3 => {
+            remedy.set("MPIR_CVAR_NEMESIS_NETMOD", "tcp").set("MPIR_CVAR_NOLOCAL", "1")
         }
         _ => remedy.set("FI_PROVIDER", "tcp").set("UCX_TLS", "tcp,self,sm"),
     }
@@ -85,7 +93,9 @@ pub fn says_the_same(own: &Remedy, general: &Remedy) -> bool {
     let sets_the_same = general.env.keys().any(|name| own.env.contains_key(name) || own.text.contains(name));
     let names_the_same =
         general.text.split('`').skip(1).step_by(2).any(|code| own.text.contains(&format!("`{code}`")));
+    let opens_alike = own.text.split(' ').take(4).eq(general.text.split(' ').take(4));
     sets_the_same
+        || opens_alike
         || names_the_same
         || general.command.as_ref().is_some_and(|command| own.text.contains(command))
 }

@@ -1,10 +1,9 @@
 //! The fabric failed under way: retries exceeded, completion errors, a bad link.
 
-use super::advice::as_rank;
 use super::time_limit::stalled_by;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::Setup;
+use crate::evidence::{Mpi, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FabricLinkError;
@@ -30,7 +29,12 @@ impl Reasoning for FabricLinkError {
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
-        let counters = "sh -c 'grep . /sys/class/infiniband/*/ports/*/counters/*error* /sys/class/infiniband/*/ports/*/state'";
+        let ports = match setup.mpi {
+            Some(Mpi::CrayMpich) => "cxi_stat",
+            _ => {
+                "grep . /sys/class/infiniband/*/ports/*/counters/*error* /sys/class/infiniband/*/ports/*/state"
+            }
+        };
         vec![
             Remedy::new(
                 "Run again without the nodes that the messages name, and give the administrators their names and the time.",
@@ -38,8 +42,7 @@ impl Reasoning for FabricLinkError {
             Remedy::new(
                 "See whether the peer died first, as from lack of memory: a dead peer looks like a dead link.",
             ),
-            Remedy::new("On those nodes, read the ports' state and error counters.")
-                .run(as_rank(counters, setup)),
+            Remedy::new("On each of those nodes, read the state of the ports.").run(ports),
         ]
     }
 }

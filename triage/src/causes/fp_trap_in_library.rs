@@ -7,7 +7,7 @@ use super::advice::blames;
 use super::fp_exception::exception;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Setup};
+use crate::evidence::{Mpi, Quote, Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FpTrapInLibrary;
@@ -56,9 +56,14 @@ impl Reasoning for FpTrapInLibrary {
         Some(finding.clone().recast(Cause::FpTrapInLibrary, Confidence::Low, summary).citing(quote))
     }
 
-    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let mut remedies = Vec::new();
-        if blames(finding, &["libucp"]) {
+        let may_select = finding
+            .facts
+            .function
+            .as_deref()
+            .is_none_or(|name| name.contains("proto") || name.contains("linear_func"));
+        if blames(finding, &["libucp"]) && may_select {
             let text = "Turn off UCX's protocol selection, whose performance estimates divide by zero.";
             remedies.push(Remedy::new(text).set("UCX_PROTO_ENABLE", "n"));
         }
@@ -66,6 +71,11 @@ impl Reasoning for FpTrapInLibrary {
             "Build without traps (-fpe0, -ffpe-trap, -Ktrap, feenableexcept), or mask them around MPI calls \
              with ieee_set_halting_mode or fedisableexcept. Masking MPI_Init alone may not be enough.",
         ));
+        if blames(finding, &["libuc"]) && setup.mpi == Some(Mpi::Intel) {
+            remedies.push(
+                Remedy::new("Or have Intel MPI reach InfiniBand without UCX.").set("FI_PROVIDER", "verbs"),
+            );
+        }
         remedies
     }
 }

@@ -71,7 +71,11 @@ fn in_finalize<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
 fn worded<'a>(case: &Case<'a>) -> Option<Ground<'a>> {
     // A job that is under way has found its provider.
     let is_under_way = case.failed_call().is_some_and(|(_, call)| !calls::starts_mpi(call));
-    topics(case).find(|(cause, ..)| !(is_under_way && *cause == Cause::ProviderUnavailable))
+    let failure = case.messages(Role::Symptom).next().map(|message| case.place(&message.quotes[0]));
+    let is_fresh =
+        |cause: Cause| failure.is_none_or(|failure| case.topics_before(failure).any(|topic| topic == cause));
+    topics(case)
+        .find(|(cause, ..)| !(is_under_way && *cause == Cause::ProviderUnavailable) && is_fresh(*cause))
 }
 
 fn topics<'a>(case: &Case<'a>) -> impl Iterator<Item = Ground<'a>> {

@@ -13,7 +13,10 @@ impl Reasoning for LaunchConfig {
         stalled_by(Cause::LaunchConfig, finding, case)
     }
 
-    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if !finding.remedies.is_empty() {
+            return Vec::new();
+        }
         let verbose = match setup.launcher {
             Some(Launcher::Mpirun) => ", with `--display-map --mca plm_base_verbose 5`",
             Some(Launcher::Hydra) => ", with `-verbose`",

@@ -105,7 +105,7 @@ impl Reasoning for LibraryBug {
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let library = finding.culprit.as_deref().unwrap_or("the MPI library");
         vec![
-            plain_transport("Try another transport, which may avoid the faulty code.", setup),
+            way_round(finding, setup),
             Remedy::new(format!(
                 "Try the newest release of {library}. If it fails too, send its maintainers this report \
                  (`--format markdown --redact`)."
@@ -115,6 +115,25 @@ impl Reasoning for LibraryBug {
             ),
         ]
     }
+}
+
+/// Turns off the part of the stack that failed.
+fn way_round(finding: &Finding, setup: &Setup) -> Remedy {
+    let mut names = [&finding.facts.function, &finding.culprit].into_iter().flatten();
+    if let Some(component) = names.clone().find_map(|name| optional_collectives(name)) {
+        Remedy::new(format!("Leave the collectives to other components than {component}."))
+            .set("OMPI_MCA_coll", &format!("^{component}"))
+    } else if names.any(|name| name.starts_with("ucm_") || name.starts_with("libucm")) {
+        Remedy::new("Turn off UCX's memory hooks.").set("UCX_MEM_MMAP_HOOK_MODE", "none")
+    } else {
+        plain_transport("If it fails in a transport, another may avoid the faulty code.", setup)
+    }
+}
+
+/// The component that a function or file belongs to, if Open MPI can do its collectives without that.
+fn optional_collectives(name: &str) -> Option<&str> {
+    let rest = name.strip_prefix("mca_coll_").or(name.starts_with("libhcoll").then_some("hcoll"))?;
+    rest.split(['_', '.']).next().filter(|name| !["base", "basic", "self", "libnbc", "inter"].contains(name))
 }
 
 fn is_benchmarks(frame: &Frame) -> bool {

@@ -88,15 +88,11 @@ impl Reasoning for MemoryFault {
         finding.facts.signal == Some(Signal::SEGV) && case.has_remark(&rivals)
     }
 
-    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
-        // A run-time check has stopped the first bad access.
-        if finding.facts.signal.is_none()
-            && finding.confidence == Confidence::High
-            && finding.facts.line.is_some()
-        {
-            return vec![Remedy::new(
-                "Mend the access on that line. Keep the check on until a whole run passes.",
-            )];
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if setup.has_checked_access {
+            let mend =
+                "Mend the first access that the check reports, and keep it on until a whole run passes.";
+            return vec![Remedy::new(mend)];
         }
         let arguments = finding.facts.call.as_ref().filter(|call| !calls::starts_or_ends_mpi(call)).map(|call| {
             format!(

@@ -1,9 +1,9 @@
 //! The loader or a plug-in loader can't find a library.
 
-use super::advice::on_program;
+use super::advice::{library_lister, on_program};
 use super::{Case, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
-use crate::evidence::{Fact, Launcher, Message, Setup};
+use crate::evidence::{Fact, Launcher, Message, Quote, Setup, System};
 use crate::finding::{Confidence, Finding, Remedy};
 use crate::rules::Role;
 
@@ -34,15 +34,29 @@ impl Reasoning for MissingLibrary {
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let library = finding.culprit.as_deref().unwrap_or("the library");
-        let forward =
-            if setup.launcher == Some(Launcher::Mpirun) { " Give mpirun `-x LD_LIBRARY_PATH`." } else { "" };
-        let load = format!(
-            "Load the module that provides {library} in the job script, or add its folder to LD_LIBRARY_PATH. It \
-             must exist on every node.{forward}"
-        );
-        let list = Remedy::new(
-            "On a compute node, `ldd PROGRAM` lists all that is missing. Linking with -Wl,-rpath cures it for good.",
-        );
-        vec![Remedy::new(load), on_program(list, "ldd", setup)]
+        let path = if setup.system == Some(System::MacOs) { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        let is_daemons =
+            |quote: &Quote| ["orted: ", "prted: ", "_proxy: "].iter().any(|name| quote.text.contains(name));
+        let load = if finding.evidence.iter().any(is_daemons) {
+            format!(
+                "The launcher's daemon starts through ssh, without the job's modules. Add the folder of {library} to \
+                 {path} at the top of ~/.bashrc, or to ld.so.conf on every node."
+            )
+        } else {
+            let forward = if setup.launcher == Some(Launcher::Mpirun) {
+                format!(" Give mpirun `-x {path}`.")
+            } else {
+                String::new()
+            };
+            format!(
+                "Load the module that provides {library} in the job script, or add its folder to {path}. It must \
+                 exist on every node.{forward}"
+            )
+        };
+        let lister = library_lister(setup);
+        let list = Remedy::new(format!(
+            "On a compute node, `{lister} PROGRAM` lists all that it needs. Linking with -Wl,-rpath cures it for good."
+        ));
+        vec![Remedy::new(load), on_program(list, lister, setup)]
     }
 }

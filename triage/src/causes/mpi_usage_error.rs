@@ -65,12 +65,12 @@ impl Reasoning for MpiUsageError {
     }
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
-        let check = match finding.facts.call.as_deref() {
+        let check = match finding.facts.call.as_deref().filter(|call| !calls::starts_or_ends_mpi(call)) {
             Some(call) => format!(
                 "Check the arguments of {call} on every rank: counts, datatypes, ranks, tags and handles."
             ),
             None => {
-                "Check that every rank calls MPI only between MPI_Init and MPI_Finalize, calls both, and \
+                "Check that every rank calls MPI only between MPI_Init and MPI_Finalize, calls each once, and \
                      passes counts, datatypes and handles that its peers agree with."
                     .to_owned()
             }

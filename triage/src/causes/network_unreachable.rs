@@ -3,7 +3,7 @@
 use super::advice::as_rank;
 use super::{Case, Reasoning, put_down_to};
 use crate::cause::Cause;
-use crate::evidence::{Message, Mpi, Quote, Remark, Setup};
+use crate::evidence::{Message, Mpi, Quote, Remark, Setup, System};
 use crate::finding::{Finding, Remedy};
 use crate::rules::Role;
 
@@ -36,11 +36,12 @@ impl Reasoning for NetworkUnreachable {
             Some(Mpi::Mpich | Mpi::Mvapich) => "HYDRA_IFACE, and FI_TCP_IFACE or UCX_NET_DEVICES",
             _ => "FI_TCP_IFACE, UCX_NET_DEVICES or NCCL_SOCKET_IFNAME",
         };
+        let list = if setup.system == Some(System::MacOs) { "ifconfig" } else { "ip -brief address" };
         vec![
             Remedy::new(format!(
                 "Name an interface that all nodes share, in {variables}. This lists a node's:"
             ))
-            .run(as_rank("ip -brief address", setup)),
+            .run(as_rank(list, setup)),
             Remedy::new(
                 "Let the firewall pass all TCP ports between the nodes, and check that each node's name resolves \
                  everywhere to an address other than 127.x.",

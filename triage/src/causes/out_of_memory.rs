@@ -61,9 +61,8 @@ impl Reasoning for OutOfMemory {
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let summary = finding.summary.to_ascii_lowercase();
         if ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word)) {
-            return vec![Remedy::new(
-                "Use more GPUs or a smaller case, and check that the ranks of a node do not all take the first GPU.",
-            )];
+            let spread = "Use more GPUs or a smaller case, and check that the ranks of a node do not all take the first GPU.";
+            return Vec::from_iter(finding.remedies.is_empty().then(|| Remedy::new(spread)));
         }
         let option = match setup.scheduler {
             Some(Scheduler::Slurm) => " (`--mem=` or `--mem-per-cpu=`)",

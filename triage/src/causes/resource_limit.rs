@@ -46,6 +46,7 @@ impl Reasoning for ResourceLimit {
                 Remedy::new("Raise the limit on file size before the launcher.")
                     .run("ulimit -f \"$(ulimit -Hf)\"")
             }
+            _ if !finding.remedies.is_empty() => return Vec::new(),
             _ => Remedy::new(
                 "Put fewer ranks or threads on each node, or raise the limit. This shows the ranks' own:",
             )

@@ -5,7 +5,7 @@ use fabtrace_record::{FaultKind, Signal};
 
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Quote, Remark, Setup};
+use crate::evidence::{Quote, Remark, Setup, System};
 use crate::finding::{Confidence, Finding, Remedy};
 
 const SMALL_STACK: u64 = 64 << 20;
@@ -43,9 +43,17 @@ impl Reasoning for StackOverflow {
         case.limit_within("stack", SMALL_STACK).filter(|_| case.is_from_text())
     }
 
-    fn remedies(&self, _: &Finding, _: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        let lift = match setup.system {
+            None => Remedy::new("Lift the limit in the job script, before the launcher.")
+                .run("ulimit -s unlimited"),
+            Some(System::MacOs) => Remedy::new("Raise the limit before the launcher.").run("ulimit -s hard"),
+            Some(System::Windows) => Remedy::new(
+                "The program holds its stack's size: link or `editbin` it with `/STACK:1000000000`.",
+            ),
+        };
         vec![
-            Remedy::new("Lift the limit in the job script, before the launcher.").run("ulimit -s unlimited"),
+            lift,
             Remedy::new("OpenMP's threads have a limit of their own.").set("OMP_STACKSIZE", "512M"),
             Remedy::new(
                 "Or keep large arrays off the stack (allocatable, malloc, -heap-arrays, -fno-stack-arrays). \

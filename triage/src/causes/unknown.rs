@@ -72,7 +72,14 @@ impl Reasoning for Unknown {
             return vec![Remedy::new(look).run("dmesg -T | tail -n 50".to_owned())];
         }
         let mut remedies: Vec<_> =
-            finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).take(2).collect();
+            finding.suspects.iter().filter_map(|suspect| test(*suspect, setup)).collect();
+        remedies.dedup_by(|one, other| one.command == other.command);
+        remedies.truncate(2);
+        if remedies.is_empty() && setup.has_output && !finding.evidence.is_empty() {
+            let look = "In the job's working folder, look for the first error in its other files.";
+            remedies
+                .push(Remedy::new(look).run("grep -r -I -n -i -m 3 -E 'error|fatal|abort' . | head -n 50"));
+        }
         let is_fault =
             finding.facts.signal.is_some_and(|signal| [Signal::SEGV, Signal::BUS].contains(&signal));
         if setup.is_under_run && is_fault && finding.witnesses.is_empty() {
@@ -100,12 +107,7 @@ fn test(suspect: Cause, setup: &Setup) -> Option<Remedy> {
     let (what, command) = match suspect {
         Cause::OutOfMemory => (
             "Ask whether memory ran out.",
-            match setup.scheduler {
-                Some(Scheduler::Slurm) => {
-                    "sacct -S now-1day -o JobID,State,Elapsed,Timelimit,MaxRSS,ReqMem".to_owned()
-                }
-                _ => "dmesg -T | grep -i -E 'out of memory|oom-kill'".to_owned(),
-            },
+            accounting(setup).unwrap_or("dmesg -T | grep -i -E 'out of memory|oom-kill'").to_owned(),
         ),
         Cause::StackOverflow => {
             ("To rule out a stack overflow, run it again after this.", "ulimit -s unlimited".to_owned())
@@ -118,9 +120,21 @@ fn test(suspect: Cause, setup: &Setup) -> Option<Remedy> {
         Cause::LaunchConfig | Cause::NetworkUnreachable => {
             ("See whether anything can be launched.", as_rank("hostname", setup))
         }
+        Cause::TimeLimit => ("Ask the scheduler why the job ended.", accounting(setup)?.to_owned()),
         _ => return None,
     };
     Some(Remedy::new(what).run(command))
+}
+
+/// Lists the user's latest jobs, with how each ended and what it used.
+fn accounting(setup: &Setup) -> Option<&'static str> {
+    match setup.scheduler? {
+        Scheduler::Slurm => Some("sacct -S now-1day -o JobID,State,Elapsed,Timelimit,MaxRSS,ReqMem"),
+        Scheduler::Pbs => Some("qstat -xf $(qselect -x -u \"$USER\" | tail -n 1)"),
+        Scheduler::Lsf => Some("bjobs -d -l"),
+        Scheduler::GridEngine => Some("qacct -o \"$USER\" -d 1 -j"),
+        Scheduler::Flux => Some("flux jobs -a"),
+    }
 }
 
 /// For a bus error at a sound address, which says nothing about the code that it struck.
@@ -203,6 +217,8 @@ fn suspects(signal: Signal) -> &'static [Cause] {
         Signal::BUS => &[Cause::ShmExhausted, Cause::MemoryFault, Cause::OutOfMemory],
         Signal::ABRT | Signal::TRAP => &[Cause::ApplicationAbort, Cause::MemoryFault, Cause::LibraryBug],
         Signal::KILL => &[Cause::OutOfMemory, Cause::TimeLimit],
+        // The process at the other end has gone.
+        Signal::PIPE => &[Cause::ApplicationAbort, Cause::OutOfMemory, Cause::FabricLinkError],
         _ => &[Cause::TimeLimit, Cause::Deadlock],
     }
 }

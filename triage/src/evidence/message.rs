@@ -25,6 +25,8 @@ pub struct Message {
     pub ranks: Vec<u32>,
     /// Its first appearance. Never empty.
     pub quotes: Vec<Quote>,
+    /// The words beside it that say why, and their line, if its rule tells where to look.
+    pub reason: Option<(String, Quote)>,
     /// Where its last repeat ends.
     pub last_line: u64,
 }

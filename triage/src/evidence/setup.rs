@@ -42,6 +42,7 @@ named!(Launcher {
 });
 named!(Scheduler { Slurm = "slurm", Pbs = "pbs", Lsf = "lsf", GridEngine = "sge", Flux = "flux" });
 named!(Gpu { Cuda = "cuda", Rocm = "rocm" });
+named!(System { MacOs = "macos", Windows = "windows" });
 
 /// Each field is `None` where the evidence doesn't tell.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -58,6 +59,12 @@ pub struct Setup {
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
     pub is_under_run: bool,
+    /// None on Linux.
+    pub system: Option<System>,
+    /// MPICH's older device, which uses neither libfabric nor UCX by default.
+    pub is_ch3: bool,
+    /// A run-time check or a memory checker has stopped at a bad access.
+    pub has_checked_access: bool,
     /// Valgrind met an instruction that it does not know.
     pub is_under_valgrind: bool,
     /// Whether any text came with the records.
@@ -118,6 +125,9 @@ impl Setup {
         self.is_under_run = quotes.any(|quote| quote.text.starts_with("fabtrace run: "));
         let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
+        self.system = facts("system").find_map(System::from_name);
+        self.is_ch3 = facts("device").any(|name| name == "ch3");
+        self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);
         // A derivative prints its ancestor's messages too.
         let derivative = printed().find(|mpi| !matches!(mpi, Mpi::Mpich | Mpi::OpenMpi));

@@ -41,7 +41,9 @@ pub fn conclude(chosen: &Candidate, all: &[&Candidate], case: &Case) -> Finding 
     if finding.confidence == Confidence::Low {
         finding.suspects.extend(case.suspects());
     }
-    causes::reconsider(finding, case)
+    let mut finding = causes::reconsider(finding, case);
+    messages::add_reason(case, &mut finding);
+    finding
 }
 
 /// A message that usually means its cause misleads when something else came first, or lies behind it. For these

@@ -167,16 +167,36 @@ fn finding(message: &Message, cause: Cause, confidence: Confidence) -> Finding {
 /// Gives a finding the call and the ranks that the launcher or MPI names in the lines around it.
 pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
     const NEAR: u64 = 40;
+    let is_abort = finding.cause == Cause::ApplicationAbort;
+    // A launcher ends the other ranks with SIGTERM and SIGKILL.
+    let is_own_end =
+        |signal| [Signal::ABRT, Signal::SEGV, Signal::BUS, Signal::ILL, Signal::FPE].contains(&signal);
     for message in case.messages(Role::Symptom) {
         let place = case.place(&message.quotes[0]);
         if place.shares_episode(chosen.place)
             && (place.follows(chosen.place, NEAR) || chosen.place.follows(place, NEAR / 4))
         {
             let symptom = self::finding(message, finding.cause, finding.confidence);
-            finding.facts.call = finding.facts.call.take().or(symptom.facts.call);
-            if finding.ranks.is_empty() && message.signal().is_none() && finding.cause != Cause::TimeLimit {
+            let call = symptom.facts.call.filter(|call| is_abort || call != "MPI_Abort");
+            finding.facts.call = finding.facts.call.take().or(call);
+            if finding.ranks.is_empty()
+                && message.signal().is_none_or(is_own_end)
+                && finding.cause != Cause::TimeLimit
+            {
                 finding.ranks = symptom.ranks;
             }
         }
     }
+}
+
+/// Adds the line that says why. A program's own reason for stopping is all that the summary lacks.
+pub fn add_reason(case: &Case, finding: &mut Finding) {
+    let mut quoted = case.messages(Role::Cause).filter(|message| {
+        message.cause == Some(finding.cause) && finding.evidence.contains(&message.quotes[0])
+    });
+    let Some((words, quote)) = quoted.find_map(|message| message.reason.as_ref()) else { return };
+    if finding.cause == Cause::ApplicationAbort && !finding.summary.contains(words) {
+        finding.summary = format!("{}: {words}", finding.summary);
+    }
+    finding.evidence.insert(1, quote.clone());
 }

@@ -44,6 +44,6 @@ fn a_check_that_has_fired_is_not_asked_for() {
         "tide     000000000041A2BF  Unknown   Unknown  Unknown",
         "tide     0000000000405D12  step_     212      step.f90",
     ];
-    assert_advice(&report, "that line", "-check bounds");
+    assert_advice(&report, "the check reports", "-check bounds");
     assert_eq!(diagnose(report.join("\n")).verdict.facts.line, Some(212));
 }

@@ -10,7 +10,9 @@ pub fn plain(line: &str) -> Cow<'_, str> {
     let decoded = html_escape::decode_html_entities(line);
     let typed = without_links(&as_typed(&without_colour(&decoded)));
     let code = typed.trim().strip_prefix('`').and_then(|code| code.strip_suffix('`'));
-    Cow::Owned(unescaped(code.filter(|code| !code.contains('`')).unwrap_or(&typed)))
+    // A reporter puts one backtick before a whole stack.
+    let opened = || typed.strip_prefix('`').filter(|rest| rest.starts_with(['#', '[']));
+    Cow::Owned(unescaped(code.or_else(opened).filter(|code| !code.contains('`')).unwrap_or(&typed)))
 }
 
 /// A pasted escape character may have been replaced by a picture of itself.

@@ -1,15 +1,18 @@
 //! Known messages, found by the rules. Repeats of one become one message with many ranks.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::{Range, RangeInclusive};
 
 use super::line::Line;
+use super::reason;
 use crate::evidence::Message;
 use crate::rules::{Hit, Role, RuleSet};
 
 pub const LIMIT: usize = 4096;
 const QUOTED_LINES: usize = 3;
 const RANK_LIMIT: usize = 1 << 20;
+/// A launcher lists the ranks of one node on a line.
+const LIST_LIMIT: usize = 1024;
 
 /// The rules' hits, in order. Their `lines` index `lines`.
 pub fn find<'r>(rules: &'r RuleSet, lines: &[Line]) -> Vec<Hit<'r>> {
@@ -81,17 +84,19 @@ pub struct Messages<'r> {
     /// By rule, episode, and the signal, status or plug-in that it tells of.
     known: HashMap<(&'r str, usize, Option<String>), usize>,
     ranks: usize,
+    /// The rank that the latest error's heading named, and on which line.
+    speaker: Option<(u32, u64)>,
     pub is_cut: bool,
 }
 
 impl<'r> Messages<'r> {
-    pub fn add(&mut self, source: &str, hit: &Hit<'r>, lines: &[Line], episode: usize) {
-        let lines = &lines[hit.lines.clone()];
+    pub fn add(&mut self, source: &str, hit: &Hit<'r>, passage: &[Line], episode: usize) {
+        let lines = &passage[hit.lines.clone()];
         if hit.rule.role == Role::Help {
             return;
         }
         let facts = hit.facts();
-        let rank = facts.get("rank").and_then(|rank| rank.parse().ok()).or(lines[0].writer.rank);
+        let ranks = self.ranks_of(hit.rule.role, &facts, &lines[0]);
         let subject = ["signal", "status", "plugin"].into_iter().find_map(|name| facts.get(name));
         let key = (hit.rule.id.as_str(), episode, subject.cloned());
         if !self.known.contains_key(&key) && self.found.len() == LIMIT {
@@ -101,7 +106,7 @@ impl<'r> Messages<'r> {
         let number = *self.known.entry(key).or_insert(self.found.len());
         if number == self.found.len() {
             let filled = lines.iter().filter(|line| !line.lower.is_empty());
-
+            let reason = reason::find(&facts, passage, &hit.lines);
             self.found.push(Message {
                 role: hit.rule.role,
                 cause: hit.rule.cause,
@@ -114,15 +119,39 @@ impl<'r> Messages<'r> {
                 remedies: hit.remedies(),
                 ranks: Vec::new(),
                 quotes: filled.take(QUOTED_LINES).map(|line| line.quote(source)).collect(),
+                reason: reason.map(|(words, line)| (words, line.quote(source))),
                 last_line: 0,
             });
         }
         let message = &mut self.found[number];
         message.last_line = lines[lines.len() - 1].number;
-        if let Some(rank) = rank.filter(|rank| message.ranks.last() != Some(rank) && self.ranks < RANK_LIMIT)
-        {
-            message.ranks.push(rank);
-            self.ranks += 1;
+        for rank in ranks.into_iter().take(RANK_LIMIT - self.ranks) {
+            if message.ranks.last() != Some(&rank) {
+                message.ranks.push(rank);
+                self.ranks += 1;
+            }
         }
     }
+
+    fn ranks_of(&mut self, role: Role, facts: &BTreeMap<String, String>, line: &Line) -> Vec<u32> {
+        /// An error stack has about so many lines beneath its heading.
+        const NEAR: u64 = 12;
+        if let Some(list) = facts.get("ranks") {
+            return list.split(',').filter_map(range).flatten().take(LIST_LIMIT).collect();
+        }
+        let named = facts.get("rank").and_then(|rank| rank.parse().ok());
+        if let Some(rank) = named.filter(|_| role == Role::Context) {
+            self.speaker = Some((rank, line.number));
+        }
+        let speaker = self
+            .speaker
+            .filter(|(_, at)| matches!(role, Role::Cause | Role::Symptom) && line.number <= at + NEAR);
+        Vec::from_iter(named.or(line.writer.rank).or(speaker.map(|(rank, _)| rank)))
+    }
+}
+
+/// `3` or `3-7`.
+fn range(text: &str) -> Option<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(first.parse().ok()?..=last.parse().ok()?)
 }

@@ -13,6 +13,7 @@ mod messages;
 mod own;
 mod passages;
 mod prefix;
+mod reason;
 mod splitter;
 mod survey;
 mod words;

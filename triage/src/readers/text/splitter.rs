@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 
 use super::line::Line;
 use super::prefix::{self, Labels, Writer};
+use super::words::fits;
 use super::{html, margin, markup};
 use crate::evidence::Numbering;
 
@@ -132,7 +133,9 @@ fn interruption(text: &str) -> Option<usize> {
         };
         let label = text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         let follows_bracket = text[..at].trim_end().ends_with(']') && text.trim_start().starts_with('[');
-        label.starts_with("]<std")
+        let is_openfoams_frame = fits(&text[at + 1..], "9") && fits(label, "] #9");
+        is_openfoams_frame
+            || label.starts_with("]<std")
             || prefix::tag(&text[at..]).is_some_and(|tag| follows_bracket || is_crash_report(tag))
     })
 }

@@ -5,6 +5,7 @@ use fabtrace_record::{Ending, Fault, FaultKind, Frame, Process, Record, Signal};
 use super::handlers;
 use crate::evidence::{Origin, Quote, Witness};
 use crate::readers::text::prefix::Writer;
+use crate::readers::text::words::has_any;
 
 /// Only a recursion that has run away is so many frames deep.
 const RUNAWAY: u32 = 10_000;
@@ -69,7 +70,9 @@ impl Trace {
         stack.drain(..handlers);
         lines.drain(..handlers);
         quotes.retain(|quote| {
-            !quote.text.to_ascii_lowercase().contains("backtrace") || quote.text.contains("signal")
+            let is_title =
+                quote.text.to_ascii_lowercase().contains("backtrace") && !quote.text.contains("signal");
+            !is_title && !quote.text.ends_with(" (-6)")
         });
         quotes.extend(telling(&stack).into_iter().map(|index| lines[index].clone()));
         quotes.sort_by_key(|quote| quote.line);
@@ -95,6 +98,10 @@ fn telling(stack: &[Frame]) -> Vec<usize> {
         frame.function.as_deref().is_some_and(|name| name.trim_start_matches('P').starts_with("MPI_"))
     };
     let blamed = fabtrace_record::owner::blame(stack).map(|(index, _)| index);
-    let innermost = stack.first().filter(|frame| frame.function.is_some() || blamed.is_none()).map(|_| 0);
+    let tells = |name: &str| !has_any(name, &["raise", "gsignal", "pthread_kill"]);
+    let innermost = stack
+        .first()
+        .filter(|frame| frame.function.as_deref().is_some_and(tells) || blamed.is_none())
+        .map(|_| 0);
     [innermost, blamed, stack.iter().rposition(is_mpi)].into_iter().flatten().collect()
 }

@@ -1,7 +1,7 @@
 //! The output of `ulimit`, `ldd`, `df`, `env` and `module show`, and commands that set the same things.
 
 use crate::evidence::Fact;
-use crate::readers::text::words::{after, between, number, split_while, starts_with_any};
+use crate::readers::text::words::{after, between, has_any, number, split_while, starts_with_any};
 
 const KIB: u64 = 1024;
 
@@ -33,7 +33,10 @@ const VARIABLES: [&str; 14] = [
 /// Returns whether the whole line is a setting.
 pub fn read(line: &str, facts: &mut Vec<Fact>) -> bool {
     facts.extend(set_limit(line));
-    variables(line, facts);
+    // A library's advice names settings that the job lacks.
+    if !has_any(line, &[" need to set ", "lease set ", "ry setting "]) {
+        variables(line, facts);
+    }
     let listed = limit(line).or_else(|| library(line)).or_else(|| shared_memory(line));
     listed.map(|fact| facts.push(fact)).is_some()
 }
