@@ -24,7 +24,7 @@ pub const RUNTIME_LIBRARIES: &[&str] = &[
     "c", "c-*", "m", "m-*", "mvec*", "pthread*", "dl", "dl-*", "rt", "rt-*", "gcc_s*", "stdc++*", "c++",
     "c++abi", "gfortran*", "quadmath*", "atomic", "ifcore*", "ifport", "imf", "svml", "intlc", "irc", "nvf",
     "nvc", "nvcpumath*", "pgf90*", "pgc", "pgmath", "flang*", "gomp*", "iomp5", "omp", "nvomp", "system*",
-    "asan", "ubsan", "tsan", "fabtrace",
+    "asan", "ubsan", "tsan", "jvm", "jli", "fabtrace",
 ];
 /// The starts of functions' names, for code that is linked statically or whose module a log doesn't give.
 #[rustfmt::skip]

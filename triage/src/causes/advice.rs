@@ -51,9 +51,11 @@ pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
             .set("OMPI_MCA_btl", "^ofi,openib,uct,usnic")
             .set("OMPI_MCA_osc", "^ucx"),
         Some(Mpi::Intel) => remedy.set("I_MPI_FABRICS", "shm:ofi").set("FI_PROVIDER", "tcp"),
-        // MVAPICH2 has one channel, which is chosen when it is built.
+        // MVAPICH2 has one channel, which is chosen when it is built. Later releases are MPICH's ch4.
         Some(Mpi::Mvapich) => {
-            Remedy::new(format!("{text} With MVAPICH2, that takes a build for `ch3:nemesis:tcp`."))
+            Remedy::new(format!("{text} Before MVAPICH 3, that takes a build for `ch3:nemesis:tcp`."))
+                .set("FI_PROVIDER", "tcp")
+                .set("UCX_TLS", "tcp,self,sm")
         }
         Some(Mpi::Mpich) | None if setup.is_ch3 => {
             remedy.set("MPIR_CVAR_NEMESIS_NETMOD", "tcp").set("MPIR_CVAR_NOLOCAL", "1")

@@ -116,12 +116,9 @@ impl Reasoning for GpuBufferUnsupported {
         let turn_on = Remedy::new("Turn on MPI's support for GPU buffers.");
         let toolkit = if setup.toolkit() == Gpu::Rocm { "rocm" } else { "cuda" };
         let aware = match setup.mpi {
-            Some(Mpi::Spectrum) if setup.asks_for_gpu_support => Remedy::new(
-                "Spectrum MPI's support for GPU buffers is asked for already. Check that every launch has the \
-                 option, and that the program and its libraries were built with the Spectrum MPI that is loaded.",
-            ),
             Some(Mpi::Spectrum) => Remedy::new(
-                "Turn on Spectrum MPI's support for GPU buffers: `jsrun --smpiargs=-gpu`, or `mpirun -gpu`.",
+                "Turn on Spectrum MPI's support for GPU buffers: `jsrun --smpiargs=-gpu`, or `mpirun -gpu`. \
+                 If it is on, check that the program was built with the Spectrum MPI that is loaded.",
             ),
             Some(Mpi::CrayMpich) => Remedy::new("Link with the craype-accel module for your GPU loaded, and turn the support on.")
                 .set("MPICH_GPU_SUPPORT_ENABLED", "1"),

@@ -36,7 +36,7 @@ impl Reasoning for IsaMismatch {
             )
         } else if !isa.missing.is_empty() {
             (Confidence::High, format!("{who} uses {}, which {cpu} lacks", names(&isa.missing)))
-        } else if case.setup.is_under_valgrind && !isa.needs.is_empty() {
+        } else if case.setup.is_under_valgrind && isa.needs.iter().any(|name| name.starts_with("avx512")) {
             (
                 Confidence::High,
                 format!("{who} uses {}, which Valgrind cannot run on any CPU", names(&isa.needs)),

@@ -79,9 +79,8 @@ impl Reasoning for TimeLimit {
         Standstill::of(case).is_some_and(|standstill| standstill.is_all_waiting())
     }
 
-    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        // A message that tells of another stop than a limit has its own cure.
-        if finding.confidence == Confidence::Low && !finding.remedies.is_empty() {
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if setup.is_preempted {
             return Vec::new();
         }
         let option = match setup.scheduler {

@@ -31,7 +31,7 @@ impl Trial<'_> {
     /// Whether nothing but the compiler sets the two apart.
     fn is_comparable(&self, other: &Self) -> bool {
         let is_same_program = if self.sources.is_empty() || other.sources.is_empty() {
-            self.command.first() == other.command.first()
+            !self.command.is_empty() && self.command.first() == other.command.first()
         } else {
             self.sources == other.sources
         };
@@ -48,7 +48,9 @@ impl Trial<'_> {
 pub fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
     let (failed, passed): (Vec<_>, Vec<_>) =
         trials(case).into_iter().partition(|trial| trial.failure.is_some());
-    let failing = failed.into_iter().find(|trial| passed.iter().all(|other| other.build != trial.build))?;
+    let failing = failed.into_iter().find(|trial| {
+        passed.iter().all(|other| other.build != trial.build || other.command != trial.command)
+    })?;
     let passing = passed.into_iter().find(|trial| trial.is_comparable(&failing))?;
     Some((passing, failing))
 }

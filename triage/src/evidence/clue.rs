@@ -180,8 +180,7 @@ pub enum Remark {
     IsMinimal,
     UsesGpu,
     NamesRocm,
-    /// A launch command turns on Spectrum MPI's support for GPU buffers.
-    AsksForGpuSupport,
+    NamesCuda,
     /// Buffers on a GPU are handed to MPI.
     SendsGpuBuffers,
     /// `ompi_info` or a Spack spec shows an MPI without support for GPUs.

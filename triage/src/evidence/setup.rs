@@ -51,10 +51,9 @@ pub struct Setup {
     pub launcher: Option<Launcher>,
     pub scheduler: Option<Scheduler>,
     pub gpu: Option<Gpu>,
-    /// A text speaks of AMD's GPUs, whether or not the job uses them.
+    /// A text speaks of AMD's GPUs and not of NVIDIA's, whether or not the job uses them.
     pub names_rocm: bool,
-    /// A launch command turns on Spectrum MPI's support for GPU buffers.
-    pub asks_for_gpu_support: bool,
+    pub is_preempted: bool,
     /// The program's path.
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
@@ -65,7 +64,7 @@ pub struct Setup {
     pub is_ch3: bool,
     /// A run-time check or a memory checker has stopped at a bad access.
     pub has_checked_access: bool,
-    /// Valgrind met an instruction that it does not know.
+    /// Valgrind refused an instruction, and no run without it shows one refused.
     pub is_under_valgrind: bool,
     /// Whether any text came with the records.
     pub has_output: bool,
@@ -126,6 +125,7 @@ impl Setup {
         let facts = |name: &'static str| messages.iter().filter_map(move |message| message.fact(name));
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         self.system = facts("system").find_map(System::from_name);
+        self.is_preempted = facts("preempted").next().is_some();
         self.is_ch3 = facts("device").any(|name| name == "ch3");
         self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);
@@ -153,14 +153,6 @@ impl Setup {
                 {
                     self.mpi = Some(Mpi::Intel)
                 }
-                Fact::Variable { name, .. }
-                    if name == "MPICH_GPU_SUPPORT_ENABLED"
-                        && self.mpi.is_none_or(|mpi| mpi == Mpi::Mpich) =>
-                {
-                    self.mpi = Some(Mpi::CrayMpich)
-                }
-                Fact::Remark(Remark::NamesRocm) => self.names_rocm = true,
-                Fact::Remark(Remark::AsksForGpuSupport) => self.asks_for_gpu_support = true,
                 // Every MPI has a command named mpirun.
                 Fact::Launch { launcher, .. } if file_name(launcher) != "mpirun" => {
                     self.launcher = self.launcher.or_else(|| Launcher::from_name(file_name(launcher)));
@@ -168,6 +160,10 @@ impl Setup {
                 _ => {}
             }
         }
+        let has = |remark| clues.iter().any(|clue| clue.fact == Fact::Remark(remark));
+        self.names_rocm = has(Remark::NamesRocm) && !has(Remark::NamesCuda);
+        let is_crays = |clue: &Clue| matches!(&clue.fact, Fact::Variable { name, .. } if name == "MPICH_GPU_SUPPORT_ENABLED");
+        self.mpi = self.mpi.or(clues.iter().any(is_crays).then_some(Mpi::CrayMpich));
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::{Format, Report, html, junit, markdown, printable, text};
+use crate::cause::Cause;
 
 #[derive(Default)]
 pub struct Batch {
@@ -101,7 +102,10 @@ fn signature(report: &Report) -> String {
     let words =
         verdict.summary.split(' ').filter(|word| !word.contains(|c: char| c.is_ascii_digit() || c == '/'));
     let wording: Vec<_> = words.filter(|_| facts.signal.is_none()).collect();
-    let place = (&verdict.culprit, &facts.function, facts.line, &facts.call);
+    // The call in which a rank met a shortage or a lost peer is chance.
+    let call =
+        facts.call.as_ref().filter(|_| facts.signal.is_some() || verdict.cause == Cause::MpiUsageError);
+    let place = (&verdict.culprit, &facts.function, facts.line, call);
     format!(
         "{:?}",
         (verdict.cause, place, facts.signal, &facts.errno, facts.fp_exception, &facts.missing_isa, wording)

@@ -1,5 +1,6 @@
 //! How sure the chosen candidate is, and what the others add to it.
 
+use fabtrace_record::Signal;
 use fabtrace_record::owner::Owner;
 
 use super::candidate::{Basis, Candidate, Weight};
@@ -234,7 +235,13 @@ fn has_stopped_start_up(chosen: &Candidate, all: &[&Candidate], case: &Case) -> 
 /// Takes from another view of the same failure what the finding lacks.
 fn absorb(finding: &mut Finding, other: &Finding) {
     finding.evidence.extend(other.evidence.iter().take(3).cloned());
-    finding.ranks.extend(&other.ranks);
+    // A launcher kills the ranks that did not fail.
+    if other.facts.signal != Some(Signal::KILL)
+        || finding.facts.signal == Some(Signal::KILL)
+        || finding.cause == Cause::OutOfMemory
+    {
+        finding.ranks.extend(&other.ranks);
+    }
     finding.facts.fill_from(&other.facts);
     finding.culprit = finding.culprit.take().or_else(|| other.culprit.clone());
     if finding.witnesses.is_empty() {

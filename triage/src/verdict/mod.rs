@@ -70,7 +70,7 @@ fn candidates(case: &Case) -> Vec<Candidate> {
     }));
     candidates.sort_by_key(|candidate| (candidate.place.text, candidate.place.line));
     superseded::drop_all(case, &mut candidates);
-    strangers::demote(case, &mut candidates);
+    strangers::doubt(case, &mut candidates);
     warnings::drop_bystanders(case, &mut candidates);
     candidates
 }

@@ -162,7 +162,11 @@ Segmentation fault (Address not mapped to object [0x8])"#;
     let java = "#  SIGSEGV (0xb) at pc=0x00007f6dc0429125, pid=15124, tid=15128
 # Problematic frame:
 # C  [libtide.so+0x1125]  step+0xc";
-    for report in [ucx, inlined, import, charm, java] {
+    let whole = java.replace("libtide.so", "libc.so.6").replace("step", "memcpy")
+        + &"\n#".repeat(30)
+        + "\nNative frames: (C=native code)\nC  [libc.so.6+0x12]  memcpy+0x1\nC  [libtide.so+0x1125]  step+0xc";
+    let core = "#0  0x4011 in step () at tide.c:6\n#1  0x4022 in main () at tide.c:9\nProgram terminated with signal SIGSEGV, Segmentation fault.";
+    for report in [ucx, inlined, import, charm, java, &whole, core] {
         let verdict = diagnose(report).verdict;
         assert_eq!(verdict.facts.function.as_deref(), Some("step"), "{report}");
         assert_ne!(verdict.culprit.as_deref(), Some("libc.so.6"));

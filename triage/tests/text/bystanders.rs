@@ -19,7 +19,7 @@ fn a_helper_that_the_loader_could_not_start() {
         (&[&helper], MissingLibrary, Low),
         (&[LOADER, WORK, LIMIT], MissingLibrary, Medium),
         (&[LOADER, LIMIT], MissingLibrary, High),
-        (&[LOADER, TRUNCATE], MpiUsageError, Medium),
+        (&[LOADER, TRUNCATE], MissingLibrary, Medium),
     ]);
 }
 
@@ -117,7 +117,9 @@ fn the_kernel_killed_another_process() {
     let killed = SEGV.replace("11 (Segmentation fault)", "9 (Killed)");
     check(&[
         (&[kill, "$ mpirun -n 4 ./tide", TRUNCATE], MpiUsageError, High),
-        (&[SEGV, kill], OutOfMemory, Medium),
+        (&["$ mpirun -n 4 ./tide", SEGV, kill], OutOfMemory, Medium),
+        (&["$ mpirun -n 4 ./tide.sh", SEGV, kill], OutOfMemory, High),
+        (&[SEGV, kill], OutOfMemory, High),
         (&["$ mpirun -n 4 ./chrome", SEGV, kill], OutOfMemory, High),
         (&[&killed, kill], OutOfMemory, High),
         (&[kill], OutOfMemory, High),
@@ -131,7 +133,9 @@ fn a_lack_of_memory_that_the_program_got_over() {
     check(&[
         (&[lack, retry, done], NoFailure, High),
         (&[lack, retry, lack], OutOfMemory, High),
-        (&[lack, "I tried a smaller batch size, to no avail."], OutOfMemory, High),
+        (&[lack, retry, lack, done], OutOfMemory, High),
+        (&[lack, "Retrying with a smaller batch size does not help."], OutOfMemory, High),
+        (&[lack, retry, "srun: error: n1: task 0: Exited with exit code 1"], OutOfMemory, High),
         (&[lack, WORK, LIMIT], OutOfMemory, Medium),
     ]);
 }

@@ -112,7 +112,7 @@ fn an_error_that_the_reporter_does_not_have() {
 #[test]
 fn tests_that_run_side_by_side() {
     let log = format!(
-        "Start 1: a\nStart 2: b\n1: Test command: ./a\n2: Test command: ./b\n2: {TRUNCATE}\n1: {LOADER}"
+        "Start 1: a\nStart 2: b\n1: Test command: ./a\n2: Test command: ./b\n2: {TRUNCATE}\n1: {LOADER}\n2: ssh: connect to host n2 port 22: Connection refused"
     );
     assert_eq!(causes(&log), [MpiUsageError, MissingLibrary]);
 }

@@ -5,6 +5,7 @@ mod bystanders;
 mod causes;
 mod circumstances;
 mod comparisons;
+mod details;
 mod endings;
 mod framing;
 mod harnesses;

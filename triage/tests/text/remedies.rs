@@ -18,16 +18,16 @@ fn the_gpu_and_its_switch() {
         "MPICH_GPU_SUPPORT_ENABLED",
         "Use an MPI",
     );
-    let spectrum = "$ module load spectrum-mpi";
-    assert_advice(&[spectrum, "$ jsrun -n 6 ./tide", UNAWARE], "--smpiargs", "already");
-    assert_advice(&[spectrum, "$ jsrun --smpiargs=-gpu -n 6 ./tide", UNAWARE], "already", "--smpiargs");
+    assert_advice(&["$ module load rocm/6.0.0 cuda/12.2 openmpi/5.0.3", UNAWARE], "--with-cuda", "rocm");
+    let hint = "[0]PETSC ERROR: For Cray-MPICH, you need to set MPICH_GPU_SUPPORT_ENABLED=1";
+    assert_advice(&[UNAWARE, hint], "Use an MPI", "craype");
 }
 
 #[test]
 fn the_way_to_tcp() {
     let refusal = "The OpenIB BTL failed to initialize while trying to allocate some locked memory.";
     assert_advice(&[refusal], "OMPI_MCA_btl", "FI_PROVIDER");
-    assert_advice(&["  1) mvapich2/2.3.7", MEMLOCK], "ch3:nemesis:tcp", "FI_PROVIDER");
+    assert_advice(&["  1) mvapich2/2.3.7", MEMLOCK], "ch3:nemesis:tcp", "OMPI_MCA");
 }
 
 #[test]
@@ -46,4 +46,40 @@ fn a_check_that_has_fired_is_not_asked_for() {
     ];
     assert_advice(&report, "the check reports", "-check bounds");
     assert_eq!(diagnose(report.join("\n")).verdict.facts.line, Some(212));
+}
+
+#[test]
+fn the_operating_system() {
+    assert_advice(&["dyld[7]: Library not loaded: @rpath/libmpi.40.dylib"], "otool -L", "ldd");
+    assert_advice(&["forrtl: severe (170): Program Exception - stack overflow"], "/STACK", "ulimit");
+}
+
+#[test]
+fn a_daemon_does_not_get_the_jobs_modules() {
+    let error = "hydra_pmi_proxy: error while loading shared libraries: libhwloc.so.15: cannot open shared object file";
+    assert_advice(&[error], "ssh", "job script");
+}
+
+#[test]
+fn the_part_of_mpi_that_failed_is_turned_off() {
+    let crash = |frame| format!("[n1:7] Signal: Segmentation fault (11)\n[n1:7] [ 1] {frame}[0x7f9d]");
+    assert_advice(&[&crash("/lib/mca_coll_han.so(mca_coll_han_bcast+0x12)")], "^han", "OMPI_MCA_pml");
+    assert_advice(&[&crash("/lib/libmpi.so.40(mca_coll_base_comm_select+0x12)")], "OMPI_MCA_pml", "^base");
+    assert_advice(&[&crash("/lib/libucm.so.0(ucm_bistro_patch+0x12)")], "UCX_MEM_MMAP_HOOK_MODE", "UCX_TLS");
+    let assertion = "Assertion failed in file src/mpid/ch3/src/ch3u_rndv.c at line 12: size > 0";
+    assert_advice(&[assertion], "MPIR_CVAR_NEMESIS_NETMOD", "FI_PROVIDER");
+}
+
+#[test]
+fn an_unknown_end_comes_with_a_command() {
+    assert_advice(
+        &["Exit Status: 271 (Linux Signal 15 SIGTERM Termination)", "Exit Status: 9 (Linux Signal 9)"],
+        "qstat",
+        "sacct",
+    );
+    assert_advice(
+        &["mpirun detected that one or more processes exited with non-zero status"],
+        "grep",
+        "sacct",
+    );
 }

@@ -29,6 +29,14 @@ fn a_run_is_put_down_to_the_build_of_its_program() {
     assert_eq!(blamed(&[good, other, "$ $CC port.c -o port && ./port", ERROR]), None);
     assert_eq!(blamed(&[good, other, "$ make && ./port", ERROR]), None);
     assert_eq!(blamed(&[good, other, "$ ./port", ERROR]), None);
+    assert_eq!(
+        blamed(&[good, "$ icx port.c -o port && ./port -h", "usage", "$ ./port", ERROR]).as_deref(),
+        Some("icx")
+    );
+    assert_eq!(
+        blamed(&["$ make CC=gcc", "$ mpirun -n 2 ring", "ok", "$ make CC=icx", "$ mpirun -n 2 port", ERROR]),
+        None
+    );
     assert_eq!(blamed(&[good, "$ icx port.c -o port && ./port other.cfg", ERROR]), None);
 }
 
@@ -53,6 +61,7 @@ fn the_lowest_limit_of_several_hosts_counts() {
         (&[crash, ask, "[0] unlimited", "[1] 8192", "[2] unlimited"], StackOverflow, Low),
         (&[crash, "$ pdsh -a ulimit -s", "n1: 8192", "n2: unlimited"], StackOverflow, Low),
         (&[crash, ask, "[0] unlimited", "[1] unlimited"], Unknown, Low),
+        (&["+ ulimit -s", "unlimited", "threads: 4", "4", crash], Unknown, Low),
     ]);
 }
 
@@ -97,6 +106,7 @@ fn valgrind_lacks_an_instruction_whatever_the_cpu_has() {
     let found = verdict(&[refusal, NEW_CPU]);
     assert!(found.summary.contains("Valgrind cannot run"), "{}", found.summary);
     assert!(found.remedies.iter().all(|remedy| !remedy.text.contains("nodes")));
+    assert!(!verdict(&[SIGILL, "$ valgrind ./tide", refusal]).summary.contains("Valgrind"));
     assert_eq!(verdict(&[refusal, OLD_CPU]).facts.missing_isa, ["avx512f"]);
 }
 

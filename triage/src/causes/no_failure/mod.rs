@@ -101,7 +101,18 @@ impl<'a> Story<'a> {
     }
 
     fn errors(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
-        self.case.messages(Role::Cause).chain(self.case.messages(Role::Aftermath))
+        let retry =
+            self.case.messages(Role::Progress).rfind(|message| message.fact("retries") == Some("memory"));
+        let has_finished = self.case.messages(Role::Finished).next().is_some();
+        let is_got_over = move |error: &Message| {
+            error.cause == Some(Cause::OutOfMemory)
+                && has_finished
+                && retry.is_some_and(|retry| retry.last_line > error.last_line)
+        };
+        self.case
+            .messages(Role::Cause)
+            .filter(move |error| !is_got_over(error))
+            .chain(self.case.messages(Role::Aftermath))
     }
 
     /// For each episode, how many lines of ordinary output it has, and the last.

@@ -53,7 +53,8 @@ impl Line {
 
     /// Whether it is a statement that would print something, as in quoted source code or a job script.
     pub fn is_code(&self) -> bool {
-        const PRINTS: [&str; 13] = [
+        const PRINTS: [&str; 14] = [
+            "trap ",
             "printf(",
             "fprintf(",
             "perror(",
@@ -70,7 +71,11 @@ impl Line {
         ];
         let is_conditional = self.lower.starts_with("if (") || self.lower.starts_with("if(");
         let prints = |print: &&str| {
-            if is_conditional { self.lower.contains(print) } else { self.lower.starts_with(print) }
+            if is_conditional {
+                self.lower.contains(print)
+            } else {
+                self.lower.trim_start_matches(['+', ' ']).starts_with(print)
+            }
         };
         PRINTS.iter().any(prints) && self.lower.contains(['"', '\''])
     }

@@ -32,7 +32,7 @@ impl Redactor {
         Ok(Self {
             names: StandIns::of(names),
             address_like: Regex::new(
-                r"(?-u)(?i:::ffff:)\d+(?:\.\d+){3}|[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b",
+                r"(?-u)(?i:[0:]*:ffff:)\d+(?:\.\d+){3}|[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b",
             )?,
             addresses: BTreeMap::new(),
         })
@@ -72,7 +72,10 @@ fn is_address(word: &str) -> bool {
             !address.is_loopback() && !address.is_unspecified() && address.octets()[0] != u8::MAX
         }
         // Parts of C++ names, such as `Face::add`, are hexadecimal too.
-        (_, Ok(address)) => address.segments()[0] >= 0x2000 && word.contains(|c: char| c.is_ascii_digit()),
+        (_, Ok(address)) => {
+            address.to_ipv4_mapped().is_some()
+                || address.segments()[0] >= 0x2000 && word.contains(|c: char| c.is_ascii_digit())
+        }
         _ => is_grouped(6, 2) || is_grouped(4, 4),
     }
 }
@@ -141,7 +144,14 @@ mod tests {
             "[[1,1],3][btl_openib_component.c:36:handle_wc] from zebra to: yak error polling",
             "[[1,1],3][btl_openib_component.c:36:handle_wc] from yak to: zebra error polling",
             "gethostbyname failed, zebra (errno 1)",
-            "cannot reach My-zebra.local: no route",
+            "cannot reach zebras-MacBook-Air.local: no route",
+            "/home/zebra_j/wrf/run",
+            "/pscratch/sd/z/zebra/app",
+            "Job <a> was submitted from host <zebra2> by user <yak>",
+            "Job <a> was submitted from host <yak2> by user <zebra>",
+            "unable to get host address for zebra (1)",
+            "Mar  1 10:00:00 zebra slurmd[12]: error",
+            "x1000c0s1b0n0.hsn.zebra.org: rank 0 died",
             "launch failed on zebra: execv failed",
             "mail zebra.smith@zebra.org",
             "fabtrace: [rank 0 of 2, 4zebra9f:12] app died",
@@ -156,6 +166,9 @@ mod tests {
             "dgid=::ffff:10.1.2.3 is 10.1.2.3 at ip-10-1-2-3, i-0123456789abcdef0, x3101c0s7b0n0",
         ]);
         assert_eq!(lines, ["dgid=::ffff:address1 is address1 at host-b3, host-a0, host-c0"]);
+        let zeros = "0000:".repeat(5);
+        let long = redacted(&[&format!("{zeros}ffff:0a01:0203 {zeros}ffff:10.1.2.4")]);
+        assert_eq!(long, [format!("address1 {zeros}ffff:address2")]);
     }
 
     #[test]
@@ -165,6 +178,7 @@ mod tests {
             "MPI_Init@plt memcpy@GLIBC_2.14 Face::add in x86_64 [x3:12]",
             "cannot convert from array<3> to Tensor<2> in df[cols][[0,1]] [FATAL] - Abort(1)",
             "*** STEP 12.0 CANCELLED AT 2024-03-01T10:00:00 DUE TO TIME LIMIT *** in ~/.local/lib",
+            "kernel launch failed on GPU 0: from sklearn.cluster import x; include petsc.local",
             "run as root on host localhost on aarch64, copy to host memory",
         ];
         assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));

@@ -33,7 +33,6 @@ fn parse_bare(body: &str) -> Option<Parsed> {
         .or_else(|| intel_fortran(body))
         .or_else(|| hotspot(body))
         .or_else(|| index.and_then(|_| backward(rest).or_else(|| ucx(rest)).or_else(|| darwin(rest))))
-        .or_else(|| index.filter(|_| body.starts_with('[')).and_then(|_| charm(rest)))
         // Open MPI numbers the frames that macOS has numbered already.
         .or_else(|| index.and_then(|_| darwin(split_index(rest).1)))
         .or_else(|| index.and_then(|_| glibc_without_address(rest)))
@@ -51,6 +50,7 @@ fn parse_bare(body: &str) -> Option<Parsed> {
         })
         .or_else(|| julia(rest))
         .or_else(|| python(rest))
+        .or_else(|| index.filter(|_| body.starts_with('[')).and_then(|_| charm(rest)))
         .or_else(|| cray(rest))?;
     let index = index.filter(|_| intel_fortran(body).is_none());
     Some(Parsed { frame, index, is_distinct })

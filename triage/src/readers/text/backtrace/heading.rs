@@ -11,6 +11,8 @@ pub enum Heading {
     Opens(Option<Fault>),
     /// The frames of the last report follow.
     Frames,
+    /// They follow in full, after a summary that gave only the innermost.
+    AllFrames,
     /// A new report begins, whose outermost frame comes first, and whose signal comes after it.
     Walkback,
     /// A stack follows that belongs to an error or a warning, not to a signal.
@@ -39,7 +41,8 @@ pub fn parse(line: &Line) -> Option<Heading> {
         return Some(Heading::Opens(Some(described(signal, lower))));
     }
     let is_table = lower.starts_with("image ") && lower.contains(" routine");
-    let frames = ["==== backtrace", "backtrace for this error", "stack trace (most recent call"];
+    let frames =
+        ["==== backtrace", "backtrace for this error", "stack trace (most recent call", "stack traceback:"];
     let reports = [
         "error termination. backtrace",
         "======= backtrace:",
@@ -60,6 +63,8 @@ pub fn parse(line: &Line) -> Option<Heading> {
         Some(Heading::Opens(None))
     } else if lower.starts_with("atp stack walkback") && lower.ends_with("starting:") {
         Some(Heading::Walkback)
+    } else if lower.starts_with("native frames: ") {
+        Some(Heading::AllFrames)
     } else if is_table || has_any(lower, &frames) {
         Some(Heading::Frames)
     } else if lower.contains("*** end of error message") {

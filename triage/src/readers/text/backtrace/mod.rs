@@ -69,7 +69,15 @@ impl Backtraces {
         let id = match heading::parse(line) {
             None => self.read_detail(line)?,
             Some(Heading::Opens(fault)) => {
-                let id = self.start(line)?;
+                // A reporter pastes a core's stack first, and then the line that names its signal.
+                let lacks_heading = |id: &usize| {
+                    let trace = &self.traces[*id];
+                    trace.heading.is_empty() && trace.index.is_some() && trace.last_line + 2 >= line.number
+                };
+                let of_core = self
+                    .latest
+                    .filter(|id| line.lower.starts_with("program terminated with ") && lacks_heading(id));
+                let id = of_core.or_else(|| self.start(line))?;
                 self.traces[id].fault = fault;
                 id
             }
@@ -96,6 +104,14 @@ impl Backtraces {
                     return Some(());
                 }
                 id
+            }
+            Some(Heading::AllFrames) => {
+                let id = self.traces.len().checked_sub(1).or_else(|| self.start(line))?;
+                self.open.retain(|open| *open != id);
+                self.open.push_back(id);
+                let trace = &mut self.traces[id];
+                (trace.frames, trace.awaits_frame, trace.last_line) = (Vec::new(), true, line.number);
+                return Some(());
             }
             Some(Heading::Kernel { fault, pid, frame }) => {
                 let id = self.start(line)?;

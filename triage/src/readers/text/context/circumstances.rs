@@ -150,6 +150,9 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
         (Remark::IsStaleBuild, is_mixed && !names_launcher || is_stale),
         (Remark::MemoryIsTight, names(MEMORY) && grows || climbs_to_gigabytes(text)),
     ]));
+    let locks_any =
+        names(&[" locked memory is unlimited", " memlock is unlimited", " memlock limit is unlimited"]);
+    facts.extend(locks_any.then_some(Fact::Limit { name: "memlock", soft: None }));
     facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
 }
 

@@ -65,12 +65,9 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
         (Remark::UsesGpu, names_gpu || has_any(lower, GPU_MODELS)),
         (
             Remark::NamesRocm,
-            has_any(lower, &["rocm", " mi250", " mi300", "hipmalloc"]) && !lower.contains("cuda"),
+            has_any(lower, &[" rocm/", "/rocm-", "-d rocm", " mi250", " mi300", "hipmalloc"]),
         ),
-        (
-            Remark::AsksForGpuSupport,
-            names_gpu && has_any(lower, &["--smpiargs", "mpirun -gpu"]) && has_any(lower, &[" -n", " -r"]),
-        ),
+        (Remark::NamesCuda, has_any(lower, &["cuda/", "-d cuda", " v100", " a100", " h100", "nvidia"])),
         (
             Remark::SendsGpuBuffers,
             may_name_buffer && has_any(lower, GPU_BUFFERS) || is_kept_on_gpu || is_device_benchmark,

@@ -70,8 +70,8 @@ pub struct Context {
     /// Whether the last line was a known message's, and ended in the midst of a sentence.
     is_message_open: bool,
     is_verbose_ctest: bool,
-    /// The test that printed the last known message or backtrace.
-    failing_test: Option<u32>,
+    /// The tests that have printed a known message or a backtrace.
+    failing_tests: HashSet<u32>,
     /// Whether this episode has a known message or a backtrace.
     has_known: bool,
     greetings: Greetings,
@@ -92,9 +92,7 @@ impl Context {
         self.is_verbose_ctest |= line.test.is_some();
         let starts_test = harness::starts_test(lines, self.is_verbose_ctest);
         // Tests that run side by side print in turns.
-        let is_other_test = is_known
-            && line.test.is_some()
-            && std::mem::replace(&mut self.failing_test, line.test) != line.test;
+        let is_other_test = is_known && line.test.is_some_and(|test| self.failing_tests.insert(test));
         if (starts_test || is_other_test) && self.has_known {
             self.add(Fact::Test, source, line);
         }
@@ -118,8 +116,12 @@ impl Context {
             return;
         }
         self.unknown_box.take_if(|_| is_known);
-        if let Some(answer) = self.asked_limit.as_mut().and_then(|asked| asked.answer(lower)) {
-            return answer.into_iter().for_each(|fact| self.add(fact, source, line));
+        if let Some(limit) = self.asked_limit.as_mut().and_then(|asked| asked.answer(lower)) {
+            let is_news = self.clues.last().is_none_or(|last| last.fact != limit);
+            if is_news {
+                self.add(limit, source, line);
+            }
+            return;
         }
         self.asked_limit = AskedLimit::by(lower);
         if !lower.contains(|c: char| c.is_ascii_alphabetic()) {

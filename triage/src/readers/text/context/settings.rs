@@ -65,6 +65,8 @@ fn set_limit(line: &str) -> Option<Fact> {
 pub struct AskedLimit {
     name: &'static str,
     unit: u64,
+    asks_many: bool,
+    /// In bytes.
     lowest: Option<u64>,
 }
 
@@ -72,20 +74,18 @@ impl AskedLimit {
     pub fn by(line: &str) -> Option<Self> {
         let asked = after(line, "ulimit ")?.trim_end_matches(['"', '\'']);
         let &(name, unit, ..) = LIMITS.iter().find(|(_, _, option, _)| asked == *option)?;
-        Some(Self { name, unit, lowest: None })
+        let asks_many = has_any(line, &["mpirun ", "mpiexec ", "srun ", "pdsh ", "clush "]);
+        Some(Self { name, unit, asks_many, lowest: None })
     }
 
-    /// None if the line is no answer. An answer is a fact if it is the lowest so far.
-    pub fn answer(&mut self, line: &str) -> Option<Option<Fact>> {
-        let figure =
-            line.split_once(": ").filter(|(host, _)| !host.contains(' ')).map_or(line, |(_, rest)| rest);
-        let soft = amount(figure, self.unit).filter(|_| !figure.contains(' '))?;
-        let bytes = soft.unwrap_or(u64::MAX);
-        let is_lowest = self.lowest.is_none_or(|lowest| bytes < lowest);
-        Some(is_lowest.then(|| {
-            self.lowest = Some(bytes);
-            Fact::Limit { name: self.name, soft }
-        }))
+    /// If the line is an answer, the lowest so far.
+    pub fn answer(&mut self, line: &str) -> Option<Fact> {
+        let labelled = line.split_once(": ").filter(|(host, _)| self.asks_many && !host.contains(' '));
+        let figure = labelled.map_or(line, |(_, rest)| rest);
+        let is_awaited = (self.asks_many || self.lowest.is_none()) && !figure.contains(' ');
+        let bytes = amount(figure, self.unit).filter(|_| is_awaited)?.unwrap_or(u64::MAX);
+        let lowest = *self.lowest.insert(self.lowest.unwrap_or(bytes).min(bytes));
+        Some(Fact::Limit { name: self.name, soft: Some(lowest).filter(|bytes| *bytes < u64::MAX) })
     }
 }
 

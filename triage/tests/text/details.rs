@@ -1,0 +1,58 @@
+//! What a report says besides the cause: the program's own reason, and the ranks.
+
+use fabtrace_triage::cause::Cause::TimeLimit;
+use fabtrace_triage::finding::Confidence::High;
+
+use crate::diagnose;
+use crate::reports::{ABORT, LIMIT, check};
+
+#[test]
+fn the_reason_beside_a_banner_is_in_the_summary_and_the_evidence() {
+    let reason = "no such mesh";
+    for report in [
+        "terminate called after throwing an instance of 'std::runtime_error'\n  what():  %",
+        "[5] --> FOAM FATAL ERROR: (openfoam-2306)\n[7] Reading fields\n[5] %\n[5]",
+        "--- !ERROR\nsrc_file: m_io.F90\nmessage: |\n    %\n...",
+        "|     %     |\n|     |\n|  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----  |",
+        "[0]PETSC ERROR: ----- Error Message -----\n[0]PETSC ERROR: %",
+    ] {
+        let verdict = diagnose(format!("{}\n{ABORT}", report.replace('%', reason))).verdict;
+        assert!(verdict.summary.ends_with(&format!(": {reason}")), "{}", verdict.summary);
+        assert!(verdict.evidence.iter().any(|quote| quote.text.contains(reason)), "{report}");
+    }
+}
+
+#[test]
+fn the_ranks_that_a_heading_or_the_launcher_names() {
+    let hydra =
+        |rank, signal| format!("=   RANK {rank} PID 7 RUNNING AT n1\n=   KILLED BY SIGNAL: {signal}\n");
+    for (report, ranks) in [
+        ("srun: error: n1: tasks 3-5,9: Segmentation fault", &[3, 4, 5, 9][..]),
+        (&(hydra(0, "9 (Killed)") + &hydra(1, "11 (Segmentation fault)")), &[1]),
+        ("Abort(15) on node 5 (rank 5 in comm 0): Fatal error in PMPI_Recv: Message truncated", &[5]),
+        ("[n1:7] *** reported by process [3051,6]\n[n1:7] *** MPI_ERR_TRUNCATE: message truncated", &[6]),
+    ] {
+        assert_eq!(diagnose(report).verdict.ranks, ranks, "{report}");
+    }
+}
+
+#[test]
+fn frames_of_two_ranks_on_one_line() {
+    let report =
+        "[0] #0  Foam::error::printStack(Foam::Ostream&)[1] #0  Foam::error::printStack(Foam::Ostream&)
+[0] #1  Foam::sigFpe::sigHandler(int)[1] #1  Foam::sigFpe::sigHandler(int)
+[0] #2  [1] #2  Foam::divide(double) in libOpenFOAM.so";
+    assert_eq!(diagnose(report).verdict.facts.function.as_deref(), Some("Foam::divide"));
+}
+
+#[test]
+fn a_stack_after_one_backtick() {
+    let report =
+        "It gets SIGILL here:\n`#0  0x4011 in step () at tide.c:6\n#1  0x4022 in main () at tide.c:9`";
+    assert_eq!(diagnose(report).verdict.facts.function.as_deref(), Some("step"));
+}
+
+#[test]
+fn a_scripts_trace_is_no_output() {
+    check(&[(&["+ trap 'echo Segmentation fault' ERR", LIMIT], TimeLimit, High)]);
+}
