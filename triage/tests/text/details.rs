@@ -13,7 +13,7 @@ fn the_reason_beside_a_banner_is_in_the_summary_and_the_evidence() {
         "terminate called after throwing an instance of 'std::runtime_error'\n  what():  %",
         "[5] --> FOAM FATAL ERROR: (openfoam-2306)\n[7] Reading fields\n[5] %\n[5]",
         "--- !ERROR\nsrc_file: m_io.F90\nmessage: |\n    %\n...",
-        "|     %     |\n|     |\n|  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----  |",
+        "|     |\n|     %     |\n| code 12 |\n|     |\n|  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----  |",
         "[0]PETSC ERROR: ----- Error Message -----\n[0]PETSC ERROR: %",
     ] {
         let verdict = diagnose(format!("{}\n{ABORT}", report.replace('%', reason))).verdict;

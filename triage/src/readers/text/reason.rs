@@ -22,7 +22,9 @@ pub fn find<'a>(
     let (words, line) = if facts.contains_key("reason_below") {
         whole(below.next()?)
     } else if facts.contains_key("reason_above") {
-        whole(passage[..message.start].iter().rev().take(REACH).find(has_words)?)
+        // A box wraps its text, and the first line tells most.
+        let above = passage[..message.start].iter().rev().take(REACH);
+        whole(above.skip_while(|line| !has_words(line)).take_while(has_words).last()?)
     } else {
         let labels = facts.get("reason_label")?.split('|');
         let labelled =

@@ -153,6 +153,8 @@ mod tests {
             "Mar  1 10:00:00 zebra slurmd[12]: error",
             "x1000c0s1b0n0.hsn.zebra.org: rank 0 died",
             "launch failed on zebra: execv failed",
+            "job killed: node 3 (zebra) requested job die",
+            "no active messages transport to zebra:4411: posix",
             "mail zebra.smith@zebra.org",
             "fabtrace: [rank 0 of 2, 4zebra9f:12] app died",
         ] {

@@ -23,6 +23,8 @@ const FORMS: &[&str] = &[
     r#"(?i:\b(?:on|resolve) (?:remote |local )?(?:host|node|hostname) ["']?)%h"#,
     r#"(?i:\b(?:host|node|hostname) ["']?)(?<hosts>[A-Za-z][\w-]*\d[\w-]*)"#,
     r"(?:RUNNING AT|\d ON|MPI startup\(\): \d+ +\d+|connect to host|\bLinux|gethostbyname failed,|host address for) +%h",
+    r"\bnode \d+ \(%h\) requested job",
+    r"\btransport to %h:\d",
     r"^launch failed on %h: ",
     r"\bmlx\d: %h: got completion",
     r"\] from %h to: ",
