@@ -128,7 +128,7 @@ fn needs_by_name(instruction: &Instruction) -> Vec<String> {
         let (mnemonic, operands) = name.split_once('_').unwrap_or((name, ""));
         let is_evex = code.encoding() == EncodingKind::EVEX;
         let takes = |start| operands.split('_').any(|operand| fits(operand, start));
-        let differs = takes("m9") && !has_memory || !has_memory && takes("r") != has_general_register;
+        let differs = !has_memory && (takes("m9") || takes("r") != has_general_register);
         (mnemonic == instruction.mnemonic() && width(operands) == width(text) && (!needs_evex || is_evex))
             .then_some(((differs, is_evex), code))
     };
