@@ -46,6 +46,7 @@ pub fn blames(finding: &Finding, names: &[&str]) -> bool {
 pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
     let remedy = Remedy::new(text);
     match setup.mpi {
+        _ if setup.uses_nccl => remedy.set("NCCL_NET", "Socket"),
         Some(Mpi::OpenMpi | Mpi::Spectrum) => remedy
             .set("OMPI_MCA_pml", "ob1")
             .set("OMPI_MCA_btl", "^ofi,openib,uct,usnic")

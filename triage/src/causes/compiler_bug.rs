@@ -2,21 +2,39 @@
 
 use fabtrace_record::Signal;
 
+use super::stack_overflow::more_stack_after;
 use super::trials::differing_builds;
 use super::{Case, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Clue, Fact, Remark, Setup};
+use crate::evidence::{Remark, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
+use crate::rules::Role;
 
 pub struct CompilerBug;
 
 impl Reasoning for CompilerBug {
+    /// The text names a release, and has the message that a defect of that release brings about.
+    fn job(&self, case: &Case) -> Option<Finding> {
+        let (release, symptom) = case.releases().find_map(|(release, _)| {
+            let defect = release
+                .defects()
+                .find(|defect| defect.cause == Cause::CompilerBug && !defect.shows_as.is_empty())?;
+            let mut quotes = case.messages(Role::Warning).map(|message| &message.quotes[0]);
+            let symptom =
+                quotes.find(|quote| defect.shows_as.iter().all(|part| quote.text.contains(part)))?;
+            Some((release, symptom))
+        })?;
+        let summary = format!("a known defect of {release} shows in just this way");
+        Some(Finding::new(Cause::CompilerBug, Confidence::Low, summary).citing(symptom))
+    }
+
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         // What wrong code looks like from outside.
         let is_vague = finding.confidence == Confidence::Low || finding.cause == Cause::Unknown;
         let may_be_wrong_code = matches!(
             finding.cause,
             Cause::MemoryFault
+                | Cause::ApplicationAbort
                 | Cause::LibraryBug
                 | Cause::OutOfMemory
                 | Cause::MemlockLimit
@@ -34,7 +52,10 @@ impl Reasoning for CompilerBug {
         if !is_open || finding.cause == Cause::NoFailure {
             return None;
         }
-        if let Some((passing, failing)) = differing_builds(case).filter(|_| !lacks_stack(finding, case)) {
+        // Compilers differ in what they put on the stack.
+        if let Some((passing, failing)) = differing_builds(case)
+            .filter(|_| finding.cause != Cause::StackOverflow && more_stack_after(finding, case).is_none())
+        {
             let summary = format!(
                 "the same source works when {} builds it, and fails when {} does",
                 passing.compiler, failing.compiler
@@ -58,7 +79,9 @@ impl Reasoning for CompilerBug {
                 | Cause::FpException
                 | Cause::StackOverflow
         );
-        let remark = case.remark(Remark::DependsOnCompiler).filter(|_| is_vague && !is_unrelated)?;
+        let remark = case
+            .remark(Remark::DependsOnCompiler)
+            .filter(|_| is_vague && !is_unrelated && finding.cause != Cause::CompilerBug)?;
         let summary =
             "the failure depends on the compiler or its optimisation, as undefined behaviour also does";
         Some(finding.clone().recast(Cause::CompilerBug, Confidence::Low, summary).citing(remark))
@@ -80,17 +103,4 @@ impl Reasoning for CompilerBug {
 /// A backtrace tells where an access went wrong, and not who wrote the instruction.
 fn is_bare_access(finding: &Finding, case: &Case) -> bool {
     (finding.cause, finding.facts.signal) == (Cause::MemoryFault, Some(Signal::SEGV)) && case.is_from_text()
-}
-
-/// Compilers differ in what they put on the stack.
-fn lacks_stack(finding: &Finding, case: &Case) -> bool {
-    let crash = finding.evidence.first().filter(|_| finding.facts.signal == Some(Signal::SEGV));
-    let makes_room = |clue: &&Clue| match &clue.fact {
-        Fact::Limit { name, soft } => *name == "stack" && soft.is_none(),
-        Fact::Flag(flag) => flag == "-heap-arrays",
-        _ => false,
-    };
-    let mut changes = case.evidence.clues.iter().filter(makes_room);
-    finding.cause == Cause::StackOverflow
-        || crash.is_some_and(|crash| changes.any(|change| case.place(&change.quote) > case.place(crash)))
 }

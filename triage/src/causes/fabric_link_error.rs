@@ -28,9 +28,11 @@ impl Reasoning for FabricLinkError {
         stalled_by(Cause::FabricLinkError, finding, case)
     }
 
-    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let ports = match setup.mpi {
-            Some(Mpi::CrayMpich) => "cxi_stat",
+            Some(Mpi::CrayMpich) if finding.evidence.iter().any(|quote| quote.text.contains("OFI")) => {
+                "cxi_stat"
+            }
             _ => {
                 "grep . /sys/class/infiniband/*/ports/*/counters/*error* /sys/class/infiniband/*/ports/*/state"
             }

@@ -89,7 +89,7 @@ impl Reasoning for MemoryFault {
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        if setup.has_checked_access {
+        if setup.has_checked_access && finding.facts.signal.is_none() {
             let mend =
                 "Mend the first access that the check reports, and keep it on until a whole run passes.";
             return vec![Remedy::new(mend)];

@@ -1,5 +1,7 @@
 //! The loader or a plug-in loader can't find a library.
 
+use fabtrace_record::file_name;
+
 use super::advice::{library_lister, on_program};
 use super::{Case, Reasoning, put_down_to, starts_mpi};
 use crate::cause::Cause;
@@ -35,8 +37,9 @@ impl Reasoning for MissingLibrary {
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let library = finding.culprit.as_deref().unwrap_or("the library");
         let path = if setup.system == Some(System::MacOs) { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
-        let is_daemons =
-            |quote: &Quote| ["orted: ", "prted: ", "_proxy: "].iter().any(|name| quote.text.contains(name));
+        let is_daemon =
+            |word: &str| ["orted:", "prted:"].contains(&file_name(word)) || word.ends_with("_proxy:");
+        let is_daemons = |quote: &Quote| quote.text.split(' ').any(is_daemon);
         let load = if finding.evidence.iter().any(is_daemons) {
             format!(
                 "The launcher's daemon starts through ssh, without the job's modules. Add the folder of {library} to \

@@ -79,8 +79,8 @@ impl Reasoning for TimeLimit {
         Standstill::of(case).is_some_and(|standstill| standstill.is_all_waiting())
     }
 
-    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
-        if setup.is_preempted {
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+        if setup.is_preempted && finding.confidence == Confidence::Low {
             return Vec::new();
         }
         let option = match setup.scheduler {

@@ -181,6 +181,8 @@ pub enum Remark {
     UsesGpu,
     NamesRocm,
     NamesCuda,
+    /// A launcher runs `ulimit`, so the limits shown are the ranks' own.
+    AsksRanksLimits,
     /// Buffers on a GPU are handed to MPI.
     SendsGpuBuffers,
     /// `ompi_info` or a Spack spec shows an MPI without support for GPUs.

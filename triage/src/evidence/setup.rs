@@ -54,6 +54,9 @@ pub struct Setup {
     /// A text speaks of AMD's GPUs and not of NVIDIA's, whether or not the job uses them.
     pub names_rocm: bool,
     pub is_preempted: bool,
+    /// The last limit on locked memory that a text shows is none.
+    pub shows_unlimited_memlock: bool,
+    pub uses_nccl: bool,
     /// The program's path.
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
@@ -126,6 +129,7 @@ impl Setup {
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         self.system = facts("system").find_map(System::from_name);
         self.is_preempted = facts("preempted").next().is_some();
+        self.uses_nccl = messages.iter().any(|message| message.quotes[0].text.contains("NCCL WARN"));
         self.is_ch3 = facts("device").any(|name| name == "ch3");
         self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);
@@ -141,6 +145,7 @@ impl Setup {
         self.gpu = self.gpu.or_else(|| facts("gpu").find_map(Gpu::from_name));
         for clue in clues {
             match &clue.fact {
+                Fact::Limit { name: "memlock", soft } => self.shows_unlimited_memlock = soft.is_none(),
                 Fact::McaOption(name) => self.mca_options.push(name.clone()),
                 Fact::Mpi(Mpi::CrayMpich) if self.mpi == Some(Mpi::Mpich) => self.mpi = Some(Mpi::CrayMpich),
                 Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),

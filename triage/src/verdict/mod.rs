@@ -25,7 +25,11 @@ const EVIDENCE_LIMIT: usize = 10;
 pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let case = Case::new(evidence);
     let mut candidates = candidates(&case);
-    let healthy = no_failure::finding(&case);
+    // That nothing else shows a failure is no proof against a known defect.
+    let has_defect =
+        candidates.iter().any(|one| (one.finding.cause, one.basis) == (Cause::CompilerBug, Basis::Job));
+    let healthy =
+        no_failure::finding(&case).filter(|healthy| healthy.confidence > Confidence::Low || !has_defect);
     if healthy.is_some() {
         candidates.retain(Candidate::holds_if_job_went_on);
     }

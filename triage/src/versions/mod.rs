@@ -82,6 +82,9 @@ pub struct Defect {
     pub needs_isa: Option<String>,
     /// The defect shows only with this `NAME=value` in the environment.
     pub needs_setting: Option<String>,
+    /// The parts of a message by which it shows.
+    #[serde(default)]
+    pub shows_as: Vec<String>,
     pub says: String,
     pub remedy: String,
 }

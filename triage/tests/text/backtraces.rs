@@ -171,6 +171,8 @@ Segmentation fault (Address not mapped to object [0x8])"#;
         assert_eq!(verdict.facts.function.as_deref(), Some("step"), "{report}");
         assert_ne!(verdict.culprit.as_deref(), Some("libc.so.6"));
     }
+    let excerpt = "\nNative frames: (C=native code)\nC  [libmpi.so.40+0x12]  MPI_Send+0x1";
+    assert_eq!(diagnose(core.to_owned() + excerpt).verdict.facts.function.as_deref(), Some("step"));
     let divide = java.replace("SIGSEGV (0xb)", "SIGFPE (0x8)")
         + "\nsiginfo: si_signo: 8 (SIGFPE), si_code: 1 (FPE_INTDIV)";
     assert_eq!(diagnose(divide).verdict.cause, Cause::IntegerDivide);

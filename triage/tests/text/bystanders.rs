@@ -133,9 +133,35 @@ fn a_lack_of_memory_that_the_program_got_over() {
     check(&[
         (&[lack, retry, done], NoFailure, High),
         (&[lack, retry, lack], OutOfMemory, High),
+        (&["srun: error: n1: task 3: Out Of Memory", "Skipping batch 2", done], OutOfMemory, High),
         (&[lack, retry, lack, done], OutOfMemory, High),
         (&[lack, "Retrying with a smaller batch size does not help."], OutOfMemory, High),
         (&[lack, retry, "srun: error: n1: task 0: Exited with exit code 1"], OutOfMemory, High),
         (&[lack, WORK, LIMIT], OutOfMemory, Medium),
+    ]);
+}
+
+#[test]
+fn a_message_that_a_reply_asks_about() {
+    let killed = "srun: error: n4: task 9: Killed";
+    check(&[
+        (&[killed, r#"Do you see "Out of memory: Killed process 12" in dmesg?"#], Unknown, Low),
+        (&[killed, "It could be much. If the log says `DUE TO TIME LIMIT`, ask for more."], Unknown, Low),
+        (
+            &[killed, r#"I did check for that. I see "Out of memory: Killed process 12" in dmesg."#],
+            OutOfMemory,
+            High,
+        ),
+    ]);
+}
+
+#[test]
+fn a_commits_subject_and_a_scripts_comment() {
+    let (damage, passed) = ("double free or corruption (out)", "100% tests passed, 0 tests failed out of 2");
+    check(&[
+        (&[&format!("HEAD is now at 1ab23c4 Fix {damage}"), passed], NoFailure, High),
+        (&["1ab23c4 Fix a segmentation fault", passed], NoFailure, High),
+        (&["#!/bin/sh", &format!("# against {damage}"), "export MALLOC_CHECK_=0", passed], NoFailure, High),
+        (&["#!/bin/sh", "# one node", "mpirun -n 2 ./tide", damage], MemoryFault, High),
     ]);
 }

@@ -14,12 +14,27 @@ fn the_reason_beside_a_banner_is_in_the_summary_and_the_evidence() {
         "[5] --> FOAM FATAL ERROR: (openfoam-2306)\n[7] Reading fields\n[5] %\n[5]",
         "--- !ERROR\nsrc_file: m_io.F90\nmessage: |\n    %\n...",
         "|     |\n|     %     |\n| code 12 |\n|     |\n|  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----  |",
-        "[0]PETSC ERROR: ----- Error Message -----\n[0]PETSC ERROR: %",
+        "[0]PETSC ERROR: ----- Error Message -----\n[1]PETSC ERROR: ----- Error Message -----\n[0]PETSC ERROR:\n[0]PETSC ERROR: %",
     ] {
         let verdict = diagnose(format!("{}\n{ABORT}", report.replace('%', reason))).verdict;
         assert!(verdict.summary.ends_with(&format!(": {reason}")), "{}", verdict.summary);
         assert!(verdict.evidence.iter().any(|quote| quote.text.contains(reason)), "{report}");
     }
+}
+
+#[test]
+fn other_lines_are_no_reason() {
+    let thrown = "terminate called after throwing an instance of 'int'";
+    for report in [
+        format!("{thrown}\n  what():\nsomething else"),
+        format!("{thrown}\n$ ./tide\n  what():  something else"),
+        "FOAM FATAL ERROR in my case\nsomething else".to_owned(),
+        "something else\n|  ---->  I REFUSE TO CONTINUE WITH THIS SICK JOB ... BYE!!! <----  |".to_owned(),
+    ] {
+        assert!(!diagnose(&report).verdict.summary.contains("something else"), "{report}");
+    }
+    let long = diagnose(format!("{thrown}\nwhat(): {}192.0.2.77", "x ".repeat(97))).verdict.summary;
+    assert!(long.ends_with("x [...]"), "{long}");
 }
 
 #[test]
@@ -30,6 +45,14 @@ fn the_ranks_that_a_heading_or_the_launcher_names() {
         ("srun: error: n1: tasks 3-5,9: Segmentation fault", &[3, 4, 5, 9][..]),
         (&(hydra(0, "9 (Killed)") + &hydra(1, "11 (Segmentation fault)")), &[1]),
         ("Abort(15) on node 5 (rank 5 in comm 0): Fatal error in PMPI_Recv: Message truncated", &[5]),
+        (
+            "Abort(15) on node 1 (rank 1 in comm 0): Fatal error in PMPI_Wait: Other MPI error, error stack:\nsrun: error: n2: task 7: Out Of Memory",
+            &[7],
+        ),
+        (
+            "[proxy:0:1@n2] HYD_pmcd_pmip_control_cmd_cb (pmip_cb.c:1): assert (!closed) failed\nsrun: error: n2: task 1: Out Of Memory",
+            &[],
+        ),
         ("[n1:7] *** reported by process [3051,6]\n[n1:7] *** MPI_ERR_TRUNCATE: message truncated", &[6]),
     ] {
         assert_eq!(diagnose(report).verdict.ranks, ranks, "{report}");

@@ -51,7 +51,14 @@ fn a_check_that_has_fired_is_not_asked_for() {
 #[test]
 fn the_operating_system() {
     assert_advice(&["dyld[7]: Library not loaded: @rpath/libmpi.40.dylib"], "otool -L", "ldd");
-    assert_advice(&["forrtl: severe (170): Program Exception - stack overflow"], "/STACK", "ulimit");
+    assert_advice(
+        &[
+            "forrtl: severe (170): Program Exception - stack overflow",
+            "ntdll.dll 00007FFB1D2A7034 Unknown Unknown Unknown",
+        ],
+        "/STACK",
+        "ulimit",
+    );
 }
 
 #[test]

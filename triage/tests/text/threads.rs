@@ -80,3 +80,9 @@ fn each_missing_library_is_a_finding() {
     let others = diagnose(run("tide") + &run("wind") + &run("tide")).other_findings;
     assert_eq!(others.iter().map(|other| other.culprit.as_deref()).collect::<Vec<_>>(), [Some("libwind.so")]);
 }
+
+#[test]
+fn a_sentence_that_opens_another_run() {
+    let thread = [crate::framing::LOADER, "With 32 ranks it now starts, and then:", crate::reports::TRUNCATE];
+    assert_eq!(diagnose(thread.join("\n")).other_findings[0].cause, Cause::MpiUsageError);
+}

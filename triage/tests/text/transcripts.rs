@@ -117,3 +117,53 @@ fn a_warning_that_is_all_there_is_gets_quoted() {
     assert_eq!((found.cause, found.evidence[0].text.as_str()), (Unknown, warning));
     assert!(found.suspects.contains(&CompilerBug));
 }
+
+#[test]
+fn a_crash_that_more_stack_cures() {
+    let crash = "forrtl: severe (174): SIGSEGV, segmentation fault occurred";
+    let (lift, again) = ("$ ulimit -s unlimited", "$ mpirun -n 2 ./tide");
+    check(&[
+        (&[crash, lift, again, "JOB DONE."], StackOverflow, Medium),
+        (&[crash, "$ ifx -heap-arrays big.f90 && ./a.out", "sum 42"], StackOverflow, Medium),
+        (&[crash, "Update: after ulimit -s unlimited it works."], StackOverflow, Medium),
+        (&[crash, lift, again, "step 1", crash], Unknown, Low),
+        (&[crash, lift], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_test_that_fails_under_one_compiler() {
+    let (one, other) = ("$ gcc t.c && ./a.out", "$ icx t.c && ./a.out");
+    check(&[
+        (&[one, "test passed", other, "test FAILED"], CompilerBug, Medium),
+        (&[one, "PASS", other, "FAIL: expected 42, got 0"], CompilerBug, Medium),
+        (&[one, "ok", other, "a.out: t.c:9: main: Assertion `x == 42' failed."], CompilerBug, Medium),
+        (&[one, "test passed", other, "test passed"], NoFailure, High),
+    ]);
+}
+
+#[test]
+fn a_known_defects_message_beside_its_release() {
+    let error = "error obtaining device attributes for mlx4_0 errno says Cannot allocate memory";
+    let found = verdict(&["pgcc 16.9-0 64-bit target", "$ mpirun -n 2 ./ring", error]);
+    assert_eq!((found.cause, found.confidence), (CompilerBug, Medium));
+    assert!(found.remedies[0].text.contains("17.7"));
+    assert_ne!(verdict(&["pgcc 19.4-0 64-bit target", error]).cause, CompilerBug);
+    assert_ne!(
+        verdict(&["pgcc 16.9-0", &error.replace("Cannot allocate memory", "Invalid argument")]).cause,
+        CompilerBug
+    );
+}
+
+#[test]
+fn a_refused_queue_where_locked_memory_has_no_limit() {
+    let refusal = "n4:311:340 [2] misc/ibvwrap.cc:262 NCCL WARN Call to ibv_create_qp failed with error Cannot allocate memory";
+    check(&[
+        (&["$ srun -n 1 sh -c 'ulimit -l'", "unlimited", refusal], ResourceLimit, Low),
+        (&["$ ulimit -l", "unlimited", refusal], MemlockLimit, Medium),
+        (&["$ srun -n 1 sh -c 'ulimit -l'", "64", refusal], MemlockLimit, High),
+    ]);
+    let remedies = verdict(&["$ ulimit -l", "unlimited", refusal]).remedies;
+    assert!(remedies.iter().all(|remedy| remedy.command.as_deref() != Some("ulimit -l unlimited")));
+    assert!(remedies.iter().any(|remedy| remedy.env.contains_key("NCCL_NET")));
+}

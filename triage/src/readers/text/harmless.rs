@@ -1,15 +1,13 @@
-//! Lines whose errors are not the failure: those of tests that passed, of a build's probes, and of a sentence
-//! that says an error is absent.
+//! Lines whose errors are not the failure: those of tests that passed, and of a build's probes.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use super::context::complaint;
-use super::context::phrases::{CONDITIONS, spaced};
 use super::harness::{ctest_result, is_automake_heading};
 use super::line::Line;
 use super::words::{has_any, starts_with_any};
-use crate::rules::{Hit, Role, Strength};
+use crate::rules::{Hit, Role};
 
 /// Marks those lines. Tests and probes stay unmarked if nothing else fails, since the text is then about them.
 pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
@@ -26,35 +24,7 @@ pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
     if marks.contains(&true) && !fails_elsewhere() {
         marks.fill(false);
     }
-    for hit in
-        hits.iter().filter(|hit| hit.rule.role != Role::Context && is_disowned(&lines[hit.lines.start]))
-    {
-        marks[hit.lines.start] = true;
-    }
     marks
-}
-
-/// Drops what a command searches for, and a reporter's guess if the output names a cause or has a grave warning.
-pub fn drop_mentions(hits: &mut Vec<Hit>, lines: &[Line]) {
-    #[rustfmt::skip]
-    const HEDGES: &[&str] = &[
-        "I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I believe ", "I read that ", "I wonder ",
-        "My guess is ",
-    ];
-    let searches = |line: &Line| {
-        line.lower.trim_start_matches(['$', '+', ' ']).starts_with("grep ") && !line.lower.contains(": ")
-    };
-    hits.retain(|hit| hit.rule.role == Role::Context || !searches(&lines[hit.lines.start]));
-    let is_guess = |hit: &Hit| {
-        let line = &lines[hit.lines.start];
-        hit.rule.role == Role::Cause && starts_with_any(line.body(), HEDGES) && !line.lower.contains(": ")
-    };
-    let names_cause = |hit: &Hit| {
-        hit.rule.role == Role::Cause || hit.rule.cause.is_some() && hit.rule.strength == Strength::Strong
-    };
-    if hits.iter().any(|hit| names_cause(hit) && !is_guess(hit)) {
-        hits.retain(|hit| !is_guess(hit));
-    }
 }
 
 /// Under `ctest -V`, from a test's command to its result. Another run of CTest uses the same numbers.
@@ -144,33 +114,4 @@ fn of_configure(line: &Line) -> &str {
     words.map_or(&line.lower, |words| {
         words.trim_start_matches(|c: char| c.is_ascii_digit() || ": ".contains(c))
     })
-}
-
-/// `I do not get "MPI_ERR_TRUNCATE"`. A denial must run straight into each quotation of the line.
-fn is_disowned(line: &Line) -> bool {
-    #[rustfmt::skip]
-    const DENIALS: &[&str] = &[
-        "not see", "n't see", "not get", "n't get", "never see", "never get", "no longer see", "no longer get",
-        "there is no", "there's no", "there was no", "there are no", "no sign of", "this is not", "it is not", "it's not",
-        "this isn't", "unlike", "not show", "n't show", "not contain", "n't contain", "shows no", "has no",
-    ];
-    const FILLERS: [&str; 9] = ["the", "a", "an", "any", "usual", "message", "error", "warning", "like"];
-    let parts: Vec<_> = line.lower.split(['"', '`']).collect();
-    let Some((rest, quoting)) = parts.split_last().filter(|_| parts.len() >= 3 && parts.len() % 2 == 1)
-    else {
-        return false;
-    };
-    let is_denial = |(index, before): (usize, &&str)| {
-        let mut words: Vec<_> = before.split_whitespace().collect();
-        while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
-        let goes_on = index > 0 && matches!(words.last(), Some(&("no" | "nor" | "or")));
-        let before = words.join(" ");
-        goes_on || DENIALS.iter().any(|denial| before.ends_with(denial))
-    };
-    // "I don't get it on one node" says that it comes elsewhere.
-    let rest = spaced(rest);
-    let names_text = has_any(&rest, &[" log ", " logs ", " output ", " stderr ", " stdout "]);
-    let is_condition = |word: &&str| rest.contains(word) && !(names_text && *word == " in ");
-    let is_conditional = CONDITIONS.iter().chain(&[" unless ", " but "]).any(is_condition);
-    quoting.iter().step_by(2).enumerate().all(is_denial) && !is_conditional
 }

@@ -53,8 +53,7 @@ impl Line {
 
     /// Whether it is a statement that would print something, as in quoted source code or a job script.
     pub fn is_code(&self) -> bool {
-        const PRINTS: [&str; 14] = [
-            "trap ",
+        const PRINTS: [&str; 13] = [
             "printf(",
             "fprintf(",
             "perror(",
@@ -71,13 +70,13 @@ impl Line {
         ];
         let is_conditional = self.lower.starts_with("if (") || self.lower.starts_with("if(");
         let prints = |print: &&str| {
-            if is_conditional {
-                self.lower.contains(print)
-            } else {
-                self.lower.trim_start_matches(['+', ' ']).starts_with(print)
-            }
+            if is_conditional { self.lower.contains(print) } else { self.lower.starts_with(print) }
         };
-        PRINTS.iter().any(prints) && self.lower.contains(['"', '\''])
+        let is_trap = self.lower.trim_start_matches(['+', ' ']).starts_with("trap ");
+        let is_label = self.body().starts_with("case ")
+            && self.lower.ends_with(':')
+            && self.lower.split(' ').count() == 2;
+        is_label || (is_trap || PRINTS.iter().any(prints)) && self.lower.contains(['"', '\''])
     }
 
     pub fn quote(&self, source: &str) -> Quote {

@@ -84,8 +84,8 @@ pub struct Messages<'r> {
     /// By rule, episode, and the signal, status or plug-in that it tells of.
     known: HashMap<(&'r str, usize, Option<String>), usize>,
     ranks: usize,
-    /// The rank that the latest error's heading named, and on which line.
-    speaker: Option<(u32, u64)>,
+    /// The rank that the latest error's heading named, with its episode and line.
+    speaker: Option<(u32, usize, u64)>,
     pub is_cut: bool,
 }
 
@@ -96,7 +96,7 @@ impl<'r> Messages<'r> {
             return;
         }
         let facts = hit.facts();
-        let ranks = self.ranks_of(hit.rule.role, &facts, &lines[0]);
+        let ranks = self.ranks_of(hit.rule.role, &facts, &lines[0], episode);
         let subject = ["signal", "status", "plugin"].into_iter().find_map(|name| facts.get(name));
         let key = (hit.rule.id.as_str(), episode, subject.cloned());
         if !self.known.contains_key(&key) && self.found.len() == LIMIT {
@@ -133,7 +133,13 @@ impl<'r> Messages<'r> {
         }
     }
 
-    fn ranks_of(&mut self, role: Role, facts: &BTreeMap<String, String>, line: &Line) -> Vec<u32> {
+    fn ranks_of(
+        &mut self,
+        role: Role,
+        facts: &BTreeMap<String, String>,
+        line: &Line,
+        episode: usize,
+    ) -> Vec<u32> {
         /// An error stack has about so many lines beneath its heading.
         const NEAR: u64 = 12;
         if let Some(list) = facts.get("ranks") {
@@ -141,12 +147,26 @@ impl<'r> Messages<'r> {
         }
         let named = facts.get("rank").and_then(|rank| rank.parse().ok());
         if let Some(rank) = named.filter(|_| role == Role::Context) {
-            self.speaker = Some((rank, line.number));
+            self.speaker = Some((rank, episode, line.number));
         }
+        // Ranks that only lose a peer print a heading too.
+        let is_own_end = role == Role::Cause && !facts.contains_key("scheduler")
+            || role == Role::Symptom && facts.contains_key("signal");
         let speaker = self
             .speaker
-            .filter(|(_, at)| matches!(role, Role::Cause | Role::Symptom) && line.number <= at + NEAR);
-        Vec::from_iter(named.or(line.writer.rank).or(speaker.map(|(rank, _)| rank)))
+            .filter(|(_, during, at)| is_own_end && *during == episode && line.number <= at + NEAR);
+        Vec::from_iter(named.or(line.writer.rank).or(speaker.map(|(rank, ..)| rank)))
+    }
+
+    /// Under another launcher, the tasks that srun lists are that launcher's daemons.
+    pub fn into_found(mut self) -> Vec<Message> {
+        if self.found.iter().any(|message| matches!(message.fact("launcher"), Some("hydra" | "mpirun"))) {
+            self.found
+                .iter_mut()
+                .filter(|message| message.fact("ranks").is_some())
+                .for_each(|message| message.ranks.clear());
+        }
+        self.found
     }
 }
 

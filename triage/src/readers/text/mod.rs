@@ -9,6 +9,7 @@ mod line;
 mod mail;
 mod margin;
 mod markup;
+mod mere_words;
 mod messages;
 mod own;
 mod passages;
@@ -161,8 +162,9 @@ impl<'a> Scan<'a> {
         self.control_bytes += passage.iter().filter(|byte| matches!(byte, 3..=6 | 16..=26 | 28..=31)).count();
         let lines = self.splitter.lines(first_line, passage);
         let mut hits = messages::find(self.rules, &lines);
-        harmless::drop_mentions(&mut hits, &lines);
-        let harmless = harmless::lines(&lines, &hits);
+        mere_words::drop_guesses(&mut hits, &lines);
+        let mut harmless = harmless::lines(&lines, &hits);
+        mere_words::mark(&mut harmless, &lines, &hits);
         let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
         let (mut message_end, mut help_end, mut trace_end, mut own_end) = (0, 0, 0, 0);
@@ -235,7 +237,7 @@ impl<'a> Scan<'a> {
         let known = evidence.witnesses.len();
         evidence.witnesses.extend(self.own.witnesses.into_iter().chain(witnesses));
         self.context.cpus.compare(evidence, known);
-        evidence.messages.extend(self.messages.found);
+        evidence.messages.extend(self.messages.into_found());
         evidence.numberings.insert(self.source.to_owned(), self.splitter.numbering);
         evidence.output.insert(self.source.to_owned(), self.context.output_lines);
         evidence.clues.extend(self.context.clues);

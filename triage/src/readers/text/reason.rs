@@ -7,6 +7,7 @@ use super::line::Line;
 use super::words::after;
 
 const REACH: usize = 8;
+const BOX_LINES: usize = 32;
 const LONGEST: usize = 200;
 
 /// The words that a rule's facts point to, and their line. `message` indexes `passage`.
@@ -15,26 +16,47 @@ pub fn find<'a>(
     passage: &'a [Line],
     message: &Range<usize>,
 ) -> Option<(String, &'a Line)> {
-    let rank = passage[message.start].writer.rank;
-    let has_words = |line: &&Line| line.writer.rank == rank && line.lower.contains(char::is_alphabetic);
-    let mut below = passage[message.end..].iter().take(REACH).filter(has_words);
-    let whole = |line: &'a Line| (after(line.body(), "PETSC ERROR: ").unwrap_or(line.body()), line);
+    let heading = &passage[message.start];
+    let is_own =
+        |line: &&Line| line.writer.rank == heading.writer.rank && words(line).contains(char::is_lowercase);
+    // What follows another heading is another error's.
+    let opening = words(heading).split(' ').next();
+    let is_heading = |line: &&Line| words(line).split(' ').next() == opening;
+    let below = passage[message.end..].iter().take(REACH).filter(is_own);
+    let mut below = below
+        .skip_while(|line| words(line) == words(heading))
+        .take_while(|line| !is_heading(line) && !line.lower.starts_with("$ "));
+    let whole = |line: &'a Line| (words(line), line);
     let (words, line) = if facts.contains_key("reason_below") {
         whole(below.next()?)
-    } else if facts.contains_key("reason_above") {
-        // A box wraps its text, and the first line tells most.
-        let above = passage[..message.start].iter().rev().take(REACH);
-        whole(above.skip_while(|line| !has_words(line)).take_while(has_words).last()?)
+    } else if facts.contains_key("reason_in_box") {
+        let inside = passage[..message.start]
+            .iter()
+            .rev()
+            .take(BOX_LINES)
+            .take_while(|line| line.lower.ends_with('|'));
+        whole(inside.filter(is_own).last()?)
     } else {
         let labels = facts.get("reason_label")?.split('|');
         let labelled =
-            |line: &'a Line| Some((labels.clone().find_map(|label| after(line.body(), label))?, line));
+            |line: &'a Line| Some((labels.clone().find_map(|label| after(line.body(), label))?.trim(), line));
         match below.find_map(labelled)? {
-            (words, _) if !words.contains(char::is_alphanumeric) => whole(below.next()?),
+            // YAML's block.
+            ("|", _) => whole(below.next()?),
             found => found,
         }
     };
-    let words = words.trim_matches([' ', '\t', '|', '.']);
-    let kept = &words[..words.floor_char_boundary(LONGEST)];
-    Some((if kept.len() < words.len() { format!("{kept} [...]") } else { kept.to_owned() }, line))
+    Some((shortened(words.trim_matches([' ', '|', '.']))?, line))
+}
+
+fn words(line: &Line) -> &str {
+    after(line.body(), "PETSC ERROR:").unwrap_or(line.body()).trim()
+}
+
+/// Cuts between words, since half a name would escape `--redact`.
+fn shortened(words: &str) -> Option<String> {
+    if words.len() <= LONGEST {
+        return (!words.is_empty()).then(|| words.to_owned());
+    }
+    Some(format!("{} [...]", words[..words.floor_char_boundary(LONGEST)].rsplit_once(' ')?.0))
 }

@@ -181,6 +181,7 @@ mod tests {
             "cannot convert from array<3> to Tensor<2> in df[cols][[0,1]] [FATAL] - Abort(1)",
             "*** STEP 12.0 CANCELLED AT 2024-03-01T10:00:00 DUE TO TIME LIMIT *** in ~/.local/lib",
             "kernel launch failed on GPU 0: from sklearn.cluster import x; include petsc.local",
+            "Mar  1 10:00:00 CUDA tide[12]: error",
             "run as root on host localhost on aarch64, copy to host memory",
         ];
         assert_eq!(redacted(&lines), lines.map(|line| line.replace("x3", "host-a3")));

@@ -106,7 +106,10 @@ impl Backtraces {
                 id
             }
             Some(Heading::AllFrames) => {
-                let id = self.traces.len().checked_sub(1).or_else(|| self.start(line))?;
+                let is_summary = |id: &usize| {
+                    self.traces[*id].heading.iter().any(|quote| quote.text.contains(") at pc=0x"))
+                };
+                let id = self.traces.len().checked_sub(1).filter(is_summary).or_else(|| self.start(line))?;
                 self.open.retain(|open| *open != id);
                 self.open.push_back(id);
                 let trace = &mut self.traces[id];

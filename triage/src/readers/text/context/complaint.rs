@@ -63,6 +63,7 @@ pub fn is_complaint(lower: &str) -> bool {
         "couldn't ",
         "unable to ",
         "failed ",
+        "fail: ",
         "what():",
         "panic",
         "abnormal ",

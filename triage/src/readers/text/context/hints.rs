@@ -74,6 +74,13 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
         ),
         (Remark::IsStandardProgram, has_any(lower, STANDARD_PROGRAMS) && !works(&spaced(lower))),
         (Remark::LacksGpuSupport, lower.ends_with("_cuda_support:value:false") || has_plain_mpi_spec(lower)),
+        (
+            Remark::AsksRanksLimits,
+            lower.contains("ulimit -")
+                && lower
+                    .split_once("ulimit -")
+                    .is_some_and(|(before, _)| has_any(before, &["srun -", "mpirun -", "mpiexec -"])),
+        ),
         (Remark::BuiltNothing, has_any(lower, BUILD_STOPS)),
         (Remark::InContainer, has_any(lower, CONTAINERS)),
         (Remark::WasInterrupted, lower.starts_with("^c")),

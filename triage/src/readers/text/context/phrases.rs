@@ -54,7 +54,7 @@ pub const QUESTIONS: &[&str] = &[" did ", " does ", " is ", " are ", " has ", " 
 #[rustfmt::skip]
 pub const NOT_HANGS: &[&str] = &[
     " terminate normally", " not hang", "n't hang", " no deadlock", " hanging node", " deadlock detection",
-    " freeze out", " freeze core", " prints nothing but",
+    " freeze out", " freeze core", " prints nothing but", " that prints nothing",
     " i am stuck", " i'm stuck", " we are stuck", " we're stuck", " i have been stuck", " i've been stuck",
     " not a hang", " no hang", "n't seem to hang", " not seem to hang", " hangs for a few seconds", " hangs for a moment",
 ];

@@ -14,8 +14,19 @@ use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
 /// How wide a line is that was wrapped.
 pub const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
-const TITLES: [&str; 9] =
-    ["## ", "### ", "#### ", "subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
+const TITLES: [&str; 11] = [
+    "update: ",
+    "edit: ",
+    "## ",
+    "### ",
+    "#### ",
+    "subject: ",
+    "problem: ",
+    "title: ",
+    "issue: ",
+    "summary: ",
+    "symptom: ",
+];
 
 /// Returns whether the first of `lines` is the reporter's own.
 pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool {
@@ -115,7 +126,8 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
     let is_reporters = facts.len() > before
         || body.starts_with("I ")
         || body.contains(" I ")
-        || has_any(&text, &[" i'm ", " i've ", " my "]);
+        || has_any(&text, &[" i'm ", " i've ", " my "])
+        || body.ends_with(':') && has_any(&text, &[" it now ", " now it "]);
     // "My log ends with" goes on with the same run.
     let is_new_run = facts.len() > before || has_any(&text, RERUNS);
     facts.extend((is_reporters && is_new_run).then_some(Fact::Break));

@@ -1,0 +1,100 @@
+//! Lines that speak of an error and report none: denials, questions, guesses, commit subjects and comments.
+
+use super::context::phrases::{CONDITIONS, spaced};
+use super::line::Line;
+use super::words::{has_any, split_while, starts_with_any};
+use crate::rules::{Hit, Role, Strength};
+
+/// Adds those lines to `marks`.
+pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
+    for at in hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start) {
+        marks[at] = marks[at] || is_disowned(&lines[at]) || is_asked_about(&lines[at]);
+    }
+    let mut is_in_script = false;
+    let mut starts =
+        hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start).peekable();
+    for (at, (line, mark)) in lines.iter().zip(marks).enumerate() {
+        let has_message = std::iter::from_fn(|| starts.next_if_eq(&at)).count() > 0;
+        let is_comment = line.lower.starts_with("# ") && !line.lower.starts_with("#  ");
+        let ends_script =
+            starts_with_any(&line.lower, &["$ ", "```"]) || has_message && !is_comment || line.lower == "#";
+        is_in_script = starts_with_any(&line.lower, &["#!/", "#sbatch ", "#pbs ", "#bsub "])
+            || is_in_script && !ends_script;
+        *mark |= is_in_script && is_comment && has_message || is_commit_subject(line);
+    }
+}
+
+/// What a checkout and `git log --oneline` print.
+fn is_commit_subject(line: &Line) -> bool {
+    let (hash, subject) = split_while(line.body(), |c| matches!(c, '0'..='9' | 'a'..='f'));
+    let is_hash = matches!(hash.len(), 7..=10 | 40)
+        && hash.contains(char::is_alphabetic)
+        && hash.contains(char::is_numeric);
+    starts_with_any(&line.lower, &["head is now at ", "previous head position was "])
+        || is_hash && subject.strip_prefix(' ').is_some_and(|words| words.starts_with(char::is_alphabetic))
+}
+
+/// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must follow such words.
+fn is_asked_about(line: &Line) -> bool {
+    #[rustfmt::skip]
+    const OPENINGS: &[&str] = &[
+        " do you see ", " do you get ", " did you see ", " did you get ", " are you seeing ", " are you getting ",
+        " does it print ", " does it also ", " does it say ", " does the log ", " does your ", " check whether ",
+        " check if ", " check for ", " look for ", " search for ", " grep ", " if you see ", " if you get ",
+        " if the log ", " if your log ", " if it says ", " if it prints ",
+    ];
+    let Some((before, _)) = line.lower.split_once(['"', '`']) else { return false };
+    has_any(&spaced(before.rsplit(". ").next().unwrap_or(before)), OPENINGS)
+}
+
+/// Drops what a command searches for, and a reporter's guess if the output names a cause or has a grave warning.
+pub fn drop_guesses(hits: &mut Vec<Hit>, lines: &[Line]) {
+    #[rustfmt::skip]
+    const HEDGES: &[&str] = &[
+        "I think ", "I thought ", "I guess ", "I suspect ", "I assume ", "I believe ", "I read that ", "I wonder ",
+        "My guess is ",
+    ];
+    let searches = |line: &Line| {
+        line.lower.trim_start_matches(['$', '+', ' ']).starts_with("grep ") && !line.lower.contains(": ")
+    };
+    hits.retain(|hit| hit.rule.role == Role::Context || !searches(&lines[hit.lines.start]));
+    let is_guess = |hit: &Hit| {
+        let line = &lines[hit.lines.start];
+        hit.rule.role == Role::Cause && starts_with_any(line.body(), HEDGES) && !line.lower.contains(": ")
+    };
+    let names_cause = |hit: &Hit| {
+        hit.rule.role == Role::Cause || hit.rule.cause.is_some() && hit.rule.strength == Strength::Strong
+    };
+    if hits.iter().any(|hit| names_cause(hit) && !is_guess(hit)) {
+        hits.retain(|hit| !is_guess(hit));
+    }
+}
+
+/// `I do not get "MPI_ERR_TRUNCATE"`. A denial must run straight into each quotation of the line.
+fn is_disowned(line: &Line) -> bool {
+    #[rustfmt::skip]
+    const DENIALS: &[&str] = &[
+        "not see", "n't see", "not get", "n't get", "never see", "never get", "no longer see", "no longer get",
+        "there is no", "there's no", "there was no", "there are no", "no sign of", "this is not", "it is not", "it's not",
+        "this isn't", "unlike", "not show", "n't show", "not contain", "n't contain", "shows no", "has no",
+    ];
+    const FILLERS: [&str; 9] = ["the", "a", "an", "any", "usual", "message", "error", "warning", "like"];
+    let parts: Vec<_> = line.lower.split(['"', '`']).collect();
+    let Some((rest, quoting)) = parts.split_last().filter(|_| parts.len() >= 3 && parts.len() % 2 == 1)
+    else {
+        return false;
+    };
+    let is_denial = |(index, before): (usize, &&str)| {
+        let mut words: Vec<_> = before.split_whitespace().collect();
+        while words.pop_if(|word| FILLERS.contains(word)).is_some() {}
+        let goes_on = index > 0 && matches!(words.last(), Some(&("no" | "nor" | "or")));
+        let before = words.join(" ");
+        goes_on || DENIALS.iter().any(|denial| before.ends_with(denial))
+    };
+    // "I don't get it on one node" says that it comes elsewhere.
+    let rest = spaced(rest);
+    let names_text = has_any(&rest, &[" log ", " logs ", " output ", " stderr ", " stdout "]);
+    let is_condition = |word: &&str| rest.contains(word) && !(names_text && *word == " in ");
+    let is_conditional = CONDITIONS.iter().chain(&[" unless ", " but "]).any(is_condition);
+    quoting.iter().step_by(2).enumerate().all(is_denial) && !is_conditional
+}
