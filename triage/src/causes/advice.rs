@@ -45,8 +45,8 @@ pub fn blames(finding: &Finding, names: &[&str]) -> bool {
 /// Settings that take MPI over shared memory and TCP, around UCX, PSM and verbs.
 pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
     let remedy = Remedy::new(text);
+    let remedy = if setup.uses_nccl { remedy.set("NCCL_NET", "Socket") } else { remedy };
     match setup.mpi {
-        _ if setup.uses_nccl => remedy.set("NCCL_NET", "Socket"),
         Some(Mpi::OpenMpi | Mpi::Spectrum) => remedy
             .set("OMPI_MCA_pml", "ob1")
             .set("OMPI_MCA_btl", "^ofi,openib,uct,usnic")

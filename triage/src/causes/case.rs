@@ -148,6 +148,16 @@ impl<'a> Case<'a> {
         !self.evidence.witnesses.iter().any(Witness::is_decoded)
     }
 
+    /// The first command from `start` on that runs a program, if it ends as the one before it does.
+    pub fn rerun_from(&self, start: Place) -> Option<Place> {
+        let is_later = |run: &&Quote| self.place(run).follows(start, u64::MAX);
+        let (earlier, later) = (
+            self.lines_with(Fact::Run).rfind(|run| !is_later(run))?,
+            self.lines_with(Fact::Run).find(is_later)?,
+        );
+        (earlier.text.rsplit(' ').next() == later.text.rsplit(' ').next()).then(|| self.place(later))
+    }
+
     /// The first message that names an MPI call as failed, and that call.
     pub fn failed_call(&self) -> Option<(&'a Message, &'a str)> {
         self.messages(Role::Symptom).find_map(|message| Some((message, message.fact("call")?)))

@@ -89,7 +89,9 @@ impl Reasoning for MemoryFault {
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        if setup.has_checked_access && finding.facts.signal.is_none() {
+        let is_checkers = finding.facts.signal.is_none()
+            || finding.evidence.iter().any(|quote| quote.text.starts_with("=="));
+        if setup.has_checked_access && is_checkers {
             let mend =
                 "Mend the first access that the check reports, and keep it on until a whole run passes.";
             return vec![Remedy::new(mend)];

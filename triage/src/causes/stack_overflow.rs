@@ -3,7 +3,7 @@
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{FaultKind, Signal};
 
-use super::{Case, Crash, Place, Reasoning};
+use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Clue, Fact, Quote, Remark, Setup, System};
 use crate::finding::{Confidence, Finding, Remedy};
@@ -34,7 +34,10 @@ impl Reasoning for StackOverflow {
 
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         let is_open = matches!(finding.cause, Cause::MemoryFault | Cause::LibraryBug | Cause::Unknown);
-        let shown = || more_stack_after(finding, case).filter(|change| runs_well_after(change, case));
+        let shown = || {
+            more_stack_after(finding, case)
+                .filter(|change| finding.confidence < Confidence::High && runs_well_after(change, case))
+        };
         let cure = is_open.then(|| case.remark(Remark::DependsOnStack).or_else(shown))??;
         let summary = "the report shows that a larger stack cures it";
         Some(finding.clone().recast(Cause::StackOverflow, Confidence::Medium, summary).citing(cure))
@@ -69,7 +72,9 @@ impl Reasoning for StackOverflow {
 pub(super) fn more_stack_after<'a>(finding: &Finding, case: &Case<'a>) -> Option<&'a Quote> {
     let crash = case.place(finding.evidence.first().filter(|_| finding.facts.signal == Some(Signal::SEGV))?);
     let makes_room = |clue: &&Clue| match &clue.fact {
-        Fact::Limit { name, soft } => *name == "stack" && soft.is_none(),
+        Fact::Limit { name, soft } => {
+            *name == "stack" && soft.is_none() && clue.quote.text.contains("-s unlimited")
+        }
         Fact::Flag(flag) => flag == "-heap-arrays",
         _ => false,
     };
@@ -81,21 +86,18 @@ pub(super) fn more_stack_after<'a>(finding: &Finding, case: &Case<'a>) -> Option
         .find(|change| case.place(change) > crash)
 }
 
-/// Whether a run follows that prints something, and no sign of a failure.
+/// Whether the command that crashed is run again, and ends well.
 fn runs_well_after(change: &Quote, case: &Case) -> bool {
     let start = case.place(change);
     let is_later = |quote: &Quote| case.place(quote).follows(start, u64::MAX);
-    let failures =
-        case.evidence.messages.iter().filter(|message| matches!(message.role, Role::Cause | Role::Symptom));
-    let has_failed = failures.into_iter().any(|message| message.last_line > start.line)
-        || case.complaints().chain(case.lines_with(Fact::Remark(Remark::Fails))).any(is_later)
+    let has_failed = case
+        .messages(Role::Cause)
+        .chain(case.messages(Role::Symptom))
+        .any(|message| message.last_line > start.line)
         || case.processes.iter().any(|process| case.place_of(process) > start);
-    let run = case.lines_with(Fact::Run).find(|run| is_later(run));
-    !has_failed
-        && run.is_some_and(|run| {
-            case.output_between(case.place(run), Place::OUTSIDE) > 0
-                || case.messages(Role::Finished).any(|end| is_later(&end.quotes[0]))
-        })
+    let mut ends =
+        case.messages(Role::Finished).map(|end| &end.quotes[0]).chain(case.lines_with(Fact::Closing));
+    !has_failed && case.rerun_from(start).is_some() && ends.any(is_later)
 }
 
 /// What another tool's backtrace gives away.

@@ -54,7 +54,7 @@ pub struct Setup {
     /// A text speaks of AMD's GPUs and not of NVIDIA's, whether or not the job uses them.
     pub names_rocm: bool,
     pub is_preempted: bool,
-    /// The last limit on locked memory that a text shows is none.
+    /// Every limit on locked memory that a text shows is none. A command that lifts it may have been refused.
     pub shows_unlimited_memlock: bool,
     pub uses_nccl: bool,
     /// The program's path.
@@ -145,7 +145,6 @@ impl Setup {
         self.gpu = self.gpu.or_else(|| facts("gpu").find_map(Gpu::from_name));
         for clue in clues {
             match &clue.fact {
-                Fact::Limit { name: "memlock", soft } => self.shows_unlimited_memlock = soft.is_none(),
                 Fact::McaOption(name) => self.mca_options.push(name.clone()),
                 Fact::Mpi(Mpi::CrayMpich) if self.mpi == Some(Mpi::Mpich) => self.mpi = Some(Mpi::CrayMpich),
                 Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),
@@ -165,6 +164,14 @@ impl Setup {
                 _ => {}
             }
         }
+        let shown = clues.iter().filter(|clue| !clue.quote.text.contains("-l unlimited"));
+        let mut memlocks = shown
+            .filter_map(|clue| match clue.fact {
+                Fact::Limit { name: "memlock", soft } => Some(soft),
+                _ => None,
+            })
+            .peekable();
+        self.shows_unlimited_memlock = memlocks.peek().is_some() && memlocks.all(|soft| soft.is_none());
         let has = |remark| clues.iter().any(|clue| clue.fact == Fact::Remark(remark));
         self.names_rocm = has(Remark::NamesRocm) && !has(Remark::NamesCuda);
         let is_crays = |clue: &Clue| matches!(&clue.fact, Fact::Variable { name, .. } if name == "MPICH_GPU_SUPPORT_ENABLED");

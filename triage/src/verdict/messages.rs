@@ -179,10 +179,11 @@ pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
             let symptom = self::finding(message, finding.cause, finding.confidence);
             let call = symptom.facts.call.filter(|call| is_abort || call != "MPI_Abort");
             finding.facts.call = finding.facts.call.take().or(call);
-            if finding.ranks.is_empty()
-                && message.signal().is_none_or(is_own_end)
-                && finding.cause != Cause::TimeLimit
-            {
+            // The calls that fail after a kill are the peers'.
+            let is_peers = finding.cause == Cause::TimeLimit
+                || finding.cause == Cause::OutOfMemory
+                    && message.fact("call").is_some_and(|call| call != "MPI_Abort");
+            if finding.ranks.is_empty() && message.signal().is_none_or(is_own_end) && !is_peers {
                 finding.ranks = symptom.ranks;
             }
         }

@@ -132,6 +132,7 @@ fn a_lack_of_memory_that_the_program_got_over() {
     let (retry, done) = ("Retrying with batch size 16", "Training completed successfully");
     check(&[
         (&[lack, retry, done], NoFailure, High),
+        (&[&lack.replace("RuntimeError", "torch.OutOfMemoryError"), retry, done], NoFailure, High),
         (&[lack, retry, lack], OutOfMemory, High),
         (&["srun: error: n1: task 3: Out Of Memory", "Skipping batch 2", done], OutOfMemory, High),
         (&[lack, retry, lack, done], OutOfMemory, High),
@@ -145,6 +146,8 @@ fn a_lack_of_memory_that_the_program_got_over() {
 fn a_message_that_a_reply_asks_about() {
     let killed = "srun: error: n4: task 9: Killed";
     check(&[
+        (&[r#"Why does it say "Out of memory: Killed process 12"?"#], OutOfMemory, High),
+        (&["CUDA error: out of memory. If you see `python` in nvidia-smi, end it."], OutOfMemory, High),
         (&[killed, r#"Do you see "Out of memory: Killed process 12" in dmesg?"#], Unknown, Low),
         (&[killed, "It could be much. If the log says `DUE TO TIME LIMIT`, ask for more."], Unknown, Low),
         (
@@ -160,7 +163,10 @@ fn a_commits_subject_and_a_scripts_comment() {
     let (damage, passed) = ("double free or corruption (out)", "100% tests passed, 0 tests failed out of 2");
     check(&[
         (&[&format!("HEAD is now at 1ab23c4 Fix {damage}"), passed], NoFailure, High),
-        (&["1ab23c4 Fix a segmentation fault", passed], NoFailure, High),
+        (&["$ git log --oneline", "1ab23c4 Fix a segmentation fault", passed], NoFailure, High),
+        (&[&format!("c001a02 tide: {damage}")], MemoryFault, High),
+        (&["#!/bin/sh", &format!("# fails with: {damage}")], MemoryFault, High),
+        (&[&format!("+ echo 'no {damage}'"), passed], NoFailure, High),
         (&["#!/bin/sh", &format!("# against {damage}"), "export MALLOC_CHECK_=0", passed], NoFailure, High),
         (&["#!/bin/sh", "# one node", "mpirun -n 2 ./tide", damage], MemoryFault, High),
     ]);

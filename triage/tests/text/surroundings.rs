@@ -80,6 +80,7 @@ fn an_abort_passes_on_the_error_beside_it() {
 fn source_code_is_no_output() {
     check(&[
         (&[SEGV, r#"if (!cells) printf("Error: out of memory\n");"#], Unknown, Low),
+        (&[SEGV, "case CUDA_ERROR_OUT_OF_MEMORY:", r#"return "CUDA_ERROR_OUT_OF_MEMORY";"#], Unknown, Low),
         (&[SEGV, r#"write(*,*) "Error: allocation failed""#], Unknown, Low),
     ]);
 }

@@ -123,8 +123,15 @@ fn a_crash_that_more_stack_cures() {
     let crash = "forrtl: severe (174): SIGSEGV, segmentation fault occurred";
     let (lift, again) = ("$ ulimit -s unlimited", "$ mpirun -n 2 ./tide");
     check(&[
-        (&[crash, lift, again, "JOB DONE."], StackOverflow, Medium),
-        (&[crash, "$ ifx -heap-arrays big.f90 && ./a.out", "sum 42"], StackOverflow, Medium),
+        (&[again, crash, lift, again, "JOB DONE."], StackOverflow, Medium),
+        (
+            &["$ ./a.out", crash, "$ ifx -heap-arrays big.f90 && ./a.out", "Total time 3 s"],
+            StackOverflow,
+            Medium,
+        ),
+        (&[again, crash, "$ ulimit -s", "unlimited", "$ mpirun -n 1 ./tide", "JOB DONE."], Unknown, Low),
+        (&[again, crash, lift, "$ mpirun -n 2 ./hello", "JOB DONE."], Unknown, Low),
+        (&[again, crash, lift, again, "Same thing."], Unknown, Low),
         (&[crash, "Update: after ulimit -s unlimited it works."], StackOverflow, Medium),
         (&[crash, lift, again, "step 1", crash], Unknown, Low),
         (&[crash, lift], Unknown, Low),
@@ -161,7 +168,8 @@ fn a_refused_queue_where_locked_memory_has_no_limit() {
     check(&[
         (&["$ srun -n 1 sh -c 'ulimit -l'", "unlimited", refusal], ResourceLimit, Low),
         (&["$ ulimit -l", "unlimited", refusal], MemlockLimit, Medium),
-        (&["$ srun -n 1 sh -c 'ulimit -l'", "64", refusal], MemlockLimit, High),
+        (&["$ srun -n 1 sh -c 'ulimit -l'", "64", "$ ulimit -l", "unlimited", refusal], MemlockLimit, High),
+        (&["ulimit -l unlimited", refusal], MemlockLimit, High),
     ]);
     let remedies = verdict(&["$ ulimit -l", "unlimited", refusal]).remedies;
     assert!(remedies.iter().all(|remedy| remedy.command.as_deref() != Some("ulimit -l unlimited")));

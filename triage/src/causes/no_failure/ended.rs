@@ -138,7 +138,7 @@ impl<'a> Story<'a> {
         case.lines_with(Fact::Remark(Remark::Fails)).find(|quote| Some(*quote) != neutral)
     }
 
-    /// The closing line, unless a later run complains, or another has none and ends on a grave warning.
+    /// The closing line, unless the program complains when run again, or another run has none and ends on a grave warning.
     fn closing_message(&self) -> Option<(&'a Message, Place)> {
         /// The line after a warning may be its own second line.
         const ITS_OWN: usize = 1;
@@ -157,9 +157,9 @@ impl<'a> Story<'a> {
             })
         };
         let is_grave = |warning: &&Message| warning.cause.is_some() && warning.strength == Strength::Strong;
-        let next_run = starts.iter().find(|start| start.line > end.line);
-        let fails_later = next_run
-            .is_some_and(|run| case.complaints().any(|quote| case.place(quote).follows(*run, u64::MAX)));
+        let rerun = case.rerun_from(end);
+        let fails_later =
+            rerun.is_some_and(|run| case.complaints().any(|quote| case.place(quote).follows(run, u64::MAX)));
         (!fails_later && !case.messages(Role::Warning).filter(is_grave).any(ends_other_run))
             .then_some((message, end))
     }

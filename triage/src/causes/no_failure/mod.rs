@@ -101,13 +101,14 @@ impl<'a> Story<'a> {
     }
 
     fn errors(&self) -> impl Iterator<Item = &'a Message> + use<'a> {
-        /// A program's handler speaks right after the error.
-        const AT_ONCE: u64 = 3;
+        /// A program's handler speaks right after the error and its advice.
+        const AT_ONCE: u64 = 6;
         let retry =
             self.case.messages(Role::Context).rfind(|message| message.fact("retries") == Some("memory"));
         let has_finished = self.case.messages(Role::Finished).next().is_some();
         let is_got_over = move |error: &Message| {
-            let is_gpus = error.cause == Some(Cause::OutOfMemory) && error.fact("gpu").is_some();
+            let is_gpus = error.cause == Some(Cause::OutOfMemory)
+                && (error.fact("gpu").is_some() || error.quotes[0].text.contains("torch."));
             let handled = error.last_line + 1..=error.last_line + AT_ONCE;
             is_gpus && has_finished && retry.is_some_and(|retry| handled.contains(&retry.last_line))
         };

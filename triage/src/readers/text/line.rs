@@ -51,9 +51,11 @@ impl Line {
             && self.lower.bytes().all(|byte| byte.is_ascii_digit() || b" \t.+-ed,".contains(&byte))
     }
 
-    /// Whether it is a statement that would print something, as in quoted source code or a job script.
+    /// Whether it is a statement that would print something, as in quoted source code, a diff, a job script or its trace.
     pub fn is_code(&self) -> bool {
-        const PRINTS: [&str; 13] = [
+        const PRINTS: [&str; 15] = [
+            "trap ",
+            "return \"",
             "printf(",
             "fprintf(",
             "perror(",
@@ -70,13 +72,16 @@ impl Line {
         ];
         let is_conditional = self.lower.starts_with("if (") || self.lower.starts_with("if(");
         let prints = |print: &&str| {
-            if is_conditional { self.lower.contains(print) } else { self.lower.starts_with(print) }
+            if is_conditional {
+                self.lower.contains(print)
+            } else {
+                self.lower.trim_start_matches(['+', ' ']).starts_with(print)
+            }
         };
-        let is_trap = self.lower.trim_start_matches(['+', ' ']).starts_with("trap ");
         let is_label = self.body().starts_with("case ")
             && self.lower.ends_with(':')
             && self.lower.split(' ').count() == 2;
-        is_label || (is_trap || PRINTS.iter().any(prints)) && self.lower.contains(['"', '\''])
+        is_label || PRINTS.iter().any(prints) && self.lower.contains(['"', '\''])
     }
 
     pub fn quote(&self, source: &str) -> Quote {

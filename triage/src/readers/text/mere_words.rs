@@ -2,49 +2,59 @@
 
 use super::context::phrases::{CONDITIONS, spaced};
 use super::line::Line;
-use super::words::{has_any, split_while, starts_with_any};
+use super::words::{has_any, starts_with_any};
 use crate::rules::{Hit, Role, Strength};
 
 /// Adds those lines to `marks`.
 pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
+    // If nothing shows a job at work, a comment may be how the reporter tells of its error.
+    let has_run = hits.iter().any(|hit| matches!(hit.rule.role, Role::Progress | Role::Finished));
+    let comments = if has_run { script_comments(lines) } else { Vec::new() };
+    let errors = hits
+        .iter()
+        .filter(|hit| matches!(hit.rule.role, Role::Cause | Role::Symptom | Role::Warning | Role::Aftermath));
+    for at in errors.map(|hit| hit.lines.start) {
+        marks[at] = marks[at] || comments.binary_search(&at).is_ok() || is_asked_about(&lines[at]);
+    }
     for at in hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start) {
-        marks[at] = marks[at] || is_disowned(&lines[at]) || is_asked_about(&lines[at]);
+        marks[at] = marks[at] || is_disowned(&lines[at]);
     }
+    let mut is_in_log = false;
+    for (line, mark) in lines.iter().zip(marks) {
+        let hash = line.lower.split(' ').next().unwrap_or_default();
+        let is_entry = is_in_log && hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_in_log = is_entry || line.lower.contains("git log ");
+        *mark |=
+            is_entry || starts_with_any(&line.lower, &["head is now at ", "previous head position was "]);
+    }
+}
+
+/// From a job script's first line to its launch command.
+fn script_comments(lines: &[Line]) -> Vec<usize> {
     let mut is_in_script = false;
-    let mut starts =
-        hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start).peekable();
-    for (at, (line, mark)) in lines.iter().zip(marks).enumerate() {
-        let has_message = std::iter::from_fn(|| starts.next_if_eq(&at)).count() > 0;
-        let is_comment = line.lower.starts_with("# ") && !line.lower.starts_with("#  ");
-        let ends_script =
-            starts_with_any(&line.lower, &["$ ", "```"]) || has_message && !is_comment || line.lower == "#";
-        is_in_script = starts_with_any(&line.lower, &["#!/", "#sbatch ", "#pbs ", "#bsub "])
-            || is_in_script && !ends_script;
-        *mark |= is_in_script && is_comment && has_message || is_commit_subject(line);
-    }
+    let is_comment = |(_, line): &(usize, &Line)| {
+        let is_end = starts_with_any(&line.lower, &["$ ", "```", "mpirun ", "mpiexec", "srun ", "./"]);
+        is_in_script =
+            starts_with_any(&line.lower, &["#!/", "#sbatch ", "#pbs ", "#bsub "]) || is_in_script && !is_end;
+        is_in_script && line.lower.starts_with("# ")
+    };
+    lines.iter().enumerate().filter(is_comment).map(|(at, _)| at).collect()
 }
 
-/// What a checkout and `git log --oneline` print.
-fn is_commit_subject(line: &Line) -> bool {
-    let (hash, subject) = split_while(line.body(), |c| matches!(c, '0'..='9' | 'a'..='f'));
-    let is_hash = matches!(hash.len(), 7..=10 | 40)
-        && hash.contains(char::is_alphabetic)
-        && hash.contains(char::is_numeric);
-    starts_with_any(&line.lower, &["head is now at ", "previous head position was "])
-        || is_hash && subject.strip_prefix(' ').is_some_and(|words| words.starts_with(char::is_alphabetic))
-}
-
-/// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must follow such words.
+/// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must stand in such a sentence.
 fn is_asked_about(line: &Line) -> bool {
     #[rustfmt::skip]
     const OPENINGS: &[&str] = &[
-        " do you see ", " do you get ", " did you see ", " did you get ", " are you seeing ", " are you getting ",
-        " does it print ", " does it also ", " does it say ", " does the log ", " does your ", " check whether ",
-        " check if ", " check for ", " look for ", " search for ", " grep ", " if you see ", " if you get ",
-        " if the log ", " if your log ", " if it says ", " if it prints ",
+        "do you see ", "do you get ", "did you see ", "did you get ", "are you seeing ", "are you getting ",
+        "does it print ", "does it also ", "does it say ", "does the log ", "does your ", "check whether your ",
+        "check if your ", "if you see ", "if the log ", "if your log ", "if it says ", "if it prints ",
     ];
     let Some((before, _)) = line.lower.split_once(['"', '`']) else { return false };
-    has_any(&spaced(before.rsplit(". ").next().unwrap_or(before)), OPENINGS)
+    // A speaker's name may come first.
+    let before =
+        before.split_once(": ").filter(|(name, _)| !name.contains(' ')).map_or(before, |(_, words)| words);
+    let (earlier, sentence) = before.rsplit_once(". ").unwrap_or(("", before));
+    before.ends_with("| grep ") || starts_with_any(sentence, OPENINGS) && !has_any(earlier, &[":", "error"])
 }
 
 /// Drops what a command searches for, and a reporter's guess if the output names a cause or has a grave warning.

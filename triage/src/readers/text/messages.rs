@@ -149,9 +149,8 @@ impl<'r> Messages<'r> {
         if let Some(rank) = named.filter(|_| role == Role::Context) {
             self.speaker = Some((rank, episode, line.number));
         }
-        // Ranks that only lose a peer print a heading too.
-        let is_own_end = role == Role::Cause && !facts.contains_key("scheduler")
-            || role == Role::Symptom && facts.contains_key("signal");
+        // A scheduler speaks of whichever rank it ended, and that one printed no heading.
+        let is_own_end = matches!(role, Role::Cause | Role::Symptom) && !facts.contains_key("scheduler");
         let speaker = self
             .speaker
             .filter(|(_, during, at)| is_own_end && *during == episode && line.number <= at + NEAR);

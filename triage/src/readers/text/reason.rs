@@ -17,8 +17,7 @@ pub fn find<'a>(
     message: &Range<usize>,
 ) -> Option<(String, &'a Line)> {
     let heading = &passage[message.start];
-    let is_own =
-        |line: &&Line| line.writer.rank == heading.writer.rank && words(line).contains(char::is_lowercase);
+    let is_own = |line: &&Line| line.writer.rank == heading.writer.rank && is_worded(line);
     // What follows another heading is another error's.
     let opening = words(heading).split(' ').next();
     let is_heading = |line: &&Line| words(line).split(' ').next() == opening;
@@ -47,6 +46,14 @@ pub fn find<'a>(
         }
     };
     Some((shortened(words.trim_matches([' ', '|', '.']))?, line))
+}
+
+/// Letters drawn from smaller letters are no words.
+fn is_worded(line: &Line) -> bool {
+    words(line)
+        .as_bytes()
+        .windows(2)
+        .any(|pair| pair[0] != pair[1] && pair.iter().all(u8::is_ascii_alphabetic))
 }
 
 fn words(line: &Line) -> &str {

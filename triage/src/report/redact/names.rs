@@ -43,7 +43,7 @@ const FORMS: &[&str] = &[
     r"/(?:work\d*/\d{5}|pscratch/sd/[a-z])/%u",
     r"\b(?:by|as) user <%u>",
     r"\b(?:from host|host\(s\)) <(?:\d+\*)?%h>",
-    r"^[A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d (?<hosts>[a-z][\w.-]*) [\w.-]+\[\d+\]: ",
+    r"\d\d:\d\d:\d\d\S* (?<hosts>[a-z][\w.-]*|[A-Z][\w-]*\d) [\w.-]+\[\d+\]: ",
     r"[A-Za-z]:\\+Users\\+%u",
     r"(?:^|[\s=:(])/g/g\d+/%u",
     r"(?:\b(?:USER|LOGNAME|USERNAME|SLURM_JOB_USER|PBS_O_LOGNAME|UserId)=|\buid=\d+\(|\s~)%u",

@@ -63,7 +63,6 @@ pub fn is_complaint(lower: &str) -> bool {
         "couldn't ",
         "unable to ",
         "failed ",
-        "fail: ",
         "what():",
         "panic",
         "abnormal ",
@@ -84,7 +83,9 @@ pub fn is_complaint(lower: &str) -> bool {
     let is_bad_exit = exit_status(lower).is_some_and(|status| status != 0);
     let is_absent = (lower.starts_with("no ") || lower.contains(": no "))
         && has_any(lower, &["devices found", "device found", "devices available"]);
+    let is_verdict = lower.strip_prefix("fail: ").is_some_and(|rest| rest.starts_with(char::is_alphabetic));
     (is_stop
+        || is_verdict
         || is_absent
         || is_bad_exit
         || starts_with_any(lower.trim_start_matches(['*', ' ', '!', '#']), &starts)

@@ -14,24 +14,15 @@ use crate::readers::text::words::{after, has_any, number, starts_with_any};
 
 /// How wide a line is that was wrapped.
 pub const WRAPPED: std::ops::RangeInclusive<usize> = 56..=82;
-const TITLES: [&str; 11] = [
-    "update: ",
-    "edit: ",
-    "## ",
-    "### ",
-    "#### ",
-    "subject: ",
-    "problem: ",
-    "title: ",
-    "issue: ",
-    "summary: ",
-    "symptom: ",
-];
+const TITLES: [&str; 9] =
+    ["## ", "### ", "#### ", "subject: ", "problem: ", "title: ", "issue: ", "summary: ", "symptom: "];
 
 /// Returns whether the first of `lines` is the reporter's own.
 pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool {
     let line = &lines[0];
-    let title = TITLES.iter().find(|title| line.lower.starts_with(**title));
+    // Programs print updates too, but not about "it".
+    let postscripts = ["update: ", "edit: "].iter().filter(|_| has_any(&line.lower, &[" it ", " i "]));
+    let title = TITLES.iter().chain(postscripts).find(|title| line.lower.starts_with(**title));
     let body = &line.body()[title.map_or(0, |title| title.len())..];
     let is_word = |word: &&str| {
         word.starts_with("MPI_")
