@@ -22,6 +22,8 @@ pub enum Fact {
     Step,
     /// The CI system says that one has failed.
     FailedStep,
+    /// A test harness sums up a run in which a test failed.
+    FailedSuite,
     /// The launcher as it was typed, and how many ranks it was asked for.
     Launch {
         launcher: String,

@@ -146,6 +146,21 @@ fn a_lack_of_memory_that_the_program_got_over() {
 fn a_message_that_a_reply_asks_about() {
     let killed = "srun: error: n4: task 9: Killed";
     check(&[
+        (
+            &[
+                killed,
+                "Do you see something like this?",
+                "",
+                LIMIT,
+                "",
+                "or",
+                "",
+                "Out of memory: Killed process 12",
+            ],
+            Unknown,
+            Low,
+        ),
+        (&[killed, "I see something like this:", "", "Out of memory: Killed process 12"], OutOfMemory, High),
         (&[r#"Why does it say "Out of memory: Killed process 12"?"#], OutOfMemory, High),
         (&["CUDA error: out of memory. If you see `python` in nvidia-smi, end it."], OutOfMemory, High),
         (&[killed, r#"Do you see "Out of memory: Killed process 12" in dmesg?"#], Unknown, Low),

@@ -116,3 +116,43 @@ fn tests_that_run_side_by_side() {
     );
     assert_eq!(causes(&log), [MpiUsageError, MissingLibrary]);
 }
+
+#[test]
+fn errors_in_a_run_that_passed_in_the_end() {
+    let (pytest, jenkins) = ("==== 2 passed, 1 skipped in 3.05s ====", "Finished: SUCCESS");
+    let (probe, mismatch) =
+        ("$ nvidia-smi || true", "Failed to initialize NVML: Driver/library version mismatch");
+    let launcher = "mpirun detected that one or more processes exited with non-zero status";
+    check(&[
+        (&[TRUNCATE, pytest], NoFailure, Medium),
+        (&[ABORT, pytest], NoFailure, Medium),
+        (&[probe, mismatch, "$ make check", jenkins], NoFailure, Medium),
+        (
+            &["##[group]Run nvidia-smi", mismatch, "##[group]Run pytest", "$ pytest", pytest],
+            NoFailure,
+            Medium,
+        ),
+        (&["$ mpirun -n 2 ./ring", TRUNCATE, "$ pytest", pytest], MpiUsageError, High),
+        (&[TRUNCATE, launcher, jenkins], MpiUsageError, High),
+        (&[pytest, TRUNCATE], MpiUsageError, High),
+        (&[TRUNCATE, "==== 1 failed, 2 passed in 3.05s ====", pytest], MpiUsageError, High),
+    ]);
+}
+
+#[test]
+fn pytest_gives_a_finding_for_each_failure_and_none_for_names_or_source() {
+    let log = format!(
+        r#"tests/test_gpu.py::test_cuda SKIPPED (CUDA driver version is insufficient for CUDA runtime version)
+tests/test_retry.py::test_kind[Segmentation fault] PASSED
+______ test_ring ______
+
+    def test_ring():
+        if "CUDA out of memory" in log:
+            pytest.skip()
+>       comm.Recv(buffer)
+E       mpi4py.MPI.Exception: MPI_ERR_TRUNCATE: message truncated
+______ test_io ______
+{LOADER}"#
+    );
+    assert_eq!(causes(&log), [MpiUsageError, MissingLibrary]);
+}

@@ -23,39 +23,6 @@ impl<'a> Story<'a> {
         })
     }
 
-    /// A test of error handling aborts on purpose, and its suite still passes.
-    pub(super) fn expected(&self) -> Option<Proof<'a>> {
-        let case = self.case;
-        let passed = case.messages(Role::Finished).find(|message| message.fact("tests") == Some("passed"))?;
-        let end = case.place(&passed.quotes[0]);
-        let mut breaks = case.lines_with(Fact::Break).map(|quote| case.place(quote));
-        let run_start = breaks.rfind(|start| end.follows(*start, u64::MAX));
-        let is_tested_abort = |message: &Message| {
-            let place = case.place(&message.quotes[0]);
-            message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort)
-                && message.signal().is_none()
-                && place.text == end.text
-                && run_start.is_none_or(|start| start.line <= place.line)
-                && message.last_line < end.line
-        };
-        // A later step's tests say nothing of the step that an abort failed.
-        let failure = case.failed_step();
-        let ends_step = |abort: &Message| {
-            abort.cause.is_some()
-                && failure.is_some_and(|failure| failure.follows(case.place(&abort.quotes[0]), u64::MAX))
-        };
-        let is_expected = case.processes.is_empty()
-            && !case.messages(Role::Symptom).chain(self.errors()).any(ends_step)
-            && case.clue(|fact| matches!(fact, Fact::Signal(_))).is_none()
-            && !case.has_remark(&[Remark::Fails, Remark::Hangs])
-            && case.messages(Role::Symptom).chain(self.errors()).all(is_tested_abort);
-        is_expected.then_some(Proof {
-            confidence: Confidence::Medium,
-            summary: "a program stopped on an error, but every test passed, so a test expected that",
-            quote: passed.quotes.first(),
-        })
-    }
-
     pub(super) fn finished(&self) -> Option<Proof<'a>> {
         let (message, end) = self.closing_message()?;
         let fails = self.told_failure(end);

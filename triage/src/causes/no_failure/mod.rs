@@ -1,6 +1,7 @@
 //! The job ran, whatever it warned about.
 
 mod ended;
+mod passed;
 mod quiet;
 mod told;
 
@@ -38,12 +39,13 @@ pub fn finding(case: &Case) -> Option<Finding> {
         // Ranks that handle the signal end well, but before their time.
         || story.recorded().is_some() && stop_message(case).is_some();
     let Proof { confidence, summary, quote } = if has_failed {
-        story.expected()?
+        story.passed()?
     } else {
         story
             .recorded()
             .or_else(|| story.finished())
             .or_else(|| story.torn_down())
+            .or_else(|| story.passed())
             .or_else(|| story.summed_up())
             .or_else(|| story.vouched_for())
             .or_else(|| story.reported())

@@ -11,10 +11,14 @@ const FAILURES: [&str; 4] = [
     "has timed out after",
 ];
 
-/// Where GitHub Actions starts a step, and says that one has failed.
+/// Where GitHub Actions starts a step and says that one has failed, and where a harness counts failed tests.
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     facts.extend(lower.starts_with("##[group]run ").then_some(Fact::Step));
     facts.extend(has_any(lower, &FAILURES).then_some(Fact::FailedStep));
+    let is_pytests =
+        lower.starts_with("==") && lower.contains(" in ") && has_any(lower, &[" failed", " error"]);
+    let is_ctests = lower.contains(" tests failed out of ") && !lower.starts_with("100%");
+    facts.extend((is_pytests || is_ctests || lower.starts_with("failed (")).then_some(Fact::FailedSuite));
 }
 
 /// Whether a test's output follows. Unless it is verbose, CTest prints that after the test's result.
@@ -24,6 +28,19 @@ pub fn starts_test(lines: &[Line], is_verbose: bool) -> bool {
         || after_count(lower).is_some_and(|rest| rest.starts_with(" testing: "))
         || !is_verbose && ctest_result(lower).is_some()
         || is_automake_heading(lines, &["fail: ", "error: "])
+        || is_pytest_heading(lower)
+}
+
+/// `____ test_ring ____`, above a failure.
+pub fn is_pytest_heading(lower: &str) -> bool {
+    lower.starts_with("___") && lower.ends_with("___") && lower.trim_matches(['_', ' ']).contains("test")
+}
+
+/// The line on which pytest or unittest gives a test's name and perhaps a reason, if the test did not fail.
+pub fn is_harmless_result(body: &str) -> bool {
+    starts_with_any(body, &["SKIPPED [", "XFAIL "]) && body.contains(".py")
+        || body.contains(".py::") && has_any(body, &[" PASSED", " SKIPPED", " XFAIL"])
+        || body.starts_with("test") && body.contains(") ... skipped ")
 }
 
 /// The test's number and whether it passed, from `3/9 Test #3: ring ......   Passed    0.52 sec`.

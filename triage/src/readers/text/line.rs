@@ -19,6 +19,8 @@ pub struct Line {
     pub writer: Writer,
     /// The number of the test that printed it, under `ctest -V`.
     pub test: Option<u32>,
+    /// pytest has marked it as what a test raised.
+    pub is_raised: bool,
     /// How many characters the line had in the file.
     pub width: usize,
 }
@@ -36,6 +38,7 @@ impl Line {
             lower,
             writer,
             test: labels.test,
+            is_raised: labels.is_raised,
             width,
         }
     }

@@ -1,6 +1,8 @@
-//! Lines that speak of an error and report none: denials, questions, guesses, commit subjects and comments.
+//! Lines that speak of an error and report none: denials, questions, guesses, commit subjects, tests' names
+//! and comments.
 
 use super::context::phrases::{CONDITIONS, spaced};
+use super::harness::{is_harmless_result, is_pytest_heading};
 use super::line::Line;
 use super::words::{has_any, starts_with_any};
 use crate::rules::{Hit, Role, Strength};
@@ -19,13 +21,63 @@ pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
     for at in hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start) {
         marks[at] = marks[at] || is_disowned(&lines[at]);
     }
-    let mut is_in_log = false;
+    let mut listing = None;
     for (line, mark) in lines.iter().zip(marks) {
-        let hash = line.lower.split(' ').next().unwrap_or_default();
-        let is_entry = is_in_log && hash.len() >= 7 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
-        is_in_log = is_entry || line.lower.contains("git log ");
+        listing = listing.and_then(|listing: Listing| listing.with(line));
         *mark |=
-            is_entry || starts_with_any(&line.lower, &["head is now at ", "previous head position was "]);
+            listing.is_some() || starts_with_any(&line.lower, COMMITS) || is_harmless_result(line.body());
+        listing = listing.or_else(|| Listing::opened_by(line));
+    }
+}
+
+/// How checkouts and CI systems give a commit's subject.
+const COMMITS: &[&str] =
+    &["head is now at ", "previous head position was ", "commit message: \"", "ci_commit_"];
+
+/// Lines that quote something, and the line before which says so.
+#[derive(Clone, Copy)]
+enum Listing {
+    Commits,
+    /// The source of a test, which pytest prints down to the statement that failed. Whether that has begun.
+    Source(bool),
+    /// What a reply shows as a sample, up to a blank line. How many lines of it have come.
+    Sample(usize),
+    /// Another sample may follow an "or".
+    AfterSample,
+}
+
+impl Listing {
+    fn opened_by(line: &Line) -> Option<Self> {
+        let lower = line.lower.trim_end_matches([':', '?']);
+        let asks = has_any(lower, &["do you see ", "do you get ", "look for ", "look in "]);
+        let is_sample = asks && (lower.ends_with(" like this") || lower.ends_with(" like these"))
+            || lower.ends_with(" you would see");
+        match () {
+            () if lower.contains("git log ") => Some(Self::Commits),
+            () if is_pytest_heading(lower) => Some(Self::Source(false)),
+            () => is_sample.then_some(Self::Sample(0)),
+        }
+    }
+
+    /// None if the line is no longer a part of it.
+    fn with(self, line: &Line) -> Option<Self> {
+        const LONGEST_SAMPLE: usize = 4;
+        let first = line.lower.split(' ').next().unwrap_or_default();
+        match self {
+            Self::Commits => {
+                (first.len() >= 7 && first.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(self)
+            }
+            Self::Sample(0) | Self::Source(_) if first.is_empty() => Some(self),
+            Self::Sample(_) | Self::AfterSample if line.lower == "or" => Some(Self::Sample(0)),
+            Self::Sample(_) | Self::AfterSample if first.is_empty() => Some(Self::AfterSample),
+            Self::AfterSample => None,
+            Self::Sample(count) => (count < LONGEST_SAMPLE).then_some(Self::Sample(count + 1)),
+            Self::Source(has_begun) => {
+                let is_source =
+                    line.text.starts_with("    ") && (has_begun || first == "def" || first.starts_with('@'));
+                (is_source && !line.is_raised).then_some(Self::Source(true))
+            }
+        }
     }
 }
 

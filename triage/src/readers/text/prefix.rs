@@ -12,11 +12,13 @@ pub struct Writer {
     pub pid: Option<u32>,
 }
 
-/// The numbers among a line's prefixes.
+/// What a line's prefixes tell.
 #[derive(Clone, Copy, Default)]
 pub struct Labels {
     pub rank: Option<u32>,
     pub test: Option<u32>,
+    /// pytest's `E` marks what a test raised.
+    pub is_raised: bool,
 }
 
 /// Returns the line without its stacked prefixes.
@@ -27,6 +29,7 @@ pub fn strip(line: &str, is_under_ctest: bool) -> (&str, Labels) {
     let mut labels = Labels::default();
     loop {
         let trimmed = rest.trim_start();
+        labels.is_raised |= trimmed.starts_with("E   ");
         let following = if let Some((label, following)) = rank_label(trimmed) {
             let is_test = is_under_ctest && labels.test.is_none() && fits(trimmed, "9");
             if is_test { &mut labels.test } else { &mut labels.rank }.get_or_insert(label);

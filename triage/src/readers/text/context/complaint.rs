@@ -152,11 +152,12 @@ fn is_mention(lower: &str) -> bool {
         lower,
         &[": runtimewarning: ", ": userwarning: ", ": deprecationwarning: ", ": futurewarning: "],
     );
-    // A job script tidies up, and a build probes for what is there.
+    // A job script tidies up, a build probes for what is there, and containers have no D-Bus.
     let is_routine = starts_with_any(
         lower,
         &["rm: cannot remove", "-- could not find ", "-- performing test ", "checking if "],
-    ) || lower.starts_with("mkdir: ") && lower.ends_with("file exists");
+    ) || lower.contains("/dbus/system_bus_socket")
+        || lower.starts_with("mkdir: ") && lower.ends_with("file exists");
     is_measure && !is_sentence
         || is_term
         || is_warning

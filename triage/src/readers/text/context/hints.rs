@@ -13,6 +13,8 @@ const NO_GPU: &[&str] = &[
     "without-cuda",
     "without cuda",
     "no gpu",
+    "disabled by default",
+    "opal_cuda_support",
     "cpu-only",
     "cpu only",
     "not use gpu",
