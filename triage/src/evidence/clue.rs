@@ -22,7 +22,9 @@ pub enum Fact {
     Step,
     /// The CI system says that one has failed.
     FailedStep,
-    /// A test harness sums up a run in which a test failed.
+    /// A test harness's opening banner.
+    Suite,
+    /// A test harness says that a test failed, or that it was stopped.
     FailedSuite,
     /// The launcher as it was typed, and how many ranks it was asked for.
     Launch {

@@ -16,6 +16,7 @@ fn a_helper_that_the_loader_could_not_start() {
     check(&[
         (&[&helper, WORK, done], NoFailure, High),
         (&[git, WORK, LIMIT], TimeLimit, High),
+        (&["Failed to initialize NVML: Driver/library version mismatch", WORK, done], NoFailure, High),
         (&[&helper], MissingLibrary, Low),
         (&[LOADER, WORK, LIMIT], MissingLibrary, Medium),
         (&[LOADER, LIMIT], MissingLibrary, High),
@@ -160,7 +161,11 @@ fn a_message_that_a_reply_asks_about() {
             Unknown,
             Low,
         ),
-        (&[killed, "I see something like this:", "", "Out of memory: Killed process 12"], OutOfMemory, High),
+        (
+            &[killed, "When I look in dmesg I find lines like this:", "", "Out of memory: Killed process 12"],
+            OutOfMemory,
+            High,
+        ),
         (&[r#"Why does it say "Out of memory: Killed process 12"?"#], OutOfMemory, High),
         (&["CUDA error: out of memory. If you see `python` in nvidia-smi, end it."], OutOfMemory, High),
         (&[killed, r#"Do you see "Out of memory: Killed process 12" in dmesg?"#], Unknown, Low),

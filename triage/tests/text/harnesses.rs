@@ -118,24 +118,19 @@ fn tests_that_run_side_by_side() {
 }
 
 #[test]
-fn errors_in_a_run_that_passed_in_the_end() {
-    let (pytest, jenkins) = ("==== 2 passed, 1 skipped in 3.05s ====", "Finished: SUCCESS");
-    let (probe, mismatch) =
-        ("$ nvidia-smi || true", "Failed to initialize NVML: Driver/library version mismatch");
+fn errors_in_a_suite_that_passed_in_the_end() {
+    let (start, passed) = ("==== test session starts ====", "==== 2 passed, 1 skipped in 3.05s ====");
     let launcher = "mpirun detected that one or more processes exited with non-zero status";
     check(&[
-        (&[TRUNCATE, pytest], NoFailure, Medium),
-        (&[ABORT, pytest], NoFailure, Medium),
-        (&[probe, mismatch, "$ make check", jenkins], NoFailure, Medium),
-        (
-            &["##[group]Run nvidia-smi", mismatch, "##[group]Run pytest", "$ pytest", pytest],
-            NoFailure,
-            Medium,
-        ),
-        (&["$ mpirun -n 2 ./ring", TRUNCATE, "$ pytest", pytest], MpiUsageError, High),
-        (&[TRUNCATE, launcher, jenkins], MpiUsageError, High),
-        (&[pytest, TRUNCATE], MpiUsageError, High),
-        (&[TRUNCATE, "==== 1 failed, 2 passed in 3.05s ====", pytest], MpiUsageError, High),
+        (&[start, TRUNCATE, passed], NoFailure, Medium),
+        (&[start, ABORT, passed], NoFailure, Medium),
+        (&[TRUNCATE, start, passed], MpiUsageError, High),
+        (&[start, passed, TRUNCATE], MpiUsageError, High),
+        (&[start, TRUNCATE, launcher, passed], MpiUsageError, High),
+        (&[start, LIMIT, passed], TimeLimit, High),
+        (&[start, TRUNCATE, "1 failed, 2 passed in 3.05s", passed], MpiUsageError, High),
+        (&[start, TRUNCATE, passed, "ERROR: script returned exit code 1"], MpiUsageError, High),
+        (&[start, "test_a.py::test_x PASSEDfree(): double free detected in tcache 2"], MemoryFault, High),
     ]);
 }
 

@@ -1,4 +1,4 @@
-//! The word of a test harness or CI system that all went well.
+//! The word of a test harness that all went well.
 
 use super::{Proof, Story};
 use crate::cause::Cause;
@@ -7,27 +7,29 @@ use crate::finding::Confidence;
 use crate::rules::Role;
 
 impl<'a> Story<'a> {
-    /// Tests provoke errors on purpose, and scripts probe for what may be absent.
+    /// Tests provoke errors on purpose, and probe for what may be absent.
     pub(super) fn passed(&self) -> Option<Proof<'a>> {
         let case = self.case;
         let passed =
             case.messages(Role::Finished).rfind(|message| message.fact("tests") == Some("passed"))?;
         let end = case.place(&passed.quotes[0]);
-        let is_whole_job = passed.fact("scope") == Some("job")
-            || case.lines_with(Fact::Step).next().is_some() && case.failed_step().is_none();
-        let mut breaks = case.lines_with(Fact::Break).map(|quote| case.place(quote));
-        let run_start = breaks.rfind(|start| !is_whole_job && end.follows(*start, u64::MAX));
-        // A harness may not notice that a launch has failed, and one rank's tests may pass alone.
-        let is_from_mpi = |message: &Message| {
-            ["launcher", "call", "status"].iter().any(|name| message.fact(name).is_some())
+        let last_before_end = |fact| {
+            case.lines_with(fact).map(|quote| case.place(quote)).rfind(|start| end.follows(*start, u64::MAX))
         };
-        let has_launch_failed = case.messages(Role::Symptom).any(is_from_mpi);
+        let (banner, command) = (last_before_end(Fact::Suite), last_before_end(Fact::Break));
+        let start = banner.or(command).map_or(0, |start| start.line);
+        // A harness may not notice that a launch has failed, and one rank's tests may pass alone.
+        let is_of_job = |message: &Message| {
+            ["launcher", "scheduler", "call", "status"].iter().any(|name| message.fact(name).is_some())
+        };
+        let is_tests_own =
+            banner.is_some() && !case.messages(Role::Symptom).chain(self.errors()).any(is_of_job);
         let is_expected = |message: &Message| {
             let place = case.place(&message.quotes[0]);
-            (!has_launch_failed || message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort))
+            (is_tests_own || message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort))
                 && message.signal().is_none()
                 && place.text == end.text
-                && run_start.is_none_or(|start| start.line <= place.line)
+                && start <= place.line
                 && message.last_line < end.line
         };
         // A later step's tests say nothing of the step that an error failed.
@@ -40,6 +42,7 @@ impl<'a> Story<'a> {
         let is_healthy = case.processes.is_empty()
             && errors().next().is_some()
             && errors().all(|error| is_expected(error) && !ends_step(error))
+            && case.complaints().all(|quote| self.precedes(quote, end))
             && case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::FailedSuite)).is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs]);
         is_healthy.then_some(Proof {

@@ -11,14 +11,21 @@ const FAILURES: [&str; 4] = [
     "has timed out after",
 ];
 
-/// Where GitHub Actions starts a step and says that one has failed, and where a harness counts failed tests.
+/// Where GitHub Actions starts a step and says that one has failed, and where a harness starts and counts failed tests.
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     facts.extend(lower.starts_with("##[group]run ").then_some(Fact::Step));
     facts.extend(has_any(lower, &FAILURES).then_some(Fact::FailedStep));
+    facts.extend(
+        (lower.contains("= test session starts =") || lower.starts_with("test project "))
+            .then_some(Fact::Suite),
+    );
+    let count = number::<u32>(lower.trim_start_matches(['=', ' ']));
     let is_pytests =
-        lower.starts_with("==") && lower.contains(" in ") && has_any(lower, &[" failed", " error"]);
+        count.is_some_and(|(_, rest)| rest.contains(" in ") && has_any(rest, &[" failed", " error"]));
     let is_ctests = lower.contains(" tests failed out of ") && !lower.starts_with("100%");
-    facts.extend((is_pytests || is_ctests || lower.starts_with("failed (")).then_some(Fact::FailedSuite));
+    let is_others =
+        starts_with_any(lower, &["failed (", "[  failed  ]"]) || lower.contains("! keyboardinterrupt !");
+    facts.extend((is_pytests || is_ctests || is_others).then_some(Fact::FailedSuite));
 }
 
 /// Whether a test's output follows. Unless it is verbose, CTest prints that after the test's result.
@@ -38,8 +45,15 @@ pub fn is_pytest_heading(lower: &str) -> bool {
 
 /// The line on which pytest or unittest gives a test's name and perhaps a reason, if the test did not fail.
 pub fn is_harmless_result(body: &str) -> bool {
+    // What a test's teardown prints lands on the same line.
+    let result = body
+        .strip_suffix("%]")
+        .and_then(|rest| rest.rsplit_once('['))
+        .map_or(body, |(rest, _)| rest.trim_end());
+    let ends_on_result =
+        result.ends_with(" PASSED") || result.ends_with(')') && has_any(result, &[" SKIPPED (", " XFAIL ("]);
     starts_with_any(body, &["SKIPPED [", "XFAIL "]) && body.contains(".py")
-        || body.contains(".py::") && has_any(body, &[" PASSED", " SKIPPED", " XFAIL"])
+        || body.contains(".py::") && ends_on_result
         || body.starts_with("test") && body.contains(") ... skipped ")
 }
 

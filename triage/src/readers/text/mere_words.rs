@@ -49,9 +49,10 @@ enum Listing {
 impl Listing {
     fn opened_by(line: &Line) -> Option<Self> {
         let lower = line.lower.trim_end_matches([':', '?']);
-        let asks = has_any(lower, &["do you see ", "do you get ", "look for ", "look in "]);
-        let is_sample = asks && (lower.ends_with(" like this") || lower.ends_with(" like these"))
-            || lower.ends_with(" you would see");
+        let sentence = lower.rsplit(". ").next().unwrap_or(lower);
+        let asks = starts_with_any(sentence, &["do you see ", "look for ", "look in "]);
+        let is_sample = asks && (sentence.ends_with(" like this") || sentence.ends_with(" like these"))
+            || sentence.starts_with("if it ") && sentence.ends_with(" you would see");
         match () {
             () if lower.contains("git log ") => Some(Self::Commits),
             () if is_pytest_heading(lower) => Some(Self::Source(false)),

@@ -219,6 +219,7 @@ impl Context {
                 | Fact::Launch { .. }
                 | Fact::Run
                 | Fact::Step
+                | Fact::Suite
                 | Fact::Closing
                 | Fact::ProgramListing
         ) || matches!(&fact, Fact::Library { name, .. } if name.starts_with("libmpi"));
