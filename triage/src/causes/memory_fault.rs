@@ -3,6 +3,7 @@
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{Access, Fault, FaultKind, Frame, Record, Signal};
 
+use super::crash::library;
 use super::{Case, Crash, Reasoning, calls};
 use crate::cause::Cause;
 use crate::evidence::{Remark, Setup};
@@ -85,7 +86,12 @@ impl Reasoning for MemoryFault {
     /// A full stack, a failed allocation and wrong code all end in a bad access too.
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
         let rivals = [Remark::DependsOnSize, Remark::DependsOnCompiler, Remark::DependsOnLibrary];
-        finding.facts.signal == Some(Signal::SEGV) && case.has_remark(&rivals)
+        // Sites put these into every job, so their code is not the program's choice.
+        const PROFILERS: [&str; 6] = ["libdarshan", "libscorep", "libTAU", "libipm", "libmpiP", "libxalt"];
+        let faulted = case.crash_of(finding).and_then(|crash| library(crash.frame()?));
+        let is_in_profiler =
+            faulted.is_some_and(|name| PROFILERS.iter().any(|start| name.starts_with(start)));
+        finding.facts.signal == Some(Signal::SEGV) && (case.has_remark(&rivals) || is_in_profiler)
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

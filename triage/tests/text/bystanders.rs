@@ -191,3 +191,21 @@ fn a_commits_subject_and_a_scripts_comment() {
         (&["#!/bin/sh", "# one node", "mpirun -n 2 ./tide", damage], MemoryFault, High),
     ]);
 }
+
+#[test]
+fn torchruns_own_traceback_only_tells_of_a_rank() {
+    let traceback = "Traceback (most recent call last):\ntorch.distributed.elastic.multiprocessing.errors.ChildFailedError:";
+    let killed = "failed (exitcode: -9) local_rank: 0 (pid: 12) of binary: python";
+    assert_eq!(diagnose([killed, traceback].join("\n")).verdict.suspects[0], OutOfMemory);
+}
+
+#[test]
+fn a_crash_in_a_profiler_may_not_be_the_programs() {
+    let crash = |library| {
+        format!(
+            "[n1:7] Signal: Segmentation fault (11)\n[n1:7] Failing at address: 0xb0\n\
+         [n1:7] [ 1] /lib/{library}.so(look_up+0x12)[0x7f9d]\n[n1:7] [ 2] ./tide(main+0x12)[0x4012]"
+        )
+    };
+    check(&[(&[&crash("libmesh")], MemoryFault, High), (&[&crash("libdarshan")], MemoryFault, Medium)]);
+}
