@@ -2,8 +2,9 @@
 //! and comments.
 
 use super::context::phrases::{CONDITIONS, spaced};
-use super::harness::{is_harmless_result, is_pytest_heading};
+use super::harness::is_harmless_result;
 use super::line::Line;
+use super::listing::Listing;
 use super::words::{has_any, starts_with_any};
 use crate::rules::{Hit, Role, Strength};
 
@@ -12,14 +13,10 @@ pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
     // If nothing shows a job at work, a comment may be how the reporter tells of its error.
     let has_run = hits.iter().any(|hit| matches!(hit.rule.role, Role::Progress | Role::Finished));
     let comments = if has_run { script_comments(lines) } else { Vec::new() };
-    let errors = hits
-        .iter()
-        .filter(|hit| matches!(hit.rule.role, Role::Cause | Role::Symptom | Role::Warning | Role::Aftermath));
-    for at in errors.map(|hit| hit.lines.start) {
-        marks[at] = marks[at] || comments.binary_search(&at).is_ok() || is_asked_about(&lines[at]);
-    }
-    for at in hits.iter().filter(|hit| hit.rule.role != Role::Context).map(|hit| hit.lines.start) {
-        marks[at] = marks[at] || is_disowned(&lines[at]);
+    for hit in hits.iter().filter(|hit| hit.rule.role != Role::Context) {
+        let (at, is_error) = (hit.lines.start, !matches!(hit.rule.role, Role::Progress | Role::Finished));
+        let is_comment = is_error && comments.binary_search(&at).is_ok();
+        marks[at] = marks[at] || is_comment || is_asked_about(&lines[at]) || is_disowned(&lines[at]);
     }
     let mut listing = None;
     for (line, mark) in lines.iter().zip(marks) {
@@ -33,54 +30,6 @@ pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
 /// How checkouts and CI systems give a commit's subject.
 const COMMITS: &[&str] =
     &["head is now at ", "previous head position was ", "commit message: \"", "ci_commit_"];
-
-/// Lines that quote something, and the line before which says so.
-#[derive(Clone, Copy)]
-enum Listing {
-    Commits,
-    /// The source of a test, which pytest prints down to the statement that failed. Whether that has begun.
-    Source(bool),
-    /// What a reply shows as a sample, up to a blank line. How many lines of it have come.
-    Sample(usize),
-    /// Another sample may follow an "or".
-    AfterSample,
-}
-
-impl Listing {
-    fn opened_by(line: &Line) -> Option<Self> {
-        let lower = line.lower.trim_end_matches([':', '?']);
-        let sentence = lower.rsplit(". ").next().unwrap_or(lower);
-        let asks = starts_with_any(sentence, &["do you see ", "look for ", "look in "]);
-        let is_sample = asks && (sentence.ends_with(" like this") || sentence.ends_with(" like these"))
-            || sentence.starts_with("if it ") && sentence.ends_with(" you would see");
-        match () {
-            () if lower.contains("git log ") => Some(Self::Commits),
-            () if is_pytest_heading(lower) => Some(Self::Source(false)),
-            () => is_sample.then_some(Self::Sample(0)),
-        }
-    }
-
-    /// None if the line is no longer a part of it.
-    fn with(self, line: &Line) -> Option<Self> {
-        const LONGEST_SAMPLE: usize = 4;
-        let first = line.lower.split(' ').next().unwrap_or_default();
-        match self {
-            Self::Commits => {
-                (first.len() >= 7 && first.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(self)
-            }
-            Self::Sample(0) | Self::Source(_) if first.is_empty() => Some(self),
-            Self::Sample(_) | Self::AfterSample if line.lower == "or" => Some(Self::Sample(0)),
-            Self::Sample(_) | Self::AfterSample if first.is_empty() => Some(Self::AfterSample),
-            Self::AfterSample => None,
-            Self::Sample(count) => (count < LONGEST_SAMPLE).then_some(Self::Sample(count + 1)),
-            Self::Source(has_begun) => {
-                let is_source =
-                    line.text.starts_with("    ") && (has_begun || first == "def" || first.starts_with('@'));
-                (is_source && !line.is_raised).then_some(Self::Source(true))
-            }
-        }
-    }
-}
 
 /// From a job script's first line to its launch command.
 fn script_comments(lines: &[Line]) -> Vec<usize> {

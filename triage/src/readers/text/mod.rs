@@ -6,6 +6,7 @@ mod harmless;
 mod harness;
 mod html;
 mod line;
+mod listing;
 mod mail;
 mod margin;
 mod markup;
