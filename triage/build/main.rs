@@ -34,7 +34,7 @@ fn embed_rules(out: &Path) -> Result<(), Box<dyn Error>> {
     let (mut anchors, mut json, mut offsets) = (Vec::new(), String::new(), vec![0]);
     for rule in checked {
         anchors.extend(rule.anchors);
-        json += &serde_json::to_string(&rule.rule)?;
+        json += &serde_json::to_string(&(rule.rule, rule.words))?;
         offsets.push(json.len());
     }
     let Prefilter { anchors, filter, heads, entries, skips_numbers } = Prefilter::new(anchors);

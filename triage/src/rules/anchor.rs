@@ -76,6 +76,19 @@ pub fn required_literals(hir: &Hir) -> Option<Literals> {
     Some(literals.iter().filter_map(|literal| padded(literal)).chain(literals.clone()).collect())
 }
 
+/// Words that every match contains, however short. Looking for them is far quicker than compiling the pattern.
+pub fn required_words(hir: &Hir) -> Vec<String> {
+    match hir.kind() {
+        HirKind::Literal(literal) if literal.0.len() > 2 => {
+            Vec::from_iter(String::from_utf8(literal.0.to_vec()))
+        }
+        HirKind::Capture(_) | HirKind::Concat(_) => {
+            hir.kind().subs().iter().flat_map(required_words).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Logs pad a short tag to a column, as in `UCX  WARN`, and the prefilter must find that in raw text too.
 fn padded(literal: &[u8]) -> Option<Vec<u8>> {
     let space = literal.iter().position(|&byte| byte == b' ').filter(|_| literal.len() < WINDOW + 2)?;

@@ -46,6 +46,8 @@ struct RuleFile {
 pub struct Checked {
     pub rule: Rule,
     pub anchors: Vec<Anchor>,
+    /// For each pattern, the words that every match contains.
+    pub words: Vec<Vec<String>>,
     pub path: PathBuf,
     pub line: usize,
 }
@@ -106,26 +108,28 @@ fn parse(path: &Path, text: &str, first_number: usize) -> Result<Vec<Checked>, R
             }
         }
         let line = line_at(name.span().start);
-        let mut checked = Checked { rule, anchors: Vec::new(), path: path.to_owned(), line };
-        let anchors = check(&checked.rule, (first_number + index) as u32);
-        checked.anchors = anchors.map_err(|problem| checked.error(&problem))?;
+        let mut checked =
+            Checked { rule, anchors: Vec::new(), words: Vec::new(), path: path.to_owned(), line };
+        check(&mut checked, (first_number + index) as u32).map_err(|problem| checked.error(&problem))?;
         Ok(checked)
     };
     named.into_iter().enumerate().map(complete).collect()
 }
 
-fn check(rule: &Rule, number: u32) -> Result<Vec<Anchor>, String> {
+/// Also fills in its anchors and words.
+fn check(Checked { rule, anchors, words, .. }: &mut Checked, number: u32) -> Result<(), String> {
     check_meaning(rule)?;
     if let Some(unless) = &rule.unless {
         pattern::parse(unless).map_err(|problem| format!("unless '{unless}': {problem}"))?;
     }
-    let mut anchors = Vec::new();
     for (index, text) in rule.patterns.iter().enumerate() {
         let index = u16::try_from(index).map_err(|_| "`match` holds too many patterns")?;
-        let literals = check_pattern(rule, text).map_err(|problem| format!("pattern '{text}': {problem}"))?;
+        let (hir, literals) =
+            check_pattern(rule, text).map_err(|problem| format!("pattern '{text}': {problem}"))?;
         anchors.extend(literals.iter().filter_map(|literal| Anchor::new(literal, number, index)));
+        words.push(anchor::required_words(&hir));
     }
-    Ok(anchors)
+    Ok(())
 }
 
 fn check_meaning(rule: &Rule) -> Result<(), &'static str> {
@@ -145,7 +149,7 @@ fn check_meaning(rule: &Rule) -> Result<(), &'static str> {
     }
 }
 
-fn check_pattern(rule: &Rule, text: &str) -> Result<Vec<Vec<u8>>, String> {
+fn check_pattern(rule: &Rule, text: &str) -> Result<(Hir, Vec<Vec<u8>>), String> {
     let hir = pattern::parse(text)?;
     for template in rule.templates() {
         let names =
@@ -157,8 +161,9 @@ fn check_pattern(rule: &Rule, text: &str) -> Result<Vec<Vec<u8>>, String> {
     if let Some(name) = rule.only.keys().find(|name| !captures(&hir, name)) {
         return Err(format!("it does not capture {{{name}}}, which `only` uses"));
     }
-    anchor::required_literals(&hir)
-        .ok_or_else(|| format!("every match must hold {WINDOW} characters of fixed text in a row"))
+    let literals = anchor::required_literals(&hir)
+        .ok_or_else(|| format!("every match must hold {WINDOW} characters of fixed text in a row"))?;
+    Ok((hir, literals))
 }
 
 fn captures(hir: &Hir, name: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Runs one rule's patterns around an anchor. A pattern is compiled when its anchor is first seen.
+//! Runs one rule's patterns around an anchor. A pattern is compiled when its anchor and its words are first seen.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -21,6 +21,8 @@ const LONGEST_LINE: usize = 1000;
 pub struct Matcher {
     pub rule: Rule,
     patterns: Vec<OnceLock<Option<Regex>>>,
+    /// For each pattern, the words that every match contains.
+    words: Vec<Vec<String>>,
     unless: OnceLock<Option<Regex>>,
 }
 
@@ -32,9 +34,9 @@ fn compile(pattern: &str) -> Option<Regex> {
 }
 
 impl Matcher {
-    pub fn new(rule: Rule) -> Self {
+    pub fn new(rule: Rule, words: Vec<Vec<String>>) -> Self {
         let patterns = rule.patterns.iter().map(|_| OnceLock::new()).collect();
-        Self { rule, patterns, unless: OnceLock::new() }
+        Self { rule, patterns, words, unless: OnceLock::new() }
     }
 
     /// Adds the matches of one pattern that lie near `anchor` and start at or after `from`.
@@ -48,9 +50,14 @@ impl Matcher {
         hits: &mut Vec<(Range<usize>, Hit<'r>)>,
     ) -> usize {
         let text = &self.rule.patterns[pattern];
-        let Some(regex) = self.patterns[pattern].get_or_init(|| compile(text)) else { return from };
         let reach = if pattern::has_gap(text) { REACH_WITH_GAP } else { REACH };
         let near = flat.whole_lines(anchor.saturating_sub(reach)..anchor + reach, LONGEST_LINE);
+        let is_near =
+            |word: &String| memchr::memmem::find(&flat.folded[near.clone()], word.as_bytes()).is_some();
+        if self.patterns[pattern].get().is_none() && !self.words[pattern].iter().all(is_near) {
+            return from;
+        }
+        let Some(regex) = self.patterns[pattern].get_or_init(|| compile(text)) else { return from };
         let mut captures = regex.create_captures();
         while from <= anchor {
             regex.search_captures(

@@ -30,7 +30,7 @@ use anchor::Anchor;
 use flat::Flat;
 use matcher::Matcher;
 
-/// `PREFILTER`; `RULES`, each as JSON; and `OFFSETS`, where each starts and the last ends.
+/// `PREFILTER`; `RULES`, each as JSON with its patterns' words; and `OFFSETS`, where each starts and the last ends.
 mod built_in {
     use std::borrow::Cow;
 
@@ -57,7 +57,11 @@ impl RuleSet {
         let added = file::read_folder(folder, first)?;
         let anchors = self.prefilter.anchors.iter().chain(added.iter().flat_map(|checked| &checked.anchors));
         self.prefilter = Prefilter::new(anchors.copied().collect());
-        self.matchers.extend(added.iter().map(|checked| Box::new(Matcher::new(checked.rule.clone())).into()));
+        self.matchers.extend(
+            added
+                .iter()
+                .map(|checked| Box::new(Matcher::new(checked.rule.clone(), checked.words.clone())).into()),
+        );
         for (number, checked) in (first..).zip(&added) {
             self.check_examples(number).map_err(|problem| checked.error(&problem))?;
         }
@@ -101,7 +105,8 @@ impl RuleSet {
     fn matcher(&self, number: usize) -> &Matcher {
         self.matchers[number].get_or_init(|| {
             let json = &built_in::RULES[built_in::OFFSETS[number]..built_in::OFFSETS[number + 1]];
-            Box::new(Matcher::new(serde_json::from_str(json).expect("the build script wrote this rule")))
+            let (rule, words) = serde_json::from_str(json).expect("the build script wrote this rule");
+            Box::new(Matcher::new(rule, words))
         })
     }
 
