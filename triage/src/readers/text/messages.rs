@@ -142,7 +142,7 @@ impl<'r> Messages<'r> {
     ) -> Vec<u32> {
         /// An error stack has about so many lines beneath its heading.
         const NEAR: u64 = 12;
-        if let Some(list) = facts.get("ranks") {
+        if let Some(list) = facts.get("failed_ranks") {
             return list.split(',').filter_map(range).flatten().take(LIST_LIMIT).collect();
         }
         let named = facts.get("rank").and_then(|rank| rank.parse().ok());
@@ -162,7 +162,7 @@ impl<'r> Messages<'r> {
         if self.found.iter().any(|message| matches!(message.fact("launcher"), Some("hydra" | "mpirun"))) {
             self.found
                 .iter_mut()
-                .filter(|message| message.fact("ranks").is_some())
+                .filter(|message| message.fact("failed_ranks").is_some())
                 .for_each(|message| message.ranks.clear());
         }
         self.found
