@@ -59,7 +59,7 @@ impl<'a> Case<'a> {
         let mut setup = Setup::default();
         processes.iter().take(ASKED).for_each(|process| setup.learn(&process.record));
         setup.learn_from_text(&evidence.messages, &evidence.clues);
-        setup.is_under_valgrind &= !shows_native_sigill(evidence);
+        setup.is_under_valgrind = setup.is_under_valgrind && !shows_native_sigill(evidence);
 
         let mut texts = HashMap::new();
         let in_logs = evidence.witnesses.iter().filter(|witness| witness.origin >= Origin::Summary);
@@ -274,9 +274,8 @@ impl<'a> Case<'a> {
 /// Whether a SIGILL comes before the first instruction that an emulator refused.
 fn shows_native_sigill(evidence: &Evidence) -> bool {
     let refusal = evidence.messages.iter().find(|message| message.fact("emulator").is_some());
-    let is_sigill =
-        |witness: &&Witness| witness.record.fault.as_ref().is_some_and(|fault| fault.signal == Signal::ILL);
-    let crashes = evidence.witnesses.iter().filter(is_sigill).filter_map(|witness| witness.quotes.first());
+    let crashes = evidence.witnesses.iter().filter(|witness| witness.signal() == Some(Signal::ILL));
+    let crashes = crashes.filter_map(|witness| witness.quotes.first());
     let told = evidence.messages.iter().filter(|message| message.signal() == Some(Signal::ILL));
     let mut signs = crashes.chain(told.map(|message| &message.quotes[0]));
     refusal.is_some_and(|refusal| signs.any(|sign| sign.line < refusal.quotes[0].line))

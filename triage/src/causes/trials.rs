@@ -7,7 +7,7 @@ use crate::evidence::{Clue, Fact, Quote, Remark};
 use crate::rules::Role;
 
 /// A build log has thousands of commands, and a comparison by hand has few.
-const MOST: usize = 32;
+const MOST_STEPS: usize = 64;
 
 pub struct Trial<'a> {
     pub compiler: &'a str,
@@ -58,7 +58,7 @@ pub fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
 fn trials<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
     let is_step = |clue: &&Clue| matches!(clue.fact, Fact::Build { .. } | Fact::Run);
     let steps: Vec<_> = case.evidence.clues.iter().filter(is_step).collect();
-    if steps.len() > 2 * MOST {
+    if steps.is_empty() || steps.len() > MOST_STEPS {
         return Vec::new();
     }
     let failures = failures(case);

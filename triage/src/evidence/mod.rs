@@ -9,7 +9,7 @@ mod twins;
 
 use std::collections::HashMap;
 
-use fabtrace_record::{Cpu, Record, Thread};
+use fabtrace_record::{Cpu, Record, Signal, Thread};
 
 pub use self::clue::{Clue, Fact, Remark};
 pub use self::message::{Message, signal_of_status};
@@ -86,6 +86,10 @@ impl Witness {
     /// Every process that it speaks for.
     pub fn processes(&self) -> impl Iterator<Item = &fabtrace_record::Process> {
         std::iter::once(&self.record.process).chain(self.twins.iter().map(|twin| &twin.process))
+    }
+
+    pub fn signal(&self) -> Option<Signal> {
+        self.record.fault.as_ref().map(|fault| fault.signal)
     }
 
     /// Whether its fault was decoded from the machine's state, rather than guessed at from a backtrace.

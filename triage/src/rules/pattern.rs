@@ -35,9 +35,9 @@ pub fn has_gap(pattern: &str) -> bool {
 
 pub fn parse(pattern: &str) -> Result<Hir, String> {
     let mut parser = regex_syntax::ParserBuilder::new().unicode(false).utf8(false).build();
-    let unknown_part = pattern.split_once("{@").and_then(|(_, rest)| rest.split_once('}'));
+    let unknown_part = || pattern.split_once("{@").and_then(|(_, rest)| rest.split_once('}'));
     parser.parse(&to_regex(pattern)).map_err(|error| match error {
-        _ if let Some((name, _)) = unknown_part => format!("the file has no part {name:?}"),
+        _ if let Some((name, _)) = unknown_part() => format!("the file has no part {name:?}"),
         regex_syntax::Error::Parse(error) => error.kind().to_string(),
         regex_syntax::Error::Translate(error) => error.kind().to_string(),
         other => other.to_string(),

@@ -47,15 +47,16 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         (None, Some(healthy)) => healthy,
         (None, None) => causes::reconsider(unknown::without_candidate(&case), &case),
     };
-    let mut seen = HashSet::from([identity(&verdict)]);
+    let own = identity(&verdict);
     let others = best.map(|best| independent(best, &all)).unwrap_or_default();
     let others = others.into_iter().map(|other| conclude(other, &all, &case));
-    let (again, others): (Vec<_>, Vec<_>) = others.partition(|other| seen.contains(&identity(other)));
+    let (again, others): (Vec<_>, Vec<_>) = others.partition(|other| identity(other) == own);
     // Another run may show more of the same failure.
-    for other in again.iter().filter(|other| other.summary != verdict.summary).take(2).collect::<Vec<_>>() {
+    for other in again.iter().filter(|other| other.summary != verdict.summary).take(2) {
         verdict.evidence.extend(other.evidence.first().cloned());
         verdict.culprit = verdict.culprit.take().or_else(|| other.culprit.clone());
     }
+    let mut seen = HashSet::new();
     let others = others.into_iter().filter(|other| seen.insert(identity(other)));
     let others = others.chain(rescued).take(OTHER_FINDINGS_LIMIT).map(|other| finish(other, &case)).collect();
     let mut diagnosis = Diagnosis::new(finish(verdict, &case), others);

@@ -22,8 +22,8 @@ impl<'a> Story<'a> {
         let is_of_job = |message: &Message| {
             ["launcher", "scheduler", "call", "status"].iter().any(|name| message.fact(name).is_some())
         };
-        let is_tests_own =
-            banner.is_some() && !case.messages(Role::Symptom).chain(self.errors()).any(is_of_job);
+        let errors = || case.messages(Role::Symptom).chain(self.errors());
+        let is_tests_own = banner.is_some() && !errors().any(is_of_job);
         let is_expected = |message: &Message| {
             let place = case.place(&message.quotes[0]);
             (is_tests_own || message.cause.is_none_or(|cause| cause == Cause::ApplicationAbort))
@@ -38,7 +38,6 @@ impl<'a> Story<'a> {
             error.cause.is_some()
                 && failure.is_some_and(|failure| failure.follows(case.place(&error.quotes[0]), u64::MAX))
         };
-        let errors = || case.messages(Role::Symptom).chain(self.errors());
         let is_healthy = case.processes.is_empty()
             && errors().next().is_some()
             && errors().all(|error| is_expected(error) && !ends_step(error))

@@ -12,8 +12,7 @@ const DEPTH: usize = 10;
 pub fn depth(stack: &[Frame]) -> usize {
     let first = one_handler(stack);
     // A handler that raises its signal again, as Python's does, lies beneath the next one.
-    let is_raise = |frame: &&Frame| has_any(function(frame), &["raise", "gsignal", "pthread_kill"]);
-    let raises = stack[first..].iter().take_while(is_raise).count();
+    let raises = stack[first..].iter().take_while(|frame| is_raise(function(frame))).count();
     let rest = &stack[first + raises..];
     let is_aborting = rest.first().is_some_and(|frame| function(frame).contains("abort"));
     match one_handler(rest) {
@@ -54,6 +53,11 @@ fn one_handler(stack: &[Frame]) -> usize {
     let same_library =
         |frame: &&Frame| handlers > 0 && module(frame) == module(&top[0]) && frame.module.is_some();
     handlers + top[handlers..handlers + nameless].iter().take_while(same_library).count()
+}
+
+/// Whether a process sends itself a signal with this function.
+pub fn is_raise(function: &str) -> bool {
+    has_any(function, &["raise", "gsignal", "pthread_kill"])
 }
 
 fn function(frame: &Frame) -> &str {

@@ -5,7 +5,6 @@ use fabtrace_record::{Ending, Fault, FaultKind, Frame, Process, Record, Signal};
 use super::handlers;
 use crate::evidence::{Origin, Quote, Witness};
 use crate::readers::text::prefix::Writer;
-use crate::readers::text::words::has_any;
 
 /// Only a recursion that has run away is so many frames deep.
 const RUNAWAY: u32 = 10_000;
@@ -98,7 +97,7 @@ fn telling(stack: &[Frame]) -> Vec<usize> {
         frame.function.as_deref().is_some_and(|name| name.trim_start_matches('P').starts_with("MPI_"))
     };
     let blamed = fabtrace_record::owner::blame(stack).map(|(index, _)| index);
-    let tells = |name: &str| !has_any(name, &["raise", "gsignal", "pthread_kill"]);
+    let tells = |name: &str| !handlers::is_raise(name);
     let innermost = stack
         .first()
         .filter(|frame| frame.function.as_deref().is_some_and(tells) || blamed.is_none())

@@ -37,10 +37,7 @@ impl Instructions {
     /// Gives each fault the instruction that can explain it. `is_illegal` says that the text names SIGILL.
     pub fn explain(self, witnesses: &mut Vec<Witness>, is_illegal: bool) {
         let Some(last) = self.shown.last() else { return };
-        let is_sigill = |witness: &Witness| {
-            witness.record.fault.as_ref().is_some_and(|fault| fault.signal == Signal::ILL)
-        };
-        if is_illegal && !witnesses.iter().any(is_sigill) {
+        if is_illegal && !witnesses.iter().any(|witness| witness.signal() == Some(Signal::ILL)) {
             let record = Record {
                 ending: Some(Ending::Crashed),
                 fault: Some(Fault::of(Signal::ILL)),
