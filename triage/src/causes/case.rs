@@ -250,7 +250,7 @@ impl<'a> Case<'a> {
             Some(Quote { text, ..witness.quotes.first()?.clone() }).filter(|_| soft <= most)
         });
         let shown = self.evidence.clues.iter().rev().find_map(|clue| match clue.fact {
-            Fact::Limit { name, soft } if name == wanted => Some((soft, &clue.quote)),
+            Fact::Limit { name, soft, .. } if name == wanted => Some((soft, &clue.quote)),
             _ => None,
         });
         recorded.or_else(|| {

@@ -13,10 +13,11 @@ impl Reasoning for LaunchConfig {
         stalled_by(Cause::LaunchConfig, finding, case)
     }
 
-    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        if !finding.remedies.is_empty() {
-            return Vec::new();
-        }
+    fn yields_remedies(&self, _: &Finding) -> bool {
+        true
+    }
+
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let verbose = match setup.launcher {
             Some(Launcher::Mpirun) => ", with `--display-map --mca plm_base_verbose 5`",
             Some(Launcher::Hydra) => ", with `-verbose`",

@@ -69,8 +69,9 @@ fn at_scale(finding: &Finding, case: &Case) -> Option<Finding> {
     let is_open = finding.cause == Cause::MemlockLimit
         && finding.suspects.contains(&Cause::ResourceLimit)
         && (is_under_way || is_ranks_own);
-    let lifted =
-        case.clue(|fact| *fact == Fact::Limit { name: "memlock", soft: None }).filter(|_| is_open)?;
+    let lifted = case
+        .clue(|fact| matches!(fact, Fact::Limit { name: "memlock", soft: None, .. }))
+        .filter(|_| is_open)?;
     let summary = format!("{}, though locked memory has no limit", finding.summary);
     Some(finding.clone().recast(Cause::ResourceLimit, Confidence::Low, summary).citing(&lifted.quote))
 }

@@ -80,6 +80,11 @@ trait Reasoning: Sync {
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy>;
+
+    /// Whether those are too general to be worth giving beside a message's own.
+    fn yields_remedies(&self, _finding: &Finding) -> bool {
+        false
+    }
 }
 
 /// The narrower reading of a crash comes before the wider.
@@ -200,7 +205,9 @@ fn note_known_defect(finding: &mut Finding, case: &Case) {
 /// The finding's own remedies, then the general ones for its cause, fitted to the job's MPI and launcher.
 pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
     let mut remedies = finding.remedies.clone();
-    for general in reasoning(finding.cause).flat_map(|cause| cause.remedies(finding, setup)) {
+    let is_heard = |cause: &&dyn Reasoning| finding.remedies.is_empty() || !cause.yields_remedies(finding);
+    for general in reasoning(finding.cause).filter(is_heard).flat_map(|cause| cause.remedies(finding, setup))
+    {
         if !finding.remedies.iter().any(|own| advice::says_the_same(own, &general)) {
             remedies.push(general);
         }

@@ -58,11 +58,14 @@ impl Reasoning for OutOfMemory {
         finding.evidence.iter().any(|quote| quote.text.split([' ', '=', ':', '(', ')', ',']).any(is_absurd))
     }
 
+    fn yields_remedies(&self, finding: &Finding) -> bool {
+        is_of_gpu(finding)
+    }
+
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        let summary = finding.summary.to_ascii_lowercase();
-        if ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word)) {
+        if is_of_gpu(finding) {
             let spread = "Use more GPUs or a smaller case, and check that the ranks of a node do not all take the first GPU.";
-            return Vec::from_iter(finding.remedies.is_empty().then(|| Remedy::new(spread)));
+            return vec![Remedy::new(spread)];
         }
         let option = match setup.scheduler {
             Some(Scheduler::Slurm) => " (`--mem=` or `--mem-per-cpu=`)",
@@ -80,6 +83,11 @@ impl Reasoning for OutOfMemory {
             ),
         ]
     }
+}
+
+fn is_of_gpu(finding: &Finding) -> bool {
+    let summary = finding.summary.to_ascii_lowercase();
+    ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word))
 }
 
 /// Libraries blame shared memory when they cannot map it, but a full /dev/shm never makes `mmap` give ENOMEM.

@@ -36,28 +36,35 @@ impl Reasoning for ResourceLimit {
         Some(revised.citing(launch).citing(&limit))
     }
 
+    fn yields_remedies(&self, finding: &Finding) -> bool {
+        cure(finding).is_none()
+    }
+
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
-        let cure = match finding.facts.errno.as_deref() {
-            Some("EMFILE" | "ENFILE") => more_descriptors(),
-            Some("ENOSPC" | "EDQUOT") => {
-                Remedy::new("Free some space, or write elsewhere.").run("df -h . \"${TMPDIR:-/tmp}\"")
-            }
-            _ if finding.facts.signal == Some(Signal::XFSZ) => {
-                Remedy::new("Raise the limit on file size before the launcher.")
-                    .run("ulimit -f \"$(ulimit -Hf)\"")
-            }
-            _ if !finding.remedies.is_empty() => return Vec::new(),
-            _ => Remedy::new(
-                "Put fewer ranks or threads on each node, or raise the limit. This shows the ranks' own:",
-            )
-            .run(as_rank("cat /proc/self/limits", setup)),
-        };
+        let general = Remedy::new(
+            "Put fewer ranks or threads on each node, or raise the limit. This shows the ranks' own:",
+        )
+        .run(as_rank("cat /proc/self/limits", setup));
         vec![
-            cure,
+            cure(finding).unwrap_or(general),
             Remedy::new(
                 "If it fails only after a while, look for communicators, requests or files that are never freed.",
             ),
         ]
+    }
+}
+
+/// For a finding whose facts tell what ran out.
+fn cure(finding: &Finding) -> Option<Remedy> {
+    match finding.facts.errno.as_deref() {
+        Some("EMFILE" | "ENFILE") => Some(more_descriptors()),
+        Some("ENOSPC" | "EDQUOT") => {
+            Some(Remedy::new("Free some space, or write elsewhere.").run("df -h . \"${TMPDIR:-/tmp}\""))
+        }
+        _ => (finding.facts.signal == Some(Signal::XFSZ)).then(|| {
+            Remedy::new("Raise the limit on file size before the launcher.")
+                .run("ulimit -f \"$(ulimit -Hf)\"")
+        }),
     }
 }
 

@@ -72,9 +72,7 @@ impl Reasoning for StackOverflow {
 pub(super) fn more_stack_after<'a>(finding: &Finding, case: &Case<'a>) -> Option<&'a Quote> {
     let crash = case.place(finding.evidence.first().filter(|_| finding.facts.signal == Some(Signal::SEGV))?);
     let makes_room = |clue: &&Clue| match &clue.fact {
-        Fact::Limit { name, soft } => {
-            *name == "stack" && soft.is_none() && clue.quote.text.contains("-s unlimited")
-        }
+        Fact::Limit { name: "stack", soft: None, is_requested } => *is_requested,
         Fact::Flag(flag) => flag == "-heap-arrays",
         _ => false,
     };

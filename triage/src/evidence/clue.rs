@@ -47,6 +47,8 @@ pub enum Fact {
     Limit {
         name: &'static str,
         soft: Option<u64>,
+        /// A command sets it, and may have been refused.
+        is_requested: bool,
     },
     Variable {
         name: String,

@@ -164,10 +164,11 @@ impl Setup {
                 _ => {}
             }
         }
-        let shown = clues.iter().filter(|clue| !clue.quote.text.contains("-l unlimited"));
-        let mut memlocks = shown
+        let mut memlocks = clues
+            .iter()
             .filter_map(|clue| match clue.fact {
-                Fact::Limit { name: "memlock", soft } => Some(soft),
+                Fact::Limit { soft: None, is_requested: true, .. } => None,
+                Fact::Limit { name: "memlock", soft, .. } => Some(soft),
                 _ => None,
             })
             .peekable();

@@ -1,8 +1,10 @@
 //! Weighs all that could explain a job's failure into one verdict. `docs/triage.md` tells how.
 
 mod candidate;
+mod certainty;
 mod conclusion;
 mod messages;
+mod precedence;
 mod processes;
 mod rescues;
 mod signals;
@@ -25,16 +27,14 @@ const EVIDENCE_LIMIT: usize = 10;
 pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let case = Case::new(evidence);
     let mut candidates = candidates(&case);
-    // That nothing else shows a failure is no proof against a known defect.
-    let has_defect =
-        candidates.iter().any(|one| (one.finding.cause, one.basis) == (Cause::CompilerBug, Basis::Job));
-    let healthy =
-        no_failure::finding(&case).filter(|healthy| healthy.confidence > Confidence::Low || !has_defect);
+    let healthy = no_failure::finding(&case).filter(|healthy| {
+        healthy.confidence > Confidence::Low || !candidates.iter().any(Candidate::outweighs_silence)
+    });
     if healthy.is_some() {
         candidates.retain(Candidate::holds_if_job_went_on);
     }
     let all: Vec<_> = candidates.iter().collect();
-    let best = candidate::best(&all);
+    let best = precedence::best(&all);
     let mut rescued = rescues::findings(&case);
     let best = best.filter(|best| rescued.is_empty() || best.basis != Basis::Warning);
     let mut verdict = match (best, healthy) {
@@ -84,7 +84,7 @@ fn candidates(case: &Case) -> Vec<Candidate> {
 fn independent<'a>(best: &Candidate, all: &[&'a Candidate]) -> Vec<&'a Candidate> {
     let episodes = all.chunk_by(|a, b| (a.place.text, a.place.episode) == (b.place.text, b.place.episode));
     let elsewhere =
-        episodes.filter_map(candidate::best).filter(|other| !other.place.shares_episode(best.place));
+        episodes.filter_map(precedence::best).filter(|other| !other.place.shares_episode(best.place));
     let recorded =
         all.iter().copied().filter(|other| other.basis == Basis::Decoded && !other.shares_process(best));
     let is_own_failure = |other: &&Candidate| {

@@ -2,7 +2,8 @@
 
 use fabtrace_record::Signal;
 
-use super::candidate::{self, Basis, Candidate, Weight};
+use super::candidate::{Basis, Candidate, Weight};
+use super::precedence;
 use crate::cause::Cause;
 use crate::causes::{self, Case};
 use crate::finding::Confidence;
@@ -22,7 +23,7 @@ const SPOIL_MEMORY: [Cause; 5] = [
 /// Drops the warnings that have nothing to do with the failure that the other candidates show.
 pub fn drop_bystanders(case: &Case, candidates: &mut Vec<Candidate>) {
     let failures: Vec<_> = candidates.iter().filter(|other| other.basis != Basis::Warning).collect();
-    let Some(failure) = candidate::best(&failures) else { return };
+    let Some(failure) = precedence::best(&failures) else { return };
     // A launcher ends the ranks with a signal after a failed call.
     let failed_call = case.failed_call().filter(|_| failure.weight == Weight::Nothing);
     let place = failed_call.map_or(failure.place, |(message, _)| case.place(&message.quotes[0]));

@@ -152,7 +152,7 @@ pub fn read(lower: &str, text: &str, has_outcome: bool, facts: &mut Vec<Fact>) {
     ]));
     let locks_any =
         names(&[" locked memory is unlimited", " memlock is unlimited", " memlock limit is unlimited"]);
-    facts.extend(locks_any.then_some(Fact::Limit { name: "memlock", soft: None }));
+    facts.extend(locks_any.then_some(Fact::Limit { name: "memlock", soft: None, is_requested: false }));
     facts.extend((names(EVERY_RANK) && names(IS_ALONE)).then_some(Fact::WorldOfOne));
 }
 

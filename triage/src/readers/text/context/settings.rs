@@ -49,7 +49,7 @@ fn limit(line: &str) -> Option<Fact> {
         let rest = line[label.len()..].trim_start();
         let value = if rest.starts_with('(') { rest.split_once(')')?.1 } else { rest };
         let unit = if value.trim_end().ends_with(" bytes") { 1 } else { *unit };
-        Some(Fact::Limit { name, soft: amount(value, unit)? })
+        Some(Fact::Limit { name, soft: amount(value, unit)?, is_requested: false })
     })
 }
 
@@ -57,8 +57,8 @@ fn limit(line: &str) -> Option<Fact> {
 fn set_limit(line: &str) -> Option<Fact> {
     let rest = after(line, "ulimit ")?;
     let (name, unit, option, _) = LIMITS.iter().find(|(_, _, option, _)| rest.starts_with(option))?;
-    let mut words = rest[option.len()..].split_whitespace().take(3);
-    Some(Fact::Limit { name, soft: words.find_map(|word| amount(word, *unit))? })
+    let mut words = rest[option.len()..].split_whitespace().take(3).enumerate();
+    words.find_map(|(at, word)| Some(Fact::Limit { name, soft: amount(word, *unit)?, is_requested: at == 0 }))
 }
 
 /// A command that ends on `ulimit -s`. Under a launcher or a parallel shell, each host answers.
@@ -85,7 +85,8 @@ impl AskedLimit {
         let is_awaited = (self.asks_many || self.lowest.is_none()) && !figure.contains(' ');
         let bytes = amount(figure, self.unit).filter(|_| is_awaited)?.unwrap_or(u64::MAX);
         let lowest = *self.lowest.insert(self.lowest.unwrap_or(bytes).min(bytes));
-        Some(Fact::Limit { name: self.name, soft: Some(lowest).filter(|bytes| *bytes < u64::MAX) })
+        let soft = Some(lowest).filter(|bytes| *bytes < u64::MAX);
+        Some(Fact::Limit { name: self.name, soft, is_requested: false })
     }
 }
 
