@@ -1,6 +1,6 @@
 //! Remedies that several causes share.
 
-use crate::evidence::{Launcher, Mpi, Setup, System};
+use crate::evidence::{Device, Launcher, Mpi, Setup, System};
 use crate::finding::{Finding, Remedy};
 
 /// A word that a shell takes as it stands, whatever a log put into it.
@@ -53,12 +53,13 @@ pub fn plain_transport(text: &str, setup: &Setup) -> Remedy {
             .set("OMPI_MCA_osc", "^ucx"),
         Some(Mpi::Intel) => remedy.set("I_MPI_FABRICS", "shm:ofi").set("FI_PROVIDER", "tcp"),
         // MVAPICH2 has one channel, which is chosen when it is built. Later releases are MPICH's ch4.
-        Some(Mpi::Mvapich) => {
-            Remedy::new(format!("{text} Before MVAPICH 3, that takes a build for `ch3:nemesis:tcp`."))
-                .set("FI_PROVIDER", "tcp")
-                .set("UCX_TLS", "tcp,self,sm")
+        Some(Mpi::Mvapich) => Remedy {
+            text: format!("{text} Before MVAPICH 3, that takes a build for `ch3:nemesis:tcp`."),
+            ..remedy
         }
-        Some(Mpi::Mpich) | None if setup.is_ch3 => {
+        .set("FI_PROVIDER", "tcp")
+        .set("UCX_TLS", "tcp,self,sm"),
+        Some(Mpi::Mpich) | None if setup.device == Some(Device::Ch3) => {
             remedy.set("MPIR_CVAR_NEMESIS_NETMOD", "tcp").set("MPIR_CVAR_NOLOCAL", "1")
         }
         _ => remedy.set("FI_PROVIDER", "tcp").set("UCX_TLS", "tcp,self,sm"),

@@ -3,7 +3,7 @@
 use super::time_limit::stalled_by;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
-use crate::evidence::{Mpi, Setup};
+use crate::evidence::{Device, Mpi, Setup};
 use crate::finding::{Confidence, Finding, Remedy};
 
 pub struct FabricLinkError;
@@ -28,11 +28,9 @@ impl Reasoning for FabricLinkError {
         stalled_by(Cause::FabricLinkError, finding, case)
     }
 
-    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let ports = match setup.mpi {
-            Some(Mpi::CrayMpich) if finding.evidence.iter().any(|quote| quote.text.contains("OFI")) => {
-                "cxi_stat"
-            }
+            Some(Mpi::CrayMpich) if setup.device == Some(Device::Ofi) => "cxi_stat",
             _ => {
                 "grep . /sys/class/infiniband/*/ports/*/counters/*error* /sys/class/infiniband/*/ports/*/state"
             }

@@ -172,7 +172,7 @@ fn suspected(crash: &Crash, case: &Case) -> Option<Finding> {
     }
     // Intel Fortran puts arrays and temporaries of any size on the stack.
     let is_intel_fortran =
-        case.evidence.messages.iter().any(|message| message.quotes[0].text.contains("forrtl: severe (174)"));
+        case.messages(Role::Symptom).any(|message| message.fact("handler") == Some("ifort"));
     let hint = case
         .limit_within("stack", SMALL_STACK)
         .or_else(|| case.remark(Remark::DependsOnSize).or(case.remark(Remark::DependsOnThreads)).cloned())

@@ -18,6 +18,8 @@ pub struct Trial<'a> {
     sources: &'a [String],
     /// The file that ran, and its arguments.
     command: Vec<&'a str>,
+    /// A heading stands for its build and its run.
+    is_titled: bool,
     start: Place,
     /// How many lines follow before the next build or run.
     length: u64,
@@ -31,7 +33,8 @@ impl Trial<'_> {
     /// Whether nothing but the compiler sets the two apart.
     fn is_comparable(&self, other: &Self) -> bool {
         let is_same_program = if self.sources.is_empty() || other.sources.is_empty() {
-            !self.command.is_empty() && self.command.first() == other.command.first()
+            (!self.command.is_empty() || self.is_titled && other.is_titled)
+                && self.command.first() == other.command.first()
         } else {
             self.sources == other.sources
         };
@@ -46,8 +49,11 @@ impl Trial<'_> {
 
 /// Two runs of one source, built by different compilers: one that passed, and one that failed.
 pub fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
-    let (failed, passed): (Vec<_>, Vec<_>) =
-        trials(case).into_iter().partition(|trial| trial.failure.is_some());
+    let (failed, passed): (Vec<_>, Vec<_>) = Some(typed(case))
+        .filter(|trials| !trials.is_empty())
+        .unwrap_or_else(|| titled(case))
+        .into_iter()
+        .partition(|trial| trial.failure.is_some());
     let failing = failed.into_iter().find(|trial| {
         passed.iter().all(|other| other.build != trial.build || other.command != trial.command)
     })?;
@@ -55,7 +61,7 @@ pub fn differing_builds<'a>(case: &Case<'a>) -> Option<(Trial<'a>, Trial<'a>)> {
     Some((passing, failing))
 }
 
-fn trials<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
+fn typed<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
     let is_step = |clue: &&Clue| matches!(clue.fact, Fact::Build { .. } | Fact::Run);
     let steps: Vec<_> = case.evidence.clues.iter().filter(is_step).collect();
     if steps.is_empty() || steps.len() > MOST_STEPS {
@@ -68,8 +74,16 @@ fn trials<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
         let start = case.place(&run.quote);
         let next = steps.get(index + 1).and_then(|next| next.quote.line?.checked_sub(start.line + 1));
         let (compiler, length) = (compiler.as_deref()?, next.unwrap_or(u64::MAX));
-        let mut trial =
-            Trial { compiler, build: &build.quote, failure: None, sources, command, start, length };
+        let mut trial = Trial {
+            compiler,
+            build: &build.quote,
+            failure: None,
+            sources,
+            command,
+            is_titled: false,
+            start,
+            length,
+        };
         trial.failure = failures.iter().find(|(place, _)| trial.holds(*place)).map(|(_, quote)| *quote);
         let is_since_build =
             |place: Place| place > case.place(&build.quote) && place < start || trial.holds(place);
@@ -80,11 +94,40 @@ fn trials<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
     steps.iter().enumerate().filter_map(trial).collect()
 }
 
-/// The latest build that may have made what a command runs, and the command from that file on.
-fn maker<'a>(earlier: &[&'a Clue], run: &'a Quote) -> Option<(&'a Clue, Vec<&'a str>)> {
+/// Each heading reaches to the next. One with neither a failure nor any output beneath it shows no run.
+fn titled<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
+    let headings = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
+        Fact::BuiltWith(compiler) => Some((compiler.as_str(), &clue.quote)),
+        _ => None,
+    });
+    let headings: Vec<_> = headings.take(MOST_STEPS).collect();
+    if headings.len() < 2 || case.remark(Remark::BuiltNothing).is_some() {
+        return Vec::new();
+    }
+    let failures = failures(case);
+    let trial = |(index, &(compiler, build)): (usize, &(&'a str, &'a Quote))| {
+        let start = case.place(build);
+        let end = headings.get(index + 1).map_or(Place::OUTSIDE, |(_, next)| case.place(next));
+        let length = if end.text == start.text { end.line.saturating_sub(start.line + 1) } else { u64::MAX };
+        let run = case.lines_with(Fact::Run).find(|run| case.place(run).follows(start, length));
+        let command = run.map(program_and_arguments).unwrap_or_default();
+        let mut trial =
+            Trial { compiler, build, failure: None, sources: &[], command, is_titled: true, start, length };
+        trial.failure = failures.iter().find(|(place, _)| trial.holds(*place)).map(|(_, quote)| *quote);
+        (trial.failure.is_some() || case.output_between(start, end) > 0).then_some(trial)
+    };
+    headings.iter().enumerate().filter_map(trial).collect()
+}
+
+fn program_and_arguments(run: &Quote) -> Vec<&str> {
     let last_command = run.text.rsplit("&&").next().unwrap_or_default();
     let words = last_command.split_whitespace().skip_while(|word| !word.starts_with("./"));
-    let command: Vec<_> = words.take_while(|word| !word.contains(['>', '|', ';', '#'])).collect();
+    words.take_while(|word| !word.contains(['>', '|', ';', '#'])).collect()
+}
+
+/// The latest build that may have made what a command runs, and the command from that file on.
+fn maker<'a>(earlier: &[&'a Clue], run: &'a Quote) -> Option<(&'a Clue, Vec<&'a str>)> {
+    let command = program_and_arguments(run);
     let file = command.first().map(|path| file_name(path));
     let mut builds = earlier.iter().rev().filter_map(|clue| match &clue.fact {
         Fact::Build { program, .. } => Some((*clue, program.as_deref())),

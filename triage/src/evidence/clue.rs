@@ -18,14 +18,24 @@ pub enum Fact {
     Break,
     /// The start of a test's output, which is an episode too.
     Test,
+    /// From here on the errors are another poster's or another job's, or the reporter's again.
+    Speaker {
+        is_hearsay: bool,
+    },
     /// The start of a CI job's step.
     Step,
     /// The CI system says that one has failed.
     FailedStep,
+    /// A CI job has come to its end. It passed, unless a step is said to have failed.
+    EndOfCiJob,
     /// A test harness's opening banner.
     Suite,
+    /// Its closing count.
+    EndOfSuite,
     /// A test harness says that a test failed, or that it was stopped.
     FailedSuite,
+    /// CTest says that a test failed. It may run it again.
+    FailedTest,
     /// The launcher as it was typed, and how many ranks it was asked for.
     Launch {
         launcher: String,
@@ -37,6 +47,8 @@ pub enum Fact {
         sources: Vec<String>,
         program: Option<String>,
     },
+    /// A heading that gives the compiler behind the output beneath it.
+    BuiltWith(String),
     /// A command that runs a program.
     Run,
     /// A compiler's option that bears on some cause.
@@ -93,7 +105,7 @@ pub enum Fact {
 
 impl Fact {
     pub fn starts_episode(&self) -> bool {
-        matches!(self, Self::Break | Self::Test)
+        matches!(self, Self::Break | Self::Test | Self::Speaker { .. })
     }
 
     /// Those of the remarks that apply.

@@ -15,7 +15,7 @@ pub use self::clue::{Clue, Fact, Remark};
 pub use self::message::{Message, signal_of_status};
 pub use self::numbering::Numbering;
 pub use self::process::{Process, processes};
-pub use self::setup::{Gpu, Launcher, Mpi, Scheduler, Setup, System};
+pub use self::setup::{Device, Gpu, Launcher, Mpi, Scheduler, Setup, System};
 pub use self::twins::{Twin, settings};
 pub use crate::finding::Quote;
 

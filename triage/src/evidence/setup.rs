@@ -42,6 +42,7 @@ named!(Launcher {
 });
 named!(Scheduler { Slurm = "slurm", Pbs = "pbs", Lsf = "lsf", GridEngine = "sge", Flux = "flux" });
 named!(Gpu { Cuda = "cuda", Rocm = "rocm" });
+named!(Device { Ch3 = "ch3", Ofi = "ofi" });
 named!(System { MacOs = "macos", Windows = "windows" });
 
 /// Each field is `None` where the evidence doesn't tell.
@@ -63,8 +64,8 @@ pub struct Setup {
     pub is_under_run: bool,
     /// None on Linux.
     pub system: Option<System>,
-    /// MPICH's older device, which uses neither libfabric nor UCX by default.
-    pub is_ch3: bool,
+    /// What MPICH and its derivatives run on. The older ch3 uses neither libfabric nor UCX by default.
+    pub device: Option<Device>,
     /// A run-time check or a memory checker has stopped at a bad access.
     pub has_checked_access: bool,
     /// Valgrind refused an instruction, and no run without it shows one refused.
@@ -129,8 +130,8 @@ impl Setup {
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         self.system = facts("system").find_map(System::from_name);
         self.is_preempted = facts("preempted").next().is_some();
-        self.uses_nccl = messages.iter().any(|message| message.quotes[0].text.contains("NCCL WARN"));
-        self.is_ch3 = facts("device").any(|name| name == "ch3");
+        self.uses_nccl = facts("collectives").any(|name| name == "nccl");
+        self.device = facts("device").find_map(Device::from_name);
         self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);
         // A derivative prints its ancestor's messages too.

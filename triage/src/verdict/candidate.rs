@@ -14,6 +14,8 @@ pub struct Candidate {
     pub place: Place,
     /// It may be about another process, or an error that the job got over.
     pub is_doubted: bool,
+    /// It is about a job that may not be the reporter's.
+    pub is_hearsay: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +52,7 @@ impl Candidate {
             Confidence::Medium => Weight::Likely,
             Confidence::High => Weight::Sure,
         };
-        Self { finding, basis, weight, place, is_doubted: false }
+        Self { finding, basis, weight, place, is_doubted: false, is_hearsay: false }
     }
 
     /// The others of its episode.

@@ -5,7 +5,7 @@ use fabtrace_record::owner::Owner;
 use super::candidate::{Basis, Candidate, Weight};
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place};
-use crate::evidence::{Launcher, Message, Process, Remark};
+use crate::evidence::{Fact, Launcher, Message, Process, Remark};
 use crate::finding::Confidence;
 use crate::rules::{Role, Strength};
 
@@ -14,6 +14,7 @@ pub fn of(chosen: &Candidate, agreeing: &[&Candidate], all: &[&Candidate], case:
     if chosen.is_doubted
         || chosen.neighbours(all).any(|other| other.contradicts(chosen))
         || may_be_outlived(chosen, case)
+        || is_in_green_job(case)
         || follows_cancel(chosen, case)
     {
         confidence.min(Confidence::Medium)
@@ -180,6 +181,14 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
         && all_messages.all(|message| !matches!(message.role, Role::Symptom | Role::Aftermath))
         && case.messages(Role::Cause).all(is_outlived)
         && case.messages(Role::Cause).next().is_some()
+}
+
+/// The script may expect the error or do without what failed. A pipe may also have hidden it.
+fn is_in_green_job(case: &Case) -> bool {
+    case.lines_with(Fact::EndOfCiJob).next().is_some()
+        && case.failed_step().is_none()
+        && case.remark(Remark::Fails).is_none()
+        && case.is_from_text()
 }
 
 /// The ranks of a job that someone ends do not all go at once, and the last lose the first.

@@ -100,13 +100,8 @@ pub fn candidates(case: &Case) -> Vec<Candidate> {
             }
             _ => return None,
         };
-        Some(Candidate {
-            finding: finding(message, cause, confidence),
-            basis,
-            weight,
-            place: case.place(&message.quotes[0]),
-            is_doubted: false,
-        })
+        let place = case.place(&message.quotes[0]);
+        Some(Candidate { weight, ..Candidate::new(finding(message, cause, confidence), basis, place) })
     };
     case.evidence.messages.iter().filter_map(candidate).collect()
 }

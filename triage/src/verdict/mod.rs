@@ -3,6 +3,7 @@
 mod candidate;
 mod certainty;
 mod conclusion;
+mod hearsay;
 mod messages;
 mod precedence;
 mod processes;
@@ -14,11 +15,13 @@ mod warnings;
 
 use std::collections::HashSet;
 
+use fabtrace_record::Signal;
+
 use self::candidate::{Basis, Candidate, Weight};
 use self::conclusion::conclude;
 use crate::cause::Cause;
 use crate::causes::{self, Case, Place, no_failure, unknown};
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, Fact};
 use crate::finding::{Confidence, Diagnosis, Finding};
 
 const OTHER_FINDINGS_LIMIT: usize = 16;
@@ -30,11 +33,14 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let healthy = no_failure::finding(&case).filter(|healthy| {
         healthy.confidence > Confidence::Low || !candidates.iter().any(Candidate::outweighs_silence)
     });
-    if healthy.is_some() {
+    let mut flaky = Vec::new();
+    if healthy.is_some() && case.lines_with(Fact::FailedTest).next().is_some() {
+        flaky = std::mem::take(&mut candidates);
+    } else if healthy.is_some() {
         candidates.retain(Candidate::holds_if_job_went_on);
     }
     let all: Vec<_> = candidates.iter().collect();
-    let best = precedence::best(&all);
+    let best = hearsay::best(&all);
     let mut rescued = rescues::findings(&case);
     let best = best.filter(|best| rescued.is_empty() || best.basis != Basis::Warning);
     let mut verdict = match (best, healthy) {
@@ -48,8 +54,8 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         (None, None) => causes::reconsider(unknown::without_candidate(&case), &case),
     };
     let own = identity(&verdict);
-    let others = best.map(|best| independent(best, &all)).unwrap_or_default();
-    let others = others.into_iter().map(|other| conclude(other, &all, &case));
+    let all: Vec<_> = all.into_iter().chain(&flaky).collect();
+    let others = independent(best, &all, &case).into_iter().map(|other| conclude(other, &all, &case));
     let (again, others): (Vec<_>, Vec<_>) = others.partition(|other| identity(other) == own);
     // Another run may show more of the same failure.
     for other in again.iter().filter(|other| other.summary != verdict.summary).take(2) {
@@ -76,21 +82,41 @@ fn candidates(case: &Case) -> Vec<Candidate> {
     candidates.sort_by_key(|candidate| (candidate.place.text, candidate.place.line));
     superseded::drop_all(case, &mut candidates);
     strangers::doubt(case, &mut candidates);
+    hearsay::mark(case, &mut candidates);
     warnings::drop_bystanders(case, &mut candidates);
     candidates
 }
 
 /// The failures that do not follow from the best: those of other episodes, and other faults of recorded ranks.
-fn independent<'a>(best: &Candidate, all: &[&'a Candidate]) -> Vec<&'a Candidate> {
+fn independent<'a>(best: Option<&Candidate>, all: &[&'a Candidate], case: &Case) -> Vec<&'a Candidate> {
     let episodes = all.chunk_by(|a, b| (a.place.text, a.place.episode) == (b.place.text, b.place.episode));
-    let elsewhere =
-        episodes.filter_map(precedence::best).filter(|other| !other.place.shares_episode(best.place));
-    let recorded =
-        all.iter().copied().filter(|other| other.basis == Basis::Decoded && !other.shares_process(best));
+    let elsewhere = episodes
+        .filter_map(precedence::best)
+        .filter(|other| best.is_none_or(|best| !other.place.shares_episode(best.place)));
+    let recorded = all.iter().copied().filter(|other| {
+        other.basis == Basis::Decoded && best.is_some_and(|best| !other.shares_process(best))
+    });
     let is_own_failure = |other: &&Candidate| {
         other.weight >= Weight::Likely && other.basis != Basis::Warning && other.basis != Basis::Job
+            || best.is_some_and(|best| is_other_crash(other, best, all, case))
     };
     recorded.chain(elsewhere).filter(is_own_failure).take(4 * OTHER_FINDINGS_LIMIT).collect()
+}
+
+/// A crash that nothing explains, and that the verdict's failure neither shows nor is suspected of.
+fn is_other_crash(crash: &Candidate, best: &Candidate, all: &[&Candidate], case: &Case) -> bool {
+    let signal = crash.finding.facts.signal;
+    // A reporter's "it segfaults" sums up the output that follows.
+    let is_shown = || {
+        !crash.finding.witnesses.is_empty()
+            || case.evidence.messages.iter().any(|message| message.grounds(&crash.finding))
+    };
+    crash.weight == Weight::Nothing
+        && matches!(signal, Some(Signal::SEGV | Signal::BUS))
+        && is_shown()
+        && best.weight >= Weight::Likely
+        && !crash.finding.suspects.contains(&best.finding.cause)
+        && best.neighbours(all).chain([best]).all(|near| near.finding.facts.signal != signal)
 }
 
 /// Two messages with one cause tell of one failure, unless each misses another library. Two crashes do so only if

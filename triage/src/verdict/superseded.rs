@@ -15,8 +15,10 @@ pub fn drop_all(case: &Case, candidates: &mut Vec<Candidate>) {
 fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
     // "Now I get" alone also follows a workaround that failed, and the first error is then still the question.
     let current = || case.remark(Remark::WasEarlier).and(case.remark(Remark::IsCurrent));
-    if let Some(turn) = case.remark(Remark::MovedOn).or_else(current).map(|quote| case.place(quote))
-        && candidates.iter().any(|later| later.place > turn && is_telling(later))
+    let solved = case.remark(Remark::MovedOn);
+    let is_new = |later: &Candidate| is_telling(later) || solved.is_some() && later.is_death();
+    if let Some(turn) = solved.or_else(current).map(|quote| case.place(quote))
+        && candidates.iter().any(|later| later.place > turn && is_new(later))
     {
         candidates.retain(|candidate| candidate.place.text != turn.text || candidate.place >= turn);
     }

@@ -80,3 +80,19 @@ fn misuse_that_the_launch_explains() {
         (&["$ mpiexec -n 2 ./ring", abort, &refusal(2)], MpiUsageError, High),
     ]);
 }
+
+#[test]
+fn headings_that_name_the_compilers() {
+    for (good, bad) in
+        [("With gcc 12:", "With pgcc:"), ("### Built with `gcc`", "### Built with `pgcc` 19.4")]
+    {
+        let verdict = crate::diagnose([good, "sum = 55", bad, SEGV].join("\n")).verdict;
+        assert_eq!((verdict.cause, verdict.culprit.as_deref()), (CompilerBug, Some("pgcc")), "{bad}");
+    }
+    check(&[
+        (&["With gcc:", "With pgcc:", SEGV], Unknown, Low),
+        (&["With gcc:", SEGV, "With pgcc:", SEGV], Unknown, Low),
+        (&["With mpicc:", "sum = 55", "With mpiicc:", SEGV], Unknown, Low),
+        (&["With gcc:", "$ ./sum 10", "sum = 55", "With pgcc:", "$ ./sum 99999", SEGV], Unknown, Low),
+    ]);
+}

@@ -15,6 +15,7 @@ mod records;
 mod remedies;
 mod reports;
 mod signs_of_life;
+mod speakers;
 mod stacks;
 mod surroundings;
 mod threads;

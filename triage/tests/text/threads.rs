@@ -86,3 +86,14 @@ fn a_sentence_that_opens_another_run() {
     let thread = [crate::framing::LOADER, "With 32 ranks it now starts, and then:", crate::reports::TRUNCATE];
     assert_eq!(diagnose(thread.join("\n")).other_findings[0].cause, Cause::MpiUsageError);
 }
+
+#[test]
+fn a_crash_that_nothing_explains_is_another_failure() {
+    let (loader, crash) = (crate::framing::LOADER, crate::reports::SEGV);
+    let others = |lines: &[&str]| diagnose(lines.join("\n")).other_findings;
+    assert_eq!(others(&[loader, "$ mpirun -n 2 ./other", crash])[0].cause, Cause::Unknown);
+    assert_eq!(others(&["My job dies of a segmentation fault.", "$ ./tide", loader]), []);
+    assert_eq!(others(&[crash, "$ mpirun -n 2 ./tide", &fixture("memory-fault/open-mpi")]), []);
+    let solved = [loader, "I fixed that, and now I get:", crash].join("\n");
+    assert_eq!(diagnose(solved).verdict.cause, Cause::Unknown);
+}

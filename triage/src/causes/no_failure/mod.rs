@@ -38,7 +38,9 @@ pub fn finding(case: &Case) -> Option<Finding> {
         || !case.processes.iter().all(|process| is_healthy(&process.record))
         // Ranks that handle the signal end well, but before their time.
         || story.recorded().is_some() && stop_message(case).is_some();
-    let Proof { confidence, summary, quote } = if has_failed {
+    let Proof { confidence, summary, quote } = if let Some(proof) = story.retried() {
+        proof
+    } else if has_failed {
         story.passed()?
     } else {
         story
@@ -109,8 +111,7 @@ impl<'a> Story<'a> {
             self.case.messages(Role::Context).rfind(|message| message.fact("retries") == Some("memory"));
         let has_finished = self.case.messages(Role::Finished).next().is_some();
         let is_got_over = move |error: &Message| {
-            let is_gpus = error.cause == Some(Cause::OutOfMemory)
-                && (error.fact("gpu").is_some() || error.quotes[0].text.contains("torch."));
+            let is_gpus = error.cause == Some(Cause::OutOfMemory) && error.fact("gpu").is_some();
             let handled = error.last_line + 1..=error.last_line + AT_ONCE;
             is_gpus && has_finished && retry.is_some_and(|retry| handled.contains(&retry.last_line))
         };

@@ -1,17 +1,17 @@
 //! Lines whose errors are not the failure: those of tests that passed, and of a build's probes.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::context::complaint;
-use super::harness::{ctest_result, is_automake_heading};
+use super::harness::is_automake_heading;
 use super::line::Line;
+use super::passed_tests;
 use super::words::{has_any, starts_with_any};
 use crate::rules::{Hit, Role};
 
 /// Marks those lines. Tests and probes stay unmarked if nothing else fails, since the text is then about them.
 pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
-    let mut marks = of_passed_tests(lines);
+    let mut marks = passed_tests::lines(lines);
     for section in SECTIONS.iter().flat_map(|section| section.spans(lines)) {
         marks[section].fill(true);
     }
@@ -23,21 +23,6 @@ pub fn lines(lines: &[Line], hits: &[Hit]) -> Vec<bool> {
     };
     if marks.contains(&true) && !fails_elsewhere() {
         marks.fill(false);
-    }
-    marks
-}
-
-/// Under `ctest -V`, from a test's command to its result. Another run of CTest uses the same numbers.
-fn of_passed_tests(lines: &[Line]) -> Vec<bool> {
-    let (mut marks, mut passed) = (vec![false; lines.len()], HashSet::new());
-    for (line, mark) in lines.iter().zip(&mut marks).rev() {
-        *mark = line.test.is_some_and(|test| passed.contains(&test));
-        let start = line.test.filter(|_| line.lower.starts_with("test command: "));
-        match ctest_result(&line.lower).or(start.map(|test| (test, false))) {
-            Some((test, true)) => passed.insert(test),
-            Some((test, false)) => passed.remove(&test),
-            None => false,
-        };
     }
     marks
 }

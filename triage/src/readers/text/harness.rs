@@ -1,41 +1,52 @@
-//! The lines with which CI systems and test harnesses frame what they run.
+//! The lines with which test harnesses frame what they run.
 
 use super::line::Line;
 use super::words::{has_any, number, starts_with_any};
 use crate::evidence::Fact;
 
-const FAILURES: [&str; 4] = [
-    "process completed with exit code",
-    "the operation was canceled",
-    "final attempt failed",
-    "has timed out after",
-];
+const CTEST_FAILURES: &[&str] = &["***failed", "***exception", "***timeout"];
 
-/// Where GitHub Actions starts a step and says that one has failed, and where a harness starts and counts failed tests.
+/// Where a harness starts, and where it tells of failed tests.
 pub fn read(lower: &str, facts: &mut Vec<Fact>) {
-    facts.extend(lower.starts_with("##[group]run ").then_some(Fact::Step));
-    facts.extend(has_any(lower, &FAILURES).then_some(Fact::FailedStep));
     facts.extend(
-        (lower.contains("= test session starts =") || lower.starts_with("test project "))
-            .then_some(Fact::Suite),
+        (lower.contains("= test session starts =")
+            || starts_with_any(lower, &["test project ", "[==========] running "]))
+        .then_some(Fact::Suite),
     );
     let count = number::<u32>(lower.trim_start_matches(['=', ' ']));
+    let is_end = count.is_some_and(|(_, rest)| rest.starts_with(" passed") && rest.contains(" in "))
+        || lower.contains(" tests failed out of ")
+        || lower.starts_with("[==========] ") && lower.contains(" ran.");
+    facts.extend(is_end.then_some(Fact::EndOfSuite));
     let is_pytests =
         count.is_some_and(|(_, rest)| rest.contains(" in ") && has_any(rest, &[" failed", " error"]));
     let is_ctests = lower.contains(" tests failed out of ") && !lower.starts_with("100%");
     let is_others =
         starts_with_any(lower, &["failed (", "[  failed  ]"]) || lower.contains("! keyboardinterrupt !");
     facts.extend((is_pytests || is_ctests || is_others).then_some(Fact::FailedSuite));
+    facts.extend(
+        ctest_result(lower).is_some_and(|_| has_any(lower, CTEST_FAILURES)).then_some(Fact::FailedTest),
+    );
 }
 
 /// Whether a test's output follows. Unless it is verbose, CTest prints that after the test's result.
 pub fn starts_test(lines: &[Line], is_verbose: bool) -> bool {
     let lower = lines[0].lower.as_str();
-    lower.strip_prefix("start ").and_then(number::<u32>).is_some_and(|(_, rest)| rest.starts_with(": "))
+    is_ctest_start(lower)
         || after_count(lower).is_some_and(|rest| rest.starts_with(" testing: "))
         || !is_verbose && ctest_result(lower).is_some()
         || is_automake_heading(lines, &["fail: ", "error: "])
         || is_pytest_heading(lower)
+        || is_failed_gtest(lower)
+}
+
+pub fn is_ctest_start(lower: &str) -> bool {
+    lower.strip_prefix("start ").and_then(number::<u32>).is_some_and(|(_, rest)| rest.starts_with(": "))
+}
+
+/// `[  FAILED  ] Ring.Large (3 ms)`. It parts the tests better than their starts do, which ranks print at different times.
+fn is_failed_gtest(lower: &str) -> bool {
+    lower.starts_with("[  failed  ] ") && lower.ends_with(" ms)")
 }
 
 /// `____ test_ring ____`, above a failure.
@@ -59,7 +70,12 @@ pub fn is_harmless_result(body: &str) -> bool {
 
 /// The test's number and whether it passed, from `3/9 Test #3: ring ......   Passed    0.52 sec`.
 pub fn ctest_result(lower: &str) -> Option<(u32, bool)> {
-    let (test, rest) = number(after_count(lower)?.strip_prefix(" test ")?.trim_start().strip_prefix('#')?)?;
+    uncounted_result(after_count(lower)?.trim_start())
+}
+
+/// The same without the count, as for a test that `--repeat` runs again.
+pub fn uncounted_result(lower: &str) -> Option<(u32, bool)> {
+    let (test, rest) = number(lower.strip_prefix("test ")?.trim_start().strip_prefix('#')?)?;
     Some((test, rest.contains("   passed ")))
 }
 

@@ -21,6 +21,8 @@ pub struct Line {
     pub test: Option<u32>,
     /// pytest has marked it as what a test raised.
     pub is_raised: bool,
+    /// How many times a mail has quoted it.
+    pub depth: usize,
     /// How many characters the line had in the file.
     pub width: usize,
 }
@@ -39,6 +41,7 @@ impl Line {
             writer,
             test: labels.test,
             is_raised: labels.is_raised,
+            depth: labels.depth,
             width,
         }
     }

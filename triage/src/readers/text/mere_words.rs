@@ -1,5 +1,5 @@
-//! Lines that speak of an error and report none: denials, questions, guesses, commit subjects, tests' names
-//! and comments.
+//! Lines that speak of an error and report none: denials, questions, guesses, a site's hints, commit subjects,
+//! tests' names and comments.
 
 use super::context::phrases::{CONDITIONS, spaced};
 use super::harness::is_harmless_result;
@@ -16,7 +16,8 @@ pub fn mark(marks: &mut [bool], lines: &[Line], hits: &[Hit]) {
     for hit in hits.iter().filter(|hit| hit.rule.role != Role::Context) {
         let (at, is_error) = (hit.lines.start, !matches!(hit.rule.role, Role::Progress | Role::Finished));
         let is_comment = is_error && comments.binary_search(&at).is_ok();
-        marks[at] = marks[at] || is_comment || is_asked_about(&lines[at]) || is_disowned(&lines[at]);
+        let tests = [is_asked_about, is_disowned, is_hint];
+        marks[at] = marks[at] || is_comment || tests.iter().any(|test| test(&lines[at]));
     }
     let mut listing = None;
     for (line, mark) in lines.iter().zip(marks) {
@@ -38,9 +39,24 @@ fn script_comments(lines: &[Line]) -> Vec<usize> {
         let is_end = starts_with_any(&line.lower, &["$ ", "```", "mpirun ", "mpiexec", "srun ", "./"]);
         is_in_script =
             starts_with_any(&line.lower, &["#!/", "#sbatch ", "#pbs ", "#bsub "]) || is_in_script && !is_end;
-        is_in_script && line.lower.starts_with("# ")
+        is_in_script && (line.lower.starts_with("# ") || line.lower.contains(" # "))
     };
     lines.iter().enumerate().filter(is_comment).map(|(at, _)| at).collect()
+}
+
+/// What a prologue or an epilogue tells every job: `Hint: if the state is OUT_OF_MEMORY, ask for more`.
+fn is_hint(line: &Line) -> bool {
+    #[rustfmt::skip]
+    const OPENINGS: &[&str] = &[
+        "if your job", "if the state ", "if the job state ", "if the job's state ", "should your job", "jobs that ",
+        "jobs which ", "jobs exceeding ", "any job that ", "a state of ",
+    ];
+    let words = line.lower.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
+    let labels = ["hint:", "tip:", "note:", "notice:", "reminder:", "info:"];
+    let sentence = labels.iter().find_map(|label| words.strip_prefix(label)).map_or(words, str::trim_start);
+    // A reporter's "Jobs that span two nodes die with" is no hint.
+    let advises = sentence.starts_with(['i', 's', 'a']) || has_any(sentence, &[" will ", " are marked "]);
+    starts_with_any(sentence, OPENINGS) && advises
 }
 
 /// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must stand in such a sentence.

@@ -1,5 +1,6 @@
 //! Logs, mails, threads and saved web pages. `docs/triage.md` lists what is read, and the limits.
 
+mod accounts;
 mod backtrace;
 mod context;
 mod harmless;
@@ -14,10 +15,13 @@ mod mere_words;
 mod messages;
 mod own;
 mod passages;
+mod passed_tests;
+mod posts;
 mod prefix;
 mod reason;
 mod splitter;
 mod survey;
+mod voice;
 mod words;
 
 use std::io::{self, Read};
@@ -32,6 +36,7 @@ use self::messages::Messages;
 use self::own::OwnLines;
 use self::passages::Skipped;
 use self::splitter::Splitter;
+use self::voice::Voice;
 use crate::evidence::{Evidence, Fact};
 use crate::rules::{Hit, Prefilter, Role, RuleSet};
 
@@ -166,15 +171,19 @@ impl<'a> Scan<'a> {
         mere_words::drop_guesses(&mut hits, &lines);
         let mut harmless = harmless::lines(&lines, &hits);
         mere_words::mark(&mut harmless, &lines, &hits);
+        let voices = voice::of_lines(&lines, &hits);
         let mut hits = hits.into_iter().peekable();
         // The lines before each of these belong to a message, a help text, a backtrace or a line of our own.
         let (mut message_end, mut help_end, mut trace_end, mut own_end) = (0, 0, 0, 0);
         for (index, line) in lines.iter().enumerate() {
+            let starting: Vec<_> =
+                std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
+            if voices[index] == Voice::Unrelated {
+                continue;
+            }
             if index >= own_end && !harmless[index] {
                 own_end = index + self.own.read(self.source, &lines[index..]).unwrap_or(0);
             }
-            let starting: Vec<_> =
-                std::iter::from_fn(|| hits.next_if(|hit| hit.lines.start == index)).collect();
             if harmless[index] {
                 self.read_context(&lines, index, &starting);
                 continue;
@@ -194,7 +203,9 @@ impl<'a> Scan<'a> {
             if index >= trace_end && !line.is_numbers() && (index >= help_end || index < message_end) {
                 trace_end = index + self.backtraces.read(self.source, &lines[index..]).unwrap_or(0);
             }
-            self.context.read(self.source, &lines[index..], index < message_end.max(help_end).max(trace_end));
+            let is_known = index < message_end.max(help_end).max(trace_end);
+            self.context.note_voice(self.source, line, voices[index], is_known);
+            self.context.read(self.source, &lines[index..], is_known);
             let mut telling = starting.iter().filter(|hit| hit.rule.role != Role::Context).peekable();
             if telling.peek().is_some() && telling.all(|hit| hit.rule.is_vague()) {
                 self.context.note_topic(self.source, line);

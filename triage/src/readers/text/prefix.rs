@@ -19,6 +19,8 @@ pub struct Labels {
     pub test: Option<u32>,
     /// pytest's `E` marks what a test raised.
     pub is_raised: bool,
+    /// How many times a mail has quoted it.
+    pub depth: usize,
 }
 
 /// Returns the line without its stacked prefixes.
@@ -30,6 +32,7 @@ pub fn strip(line: &str, is_under_ctest: bool) -> (&str, Labels) {
     loop {
         let trimmed = rest.trim_start();
         labels.is_raised |= trimmed.starts_with("E   ");
+        labels.depth += usize::from(trimmed.starts_with(['>', '|']) && quoting(trimmed).is_some());
         let following = if let Some((label, following)) = rank_label(trimmed) {
             let is_test = is_under_ctest && labels.test.is_none() && fits(trimmed, "9");
             if is_test { &mut labels.test } else { &mut labels.rank }.get_or_insert(label);

@@ -118,6 +118,23 @@ pub fn read(line: &str, is_known: bool, facts: &mut Vec<Fact>) -> bool {
     is_command
 }
 
+/// `With gcc 12:`, `### Built with ifx` or `Output with pgcc:`.
+pub fn compiler_of_heading(line: &str) -> Option<&str> {
+    const MOST_WORDS: usize = 6;
+    const LEADS: [&str; 9] = ["with", "using", "built", "compiled", "output", "result", "and", "but", "when"];
+    let title = line.trim_matches(['#', '*', '=', '-', ':', ' ']);
+    if title.len() == line.len() || !line.ends_with([':', '*', '=', '-']) && !line.starts_with("##") {
+        return None;
+    }
+    let words: Vec<_> = title.splitn(MOST_WORDS + 1, ' ').map(|word| word.trim_matches('`')).collect();
+    let leads =
+        words.iter().take_while(|word| LEADS.iter().any(|lead| word.eq_ignore_ascii_case(lead))).count();
+    let (name, release) = words[leads..].split_first().filter(|_| leads > 0 && words.len() <= MOST_WORDS)?;
+    let is_release =
+        release.iter().all(|word| word.trim_start_matches(['v', '(']).starts_with(char::is_numeric));
+    (is_release && is_compiler(tool(&name.to_ascii_lowercase()))).then_some(*name)
+}
+
 /// Whether a command only lists what is installed or set.
 pub fn describes_system(line: &str) -> bool {
     #[rustfmt::skip]

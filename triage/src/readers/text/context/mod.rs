@@ -1,6 +1,8 @@
 //! Clues from the lines that are neither a known message nor a backtrace.
 
 mod afterword;
+mod boxes;
+mod ci;
 mod circumstances;
 mod closing;
 mod command;
@@ -12,6 +14,7 @@ mod instructions;
 pub mod phrases;
 mod prose;
 mod settings;
+mod shapes;
 mod source;
 mod topic;
 mod usage;
@@ -23,15 +26,18 @@ use std::collections::{HashMap, HashSet};
 use fabtrace_record::Signal;
 
 use self::afterword::Afterword;
+use self::boxes::{Boxes, is_rule};
+use self::ci::Steps;
 use self::closing::Closings;
 use self::cpus::Cpus;
 use self::form::Wish;
 use self::instructions::Instructions;
 use self::settings::AskedLimit;
+use self::shapes::{is_row, is_timing, is_wrapped_sentence, shell_signal};
 use self::usage::Usage;
 use self::world::Greetings;
 use super::line::Line;
-use super::words::fits;
+use super::voice::Voice;
 use super::{backtrace, harness};
 use crate::evidence::{Clue, Fact, Remark, signal_of_status};
 use crate::versions::Product;
@@ -40,8 +46,6 @@ const LIMIT: usize = 16_384;
 const OUTPUT_LIMIT: usize = 1 << 19;
 /// Of an episode's complaints, so many are kept: the first ones and the last.
 const COMPLAINT_LIMIT: usize = 16;
-/// Open MPI frames its help texts with rules of dashes. None is longer than this.
-const BOX_LINES: u64 = 48;
 /// With so many lines of output on both sides, a sentence is most likely the program's.
 const LONG_OUTPUT: usize = 20;
 
@@ -64,11 +68,10 @@ pub struct Context {
     /// The lines of output since the last command, fence or remark.
     unbroken: usize,
     afterword: Afterword,
-    box_start: Option<u64>,
-    /// The first paragraph of this box, as long as no rule knows any of it.
-    unknown_box: Option<Line>,
+    boxes: Boxes,
     /// Whether the last line was a known message's, and ended in the midst of a sentence.
     is_message_open: bool,
+    is_hearsay: bool,
     is_verbose_ctest: bool,
     /// The tests that have printed a known message or a backtrace.
     failing_tests: HashSet<u32>,
@@ -76,6 +79,7 @@ pub struct Context {
     has_known: bool,
     greetings: Greetings,
     closings: Closings,
+    steps: Steps,
     usage: Usage,
     asked_limit: Option<AskedLimit>,
 }
@@ -101,21 +105,15 @@ impl Context {
             self.start_block();
         }
         if is_rule(line) {
-            let is_closed = lines[1..].iter().take(BOX_LINES as usize).any(is_rule);
-            self.box_start = (!self.is_boxed(line) && is_closed).then_some(line.number);
-            let opening =
-                lines[1..].iter().take_while(|line| !line.lower.is_empty() && !is_rule(line)).take(3);
-            let opening = opening.cloned().reduce(|so_far, next| so_far.joined(" ", &next));
             // Not every help text has a rule.
-            if let Some(opening) =
-                std::mem::replace(&mut self.unknown_box, opening.filter(|_| self.box_start.is_some()))
+            if let Some(opening) = self.boxes.turn(lines)
                 && complaint::is_complaint(&opening.lower)
             {
                 self.note_output(source, &opening);
             }
             return;
         }
-        self.unknown_box.take_if(|_| is_known);
+        self.boxes.unknown.take_if(|_| is_known);
         if let Some(limit) = self.asked_limit.as_mut().and_then(|asked| asked.answer(lower)) {
             let is_news = self.clues.last().is_none_or(|last| last.fact != limit);
             if is_news {
@@ -140,6 +138,11 @@ impl Context {
             }
             return;
         }
+        if let Some(compiler) = command::compiler_of_heading(line.body()).filter(|_| !is_known) {
+            self.start_block();
+            self.add(Fact::Break, source, line);
+            return self.add(Fact::BuiltWith(compiler.to_ascii_lowercase()), source, line);
+        }
         let mut facts = Vec::new();
         let is_command = command::read(line.body(), is_known, &mut facts);
         if is_command {
@@ -151,12 +154,13 @@ impl Context {
         let is_setting = settings::read(line.body(), &mut facts)
             | self.cpus.read(source, line)
             | self.instructions.read(source, line);
+        self.steps.read(lower, &mut facts);
         harness::read(lower, &mut facts);
         versions::read(lower, &mut facts);
         hints::read(lower, &mut facts);
         self.usage.read(lower, &mut facts);
 
-        let is_new = !is_known && !is_command && !is_setting && !self.is_boxed(line);
+        let is_new = !is_known && !is_command && !is_setting && !self.boxes.holds(line);
         let is_amid_output = self.unbroken.min(lines.len()) >= LONG_OUTPUT;
         let is_prose = is_new && !continues_message && prose::read(lines, is_amid_output, &mut facts);
         if is_new {
@@ -180,6 +184,14 @@ impl Context {
         }
     }
 
+    /// Another's errors are an episode of their own. Mere remarks between quoted lines do not divide a log.
+    pub fn note_voice(&mut self, source: &str, line: &Line, voice: Voice, is_known: bool) {
+        let is_hearsay = voice == Voice::Hearsay && (is_known || self.is_hearsay);
+        if std::mem::replace(&mut self.is_hearsay, is_hearsay) != is_hearsay {
+            self.add(Fact::Speaker { is_hearsay }, source, line);
+        }
+    }
+
     /// For a line whose errors and output do not count.
     pub fn read_setup(&mut self, source: &str, line: &Line) {
         let mut facts = Vec::new();
@@ -191,7 +203,7 @@ impl Context {
     }
 
     fn start_block(&mut self) {
-        (self.box_start, self.unbroken) = (None, 0);
+        (self.boxes.start, self.unbroken) = (None, 0);
         self.greetings.forget();
     }
 
@@ -202,10 +214,6 @@ impl Context {
 
     fn has_version(&self, wanted: Product) -> bool {
         self.known.iter().any(|fact| matches!(fact, Fact::Version { product, .. } if *product == wanted))
-    }
-
-    fn is_boxed(&self, line: &Line) -> bool {
-        self.box_start.is_some_and(|start| line.number - start <= BOX_LINES)
     }
 
     fn add(&mut self, fact: Fact, source: &str, line: &Line) {
@@ -220,6 +228,7 @@ impl Context {
                 | Fact::Run
                 | Fact::Step
                 | Fact::Suite
+                | Fact::EndOfSuite
                 | Fact::Closing
                 | Fact::ProgramListing
         ) || matches!(&fact, Fact::Library { name, .. } if name.starts_with("libmpi"));
@@ -323,35 +332,4 @@ impl Context {
             *quote = line.quote(source);
         }
     }
-}
-
-/// A shell's word for a death, too short for a rule to anchor on.
-fn shell_signal(lower: &str) -> Option<Signal> {
-    match lower.trim_end_matches(" (core dumped)") {
-        "killed" | "killed: 9" => Some(Signal::KILL),
-        "abort" | "aborted" | "abort trap: 6" => Some(Signal::ABRT),
-        _ => None,
-    }
-}
-
-/// A row of a benchmark's table. Errors print whole numbers too, but seldom fractions.
-fn is_row(line: &Line) -> bool {
-    let mut figures = line.lower.split_whitespace();
-    figures.clone().count() > 1
-        && line.is_numbers()
-        && figures.any(|figure| figure.contains('.') && figure.parse::<f64>().is_ok())
-}
-
-fn is_rule(line: &Line) -> bool {
-    line.lower.len() >= 70 && line.lower.bytes().all(|byte| byte == b'-')
-}
-
-fn is_wrapped_sentence(line: &Line) -> bool {
-    let is_word = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase());
-    prose::WRAPPED.contains(&line.width) && line.body().rsplit(' ').take(2).all(is_word)
-}
-
-fn is_timing(lower: &str) -> bool {
-    let time = ["real", "user", "sys"].iter().find_map(|label| lower.strip_prefix(label));
-    time.is_some_and(|time| time.starts_with([' ', '\t']) && fits(time.trim_start(), "9"))
 }
