@@ -34,7 +34,8 @@ pub const COMMUNICATION_FUNCTIONS: &[&str] = &[
     "PAMI", "_ZN4PAMI", "pmpi_", "prte_", "fi_", "rxm_", "vrb_", "smr_", "efa_", "cxip_", "ips_", "hfi_",
     "mlx4_", "mlx5_", "mxm_", "hcoll_", "hmca_", "I_MPI_", "NBC_", "ADIO", "nccl", "ucc_", "HYD_", "HYDU_",
     "HYDT_", "PMIU_", "MPIOI_", "MPIU_", "sock_pe_", "sock_conn_", "sock_ep_", "rxd_", "rxr_", "xnet_", "tcpx_",
-    "umad_", "yaksa_", "yaksur", "nvshmemi_",
+    "umad_", "yaksa_", "yaksur", "nvshmemi_", "ucma_", "bnxt_re_", "c4iw_", "irdma_", "qelr_", "hns_roce_", "mthca_",
+    "ocrdma_", "erdma_",
 ];
 /// Folders in the sources of communication libraries.
 pub const COMMUNICATION_SOURCES: &[&str] = &[
@@ -45,6 +46,10 @@ pub const COMMUNICATION_SOURCES: &[&str] = &[
     "prov/",
     "src/uct/",
     "src/ucp/",
+    "src/ucs/",
+    "src/ucm/",
+    "libibverbs/",
+    "librdmacm/",
     "pm/hydra/",
     "pm/i_hydra/",
 ];

@@ -17,10 +17,12 @@ impl Reasoning for Deadlock {
     fn job(&self, case: &Case) -> Option<Finding> {
         let remark = case.remark(Remark::Hangs);
         let Some(standstill) = Standstill::of(case).filter(Standstill::is_all_waiting) else {
-            // A log also stops when a node dies under its job.
+            // A log also stops when a node dies under its job, or the program gives up.
             let is_loss =
                 |end: &Message| end.signal().is_none() && end.suspects.contains(&Cause::OutOfMemory);
-            if case.remark(Remark::IsStuck).is_none() && case.messages(Role::Symptom).any(is_loss) {
+            let has_ended = case.messages(Role::Symptom).any(is_loss)
+                || case.messages(Role::Cause).any(|error| error.cause == Some(Cause::ApplicationAbort));
+            if case.remark(Remark::IsStuck).is_none() && has_ended {
                 return None;
             }
             let suspects = vec![Cause::NetworkUnreachable, Cause::LibraryBug];

@@ -122,3 +122,9 @@ fn a_stack_with_its_host_hidden_or_its_line_ends_escaped() {
     assert_eq!(diagnose(escaped).verdict.facts.function.as_deref(), Some("main"));
     check(&[(&["throw std::runtime_error(\"\\nMPI_ERR_TRUNCATE\\n\");"], Unknown, Low)]);
 }
+
+#[test]
+fn output_that_stops_with_an_error_is_no_hang() {
+    let error = "tide: tide.c:42: step: Assertion `depth > 0' failed.";
+    check(&[(&["A run that writes HDF5 output stops with this.", error], ApplicationAbort, Medium)]);
+}

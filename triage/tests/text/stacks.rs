@@ -228,3 +228,15 @@ fn a_fault_in_the_stack_probe() {
     let probe = "  * frame #0: 0x000000018c2a1b50 libsystem_pthread.dylib`___chkstk_darwin + 60";
     check(&[(&[stop, probe, "    frame #1: 0x0000000100003a1c jacobi`main + 36"], StackOverflow, High)]);
 }
+
+#[test]
+fn a_stack_under_a_reporters_word_for_the_signal() {
+    let caller = "#1  0x0000000000402ce0 in main (argc=1) at tide.c:27";
+    for top in [
+        "in psm2_mq_get_stats () from /usr/lib64/libpsm2.so.2",
+        "in c4iw_poll_cq (cq=0x7f00) at src/cq.c:162",
+    ] {
+        let top = format!("#0  0x00002aaac3e9b13a {top}");
+        check(&[(&["The program gets a SEGV when it starts.", &top, caller], LibraryBug, Medium)]);
+    }
+}

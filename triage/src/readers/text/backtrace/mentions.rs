@@ -49,6 +49,7 @@ pub fn mentioned(lower: &str) -> Option<Signal> {
                 "segfault",
                 "seg fault",
                 "sigsegv",
+                "a segv",
                 "signal 11",
             ],
         ),
