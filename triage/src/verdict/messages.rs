@@ -187,10 +187,15 @@ pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
 
 /// Adds the line that says why. A program's own reason for stopping is all that the summary lacks.
 pub fn add_reason(case: &Case, finding: &mut Finding) {
-    let mut quoted = case.messages(Role::Cause).filter(|message| {
+    let mut quoted = case.messages(Role::Cause).chain(case.messages(Role::Symptom)).filter(|message| {
         message.cause == Some(finding.cause) && finding.evidence.contains(&message.quotes[0])
     });
     let Some((words, quote)) = quoted.find_map(|message| message.reason.as_ref()) else { return };
+    // The summary may end on the exception's name.
+    let words = words
+        .split_once(": ")
+        .filter(|(name, _)| finding.summary.ends_with(name))
+        .map_or(words.as_str(), |(_, rest)| rest);
     if finding.cause == Cause::ApplicationAbort && !finding.summary.contains(words) {
         finding.summary = format!("{}: {words}", finding.summary);
     }

@@ -79,3 +79,25 @@ fn a_stack_after_one_backtick() {
 fn a_scripts_trace_is_no_output() {
     check(&[(&["+ trap 'echo Segmentation fault' ERR", LIMIT], TimeLimit, High)]);
 }
+
+#[test]
+fn an_uncaught_exception_is_named_with_its_words() {
+    let summary = |rank: &str, last: &str| {
+        let lines = [
+            "Traceback (most recent call last):",
+            "  File \"tide.py\", line 3, in <module>",
+            "    raise error",
+            last,
+        ];
+        diagnose(lines.map(|line| format!("{rank}{line}\n")).concat()).verdict.summary
+    };
+    assert_eq!(
+        summary("", "tide.DepthError: below the floor"),
+        "Python ended on an exception: tide.DepthError: below the floor"
+    );
+    assert_eq!(
+        summary("[rank3]: ", "ValueError: no such beach"),
+        "Python ended on an exception: ValueError: no such beach"
+    );
+    assert_eq!(summary("", "KeyError: 'beach'"), "Nothing caught KeyError: 'beach'");
+}

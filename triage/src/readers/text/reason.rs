@@ -8,6 +8,7 @@ use super::words::after;
 
 const REACH: usize = 8;
 const BOX_LINES: usize = 32;
+const TRACEBACK_LINES: usize = 256;
 const LONGEST: usize = 200;
 
 /// The words that a rule's facts point to, and their line. `message` indexes `passage`.
@@ -35,6 +36,9 @@ pub fn find<'a>(
             .take(BOX_LINES)
             .take_while(|line| line.lower.ends_with('|'));
         whole(inside.filter(is_own).last()?)
+    } else if facts.contains_key("reason_raised") {
+        let frames = passage[message.end..].iter().take(TRACEBACK_LINES).filter(is_own);
+        whole(frames.take_while(|line| !line.lower.starts_with("$ ")).find(|line| names_exception(line))?)
     } else {
         let labels = facts.get("reason_label")?.split('|');
         let labelled =
@@ -46,6 +50,13 @@ pub fn find<'a>(
         }
     };
     Some((shortened(words.trim_matches([' ', '|', '.']))?, line))
+}
+
+/// `ValueError: bad depth` or `tide.DepthError`, as a Python traceback ends.
+fn names_exception(line: &Line) -> bool {
+    let name = line.body().split(": ").next().unwrap_or_default().trim_end_matches(':');
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
+        && ["Error", "Exception", "Interrupt"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// Letters drawn from smaller letters are no words.
