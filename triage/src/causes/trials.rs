@@ -94,7 +94,7 @@ fn typed<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
     steps.iter().enumerate().filter_map(trial).collect()
 }
 
-/// Each heading reaches to the next. One with neither a failure nor any output beneath it shows no run.
+/// Each heading reaches to the next. Beneath it must be a failure, or a sign that the run ended well.
 fn titled<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
     let headings = case.evidence.clues.iter().filter_map(|clue| match &clue.fact {
         Fact::BuiltWith(compiler) => Some((compiler.as_str(), &clue.quote)),
@@ -105,6 +105,8 @@ fn titled<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
         return Vec::new();
     }
     let failures = failures(case);
+    let ends =
+        || case.messages(Role::Finished).map(|end| &end.quotes[0]).chain(case.lines_with(Fact::Closing));
     let trial = |(index, &(compiler, build)): (usize, &(&'a str, &'a Quote))| {
         let start = case.place(build);
         let end = headings.get(index + 1).map_or(Place::OUTSIDE, |(_, next)| case.place(next));
@@ -114,7 +116,7 @@ fn titled<'a>(case: &Case<'a>) -> Vec<Trial<'a>> {
         let mut trial =
             Trial { compiler, build, failure: None, sources: &[], command, is_titled: true, start, length };
         trial.failure = failures.iter().find(|(place, _)| trial.holds(*place)).map(|(_, quote)| *quote);
-        (trial.failure.is_some() || case.output_between(start, end) > 0).then_some(trial)
+        (trial.failure.is_some() || ends().any(|end| trial.holds(case.place(end)))).then_some(trial)
     };
     headings.iter().enumerate().filter_map(trial).collect()
 }

@@ -14,7 +14,7 @@ pub fn of(chosen: &Candidate, agreeing: &[&Candidate], all: &[&Candidate], case:
     if chosen.is_doubted
         || chosen.neighbours(all).any(|other| other.contradicts(chosen))
         || may_be_outlived(chosen, case)
-        || is_in_green_job(case)
+        || is_in_green_job(chosen, case)
         || follows_cancel(chosen, case)
     {
         confidence.min(Confidence::Medium)
@@ -187,10 +187,11 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
 }
 
 /// The script may expect the error or do without what failed. A pipe may also have hidden it.
-fn is_in_green_job(case: &Case) -> bool {
+fn is_in_green_job(chosen: &Candidate, case: &Case) -> bool {
     case.lines_with(Fact::EndOfCiJob).next().is_some()
         && case.failed_step().is_none()
         && case.remark(Remark::Fails).is_none()
+        && case.complaints().all(|quote| case.place(quote) < chosen.place)
         && case.is_from_text()
 }
 

@@ -103,7 +103,7 @@ fn independent<'a>(best: Option<&Candidate>, all: &[&'a Candidate], case: &Case)
     recorded.chain(elsewhere).filter(is_own_failure).take(4 * OTHER_FINDINGS_LIMIT).collect()
 }
 
-/// A crash that nothing explains, and that the verdict's failure neither shows nor is suspected of.
+/// A crash that nothing explains, beside a verdict whose cause does not spoil memory.
 fn is_other_crash(crash: &Candidate, best: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     let signal = crash.finding.facts.signal;
     // A reporter's "it segfaults" sums up the output that follows.
@@ -115,7 +115,10 @@ fn is_other_crash(crash: &Candidate, best: &Candidate, all: &[&Candidate], case:
         && matches!(signal, Some(Signal::SEGV | Signal::BUS))
         && is_shown()
         && best.weight >= Weight::Likely
-        && !crash.finding.suspects.contains(&best.finding.cause)
+        && matches!(
+            best.finding.cause,
+            Cause::LaunchConfig | Cause::MissingLibrary | Cause::NetworkUnreachable | Cause::TimeLimit
+        )
         && best.neighbours(all).chain([best]).all(|near| near.finding.facts.signal != signal)
 }
 

@@ -86,13 +86,13 @@ fn headings_that_name_the_compilers() {
     for (good, bad) in
         [("With gcc 12:", "With pgcc:"), ("### Built with `gcc`", "### Built with `pgcc` 19.4")]
     {
-        let verdict = crate::diagnose([good, "sum = 55", bad, SEGV].join("\n")).verdict;
+        let verdict = crate::diagnose([good, "Test PASSED", bad, SEGV].join("\n")).verdict;
         assert_eq!((verdict.cause, verdict.culprit.as_deref()), (CompilerBug, Some("pgcc")), "{bad}");
     }
     check(&[
-        (&["With gcc:", "With pgcc:", SEGV], Unknown, Low),
+        (&["With gcc:", "CC = gcc", "With pgcc:", "CC = pgcc", SEGV], Unknown, Low),
         (&["With gcc:", SEGV, "With pgcc:", SEGV], Unknown, Low),
-        (&["With mpicc:", "sum = 55", "With mpiicc:", SEGV], Unknown, Low),
-        (&["With gcc:", "$ ./sum 10", "sum = 55", "With pgcc:", "$ ./sum 99999", SEGV], Unknown, Low),
+        (&["With mpicc:", "Test PASSED", "With mpiicc:", SEGV], Unknown, Low),
+        (&["With gcc:", "$ ./sum 10", "Test PASSED", "With pgcc:", "$ ./sum 99999", SEGV], Unknown, Low),
     ]);
 }

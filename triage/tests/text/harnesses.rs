@@ -162,6 +162,7 @@ fn a_test_that_passed_when_it_was_run_again() {
     let passed = format!("{flaky}100% tests passed, 0 tests failed out of 1\n");
     assert_eq!(causes(&passed), [NoFailure, MemoryFault]);
     assert_eq!(causes(&format!("{passed}$ mpirun -n 2 ./demo\n{TRUNCATE}")), [MpiUsageError]);
+    assert_eq!(causes(&format!("{passed}Finished: FAILURE")), [MemoryFault]);
     let failed =
         format!("{flaky}{}{TRUNCATE}\n50% tests passed, 1 tests failed out of 2", ctest_result(2, false));
     assert_eq!(causes(&failed), [MpiUsageError]);
@@ -175,14 +176,15 @@ fn google_tests_errors_count_where_a_test_failed() {
     let expected = format!("[==========] Running 3 tests.\n{}", test("Bad", TRUNCATE, "       OK "));
     assert_eq!(causes(&format!("{expected}{end}")), [NoFailure]);
     let failed = test("Gpu", "CUDA error: out of memory", "  FAILED  ") + &test("Plug", LOADER, "  FAILED  ");
-    assert_eq!(causes(&format!("{expected}{failed}{end}")), [OutOfMemory, MissingLibrary]);
+    assert_eq!(causes(&format!("{expected}{failed}{end}")), [OutOfMemory, MpiUsageError, MissingLibrary]);
     // The second rank starts once the first is in the test that fails.
     let both = format!("{expected}[ RUN      ] A.Gpu\n{expected}{failed}[  FAILED  ] A.Gpu (2 ms)\n{end}");
-    assert_eq!(causes(&both), [OutOfMemory, MissingLibrary]);
+    assert_eq!(causes(&both), [OutOfMemory, MpiUsageError, MissingLibrary]);
     assert_eq!(causes(&format!("{expected}{expected}{end}\n{end}")), [NoFailure]);
     assert_eq!(causes(&format!("{expected}{end}\n{expected}{end}")), [NoFailure]);
     assert_ne!(causes(&format!("{expected}{end}\n{LOADER}\n{expected}{end}"))[0], NoFailure);
-    // Another rank may have printed the error, and ended the job.
+    // The other rank has not come to the end, or has printed the error and ended the job.
+    assert_eq!(causes(&format!("{expected}{expected}{end}")), [MpiUsageError]);
     assert_eq!(causes(&format!("{expected}{ABORT}")), [MpiUsageError]);
 }
 
@@ -199,10 +201,8 @@ fn an_error_in_a_ci_job_that_passed_is_not_sure() {
 }
 
 #[test]
-fn gitlab_stops_at_the_first_command_that_fails() {
-    let script =
-        format!("Running with gitlab-runner 17.0.0\n$ ./probe || true\n{LOADER}\n$ make check\n{TRUNCATE}\n");
-    let after = format!("Running after_script\n$ ./report\n{LIMIT}\n");
-    assert_eq!(causes(&format!("{script}ERROR: Job failed: exit code 1")), [MpiUsageError]);
-    assert_eq!(causes(&format!("{script}{after}ERROR: Job failed: exit code 1"))[0], MpiUsageError);
+fn a_command_that_the_script_lets_fail() {
+    let probe = format!("$ ./probe || true\n{LOADER}");
+    assert_eq!(causes(&format!("{probe}\n$ make check\n{TRUNCATE}")), [MpiUsageError, MissingLibrary]);
+    check(&[(&[&probe], MissingLibrary, Medium)]);
 }

@@ -17,7 +17,7 @@ fn quoted(text: &str) -> String {
 /// A thread, from its question, the writer of its reply, and that reply.
 type Thread = fn(&str, &str, &str) -> String;
 
-const THREADS: [(&str, Thread); 7] = [
+const THREADS: [(&str, Thread); 9] = [
     ("an archive", |question, writer, reply| {
         format!(
             "From: asker at example.edu (Asker)\nSubject: help\n\n{question}\n\nFrom: {writer} at example.edu\nSubject: help\n\n{reply}"
@@ -47,6 +47,14 @@ const THREADS: [(&str, Thread); 7] = [
     ("gh issue view", |question, writer, reply| {
         format!("author:\tasker\n--\n{question}\nauthor:\t{writer}\n--\n{reply}")
     }),
+    ("GitHub, newer", |question, writer, reply| {
+        format!("Crash\nasker\nopened on Mar 2\n{question}\n{writer} commented on Mar 3\n{reply}")
+    }),
+    ("Discourse, raw", |question, writer, reply| {
+        format!(
+            "asker | 2026-03-02 20:53:00 UTC | #1\n{question}\n{writer} | 2026-03-03 09:01:00 UTC | #2\n{reply}"
+        )
+    }),
     ("Discourse", |question, writer, reply| {
         format!("asker · March 2, 2026, 8:53pm\n\n{question}\n\n{writer} · March 3, 2026, 9:01am\n\n{reply}")
     }),
@@ -65,7 +73,8 @@ fn another_posters_error_yields_to_the_reporters() {
         assert_eq!(outcome(UNSURE, "helper", &too).0, NetworkUnreachable, "{name}");
         assert_eq!(outcome(SEGV, "helper", &once), (Unknown, Low, vec![]), "{name}");
         // Staff may have read it in the reporter's log.
-        assert_eq!(outcome(KILLED, "helper", &too), (OutOfMemory, Medium, vec![]), "{name}");
+        let looked = format!("I had a look. Just before the end, the log has:\n{KILL}");
+        assert_eq!(outcome(KILLED, "helper", &looked), (OutOfMemory, Medium, vec![]), "{name}");
         assert_eq!(outcome(KILLED, "asker", &once), (OutOfMemory, High, vec![]), "{name}");
     }
 }
@@ -73,14 +82,21 @@ fn another_posters_error_yields_to_the_reporters() {
 #[test]
 fn a_reporter_who_quotes_only_the_answer_keeps_the_word() {
     let answer = "On Tue, 3 Mar 2026, Helper wrote:\n> If that fails, send the whole log.";
-    check(&[(&["From: Asker", "Subject: Re: help", "", KILL, "", answer], OutOfMemory, High)]);
+    check(&[
+        (&["From: Asker", "Subject: Re: help", "", KILL, "", answer], OutOfMemory, High),
+        (
+            &["From: Staff", "Subject: Fwd: help", "", "It fails.", "From: Asker", "Subject: help", KILL],
+            OutOfMemory,
+            High,
+        ),
+    ]);
 }
 
 #[test]
 fn a_list_of_jobs_is_about_the_named_one_or_the_newest() {
     let head = "JobID    JobName      State ExitCode\n-------- ------- ---------- --------";
     let (old, new) = ("88101 md OUT_OF_ME+ 0:125", "88231 md COMPLETED 0:0");
-    let output = "step 1\nstep 2\nTotal wall time: 0:58:31";
+    let output = "Simulation completed successfully";
     check(&[
         (&[output, head, old, new], NoFailure, High),
         (&[output, head, new, "88231.extern extern OUT_OF_ME+ 0:125"], NoFailure, High),
@@ -88,8 +104,11 @@ fn a_list_of_jobs_is_about_the_named_one_or_the_newest() {
         (&[head, old, new], OutOfMemory, Medium),
         (&[head, old, "88231 md RUNNING 0:0"], OutOfMemory, High),
         (&["Job 88101 died.", head, old, new], OutOfMemory, High),
-        (&["Job 88231 died.", head, old, "88231 md FAILED 1:0"], Unknown, Low),
-        (&[head, old, "88231 md 64 TIMEOUT 0:0"], TimeLimit, High),
+        (&["Job 88231 died.", head, old, "88231 md FAILED 1:0"], OutOfMemory, Medium),
+        (&["$ sacct", head, old, new, "$"], OutOfMemory, Medium),
+        (&["Submitted batch job 88231", head, old, "88231 md PENDING 0:0"], OutOfMemory, High),
+        (&[head, old, "88231 md 64 TIMEOUT 0:0"], OutOfMemory, Medium),
+        (&["What became of 88231?", head, old, "88231 md 64 TIMEOUT 0:0"], TimeLimit, High),
         (&[LIMIT, "JobName|JobID|State", "md|88101|OUT_OF_MEMORY", "md|88231|CANCELLED"], TimeLimit, High),
         (&[head, "88231_1 md OUT_OF_ME+ 0:125", "88231_2 md COMPLETED 0:0"], OutOfMemory, High),
     ]);
@@ -101,6 +120,11 @@ fn a_sites_hint_and_a_scripts_comment_tell_of_no_failure() {
     check(&[
         (&[end, "Hint: if the state is OUT_OF_MEMORY, ask for more."], NoFailure, High),
         (&["* Jobs that go over --mem will end as OUT_OF_MEMORY. *", end], NoFailure, High),
+        (
+            &["Any job that I submit will die with: slurmstepd: error: Exceeded job memory limit"],
+            OutOfMemory,
+            High,
+        ),
         (&["Jobs that span two nodes end as OUT_OF_MEMORY."], OutOfMemory, High),
         (
             &["#!/bin/bash", "ulimit -s unlimited # or forrtl: severe (174)", "mpirun ./md", end],

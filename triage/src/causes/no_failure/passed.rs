@@ -20,7 +20,12 @@ impl<'a> Story<'a> {
             let first = case.place(&error.quotes[0]);
             [first, Place { line: error.last_line, ..first }]
         });
-        let signals = case.evidence.clues.iter().filter(|clue| matches!(clue.fact, Fact::Signal(_)));
+        let signals = case.evidence.clues.iter().filter(|clue| {
+            matches!(
+                clue.fact,
+                Fact::Signal(_) | Fact::Remark(Remark::Fails | Remark::Hangs | Remark::WasInterrupted)
+            )
+        });
         let mut signs = lasts
             .chain(case.processes.iter().map(|process| case.place_of(process)))
             .chain(signals.map(|clue| &clue.quote).chain([failure]).map(|quote| case.place(quote)));
@@ -54,7 +59,7 @@ impl<'a> Story<'a> {
         let (starts, ends) = (lines_with(Fact::Suite), lines_with(Fact::EndOfSuite));
         let is_among_tests = |line| {
             let before = |lines: &[u64]| lines.partition_point(|other| *other <= line);
-            (start..end.line).contains(&line) || starts.len() == ends.len() && before(&starts) > before(&ends)
+            (start..end.line).contains(&line) || before(&starts) > before(&ends)
         };
         let is_expected = |message: &Message| {
             let place = case.place(&message.quotes[0]);
@@ -70,10 +75,13 @@ impl<'a> Story<'a> {
                 && failure.is_some_and(|failure| failure.follows(case.place(&error.quotes[0]), u64::MAX))
         };
         let is_healthy = case.processes.is_empty()
+            && starts.len() <= ends.len()
             && errors().next().is_some()
             && errors().all(|error| is_expected(error) && !ends_step(error))
             && case.complaints().all(|quote| self.precedes(quote, Place { line: passed.last_line, ..end }))
-            && case.clue(|fact| matches!(fact, Fact::Signal(_) | Fact::FailedSuite)).is_none()
+            && case
+                .clue(|fact| matches!(fact, Fact::Signal(_) | Fact::FailedSuite | Fact::FailedTest))
+                .is_none()
             && !case.has_remark(&[Remark::Fails, Remark::Hangs]);
         is_healthy.then_some(Proof {
             confidence: Confidence::Medium,
@@ -84,7 +92,7 @@ impl<'a> Story<'a> {
 
     fn tests_passed(&self) -> Option<(&'a Message, Place)> {
         let passed =
-            self.case.messages(Role::Finished).rfind(|message| message.fact("tests") == Some("passed"))?;
+            self.case.evidence.messages.iter().rfind(|message| message.fact("tests") == Some("passed"))?;
         Some((passed, self.case.place(&passed.quotes[0])))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::line::Line;
-use super::voice::{Failures, Voice};
+use super::voice::{Signs, Voice};
 use super::words::{has_any, number};
 
 struct Row<'a> {
@@ -13,27 +13,25 @@ struct Row<'a> {
     step: &'a str,
 }
 
-/// The jobs in question are those whose number the text gives, or else the newest that has ended.
-pub fn mark(voices: &mut [Voice], lines: &[Line], failures: &Failures) {
-    /// A heading, its rule and a command say nothing of a job.
-    const FRAME: usize = 3;
+/// A failed job is the one in question if the text gives its number, or if it is the newest and no other failed.
+pub fn mark(voices: &mut [Voice], lines: &[Line], signs: &Signs) {
     let rows = rows(lines);
     let has_ended = |row: &&Row| !has_any(&lines[row.line].lower, &["running", "pending"]);
     let Some(newest) = rows.iter().filter(has_ended).map(|row| row.job).max() else { return };
+    let is_amiss = |row: &&Row| !is_extern(row) && !lines[row.line].lower.contains("completed");
+    let failed: BTreeSet<_> = rows.iter().filter(has_ended).filter(is_amiss).map(|row| row.job).collect();
     let others = || (0..lines.len()).filter(|at| rows.binary_search_by_key(at, |row| row.line).is_err());
-    let listed: BTreeSet<_> = rows.iter().map(|row| row.job).collect();
     let figures = others().flat_map(|at| lines[at].text.split(|c: char| !c.is_ascii_digit()));
     // A short number may be any count.
     let figures = figures.filter(|figure| figure.len() >= 4).filter_map(|figure| figure.parse().ok());
-    let named: BTreeSet<u64> = figures.filter(|job| listed.contains(job)).collect();
-    let is_amiss = |row: &&Row| !is_extern(row) && !lines[row.line].lower.contains("completed");
-    let failed: BTreeSet<_> = rows.iter().filter(is_amiss).map(|row| row.job).collect();
-    let is_well = !failed.contains(&newest)
-        && others().filter(|at| !lines[*at].lower.is_empty()).count() > FRAME
-        && !others().any(|at| failures.is_told(at));
+    let named: BTreeSet<u64> = figures.filter(|job| failed.contains(job)).collect();
+    // An epilogue lists the user's earlier jobs beneath the output of one that ended well.
+    let is_epilogue = !failed.contains(&newest)
+        && others().any(|at| signs.shows_success(at))
+        && !others().any(|at| signs.tells_failure(at));
     for row in &rows {
-        let is_subject = if named.is_empty() { row.job == newest } else { named.contains(&row.job) };
-        if is_extern(row) && !failed.contains(&row.job) || !is_subject && (is_well || !named.is_empty()) {
+        let is_subject = named.contains(&row.job) || row.job == newest && failed.len() <= 1;
+        if is_extern(row) && !failed.contains(&row.job) || !is_subject && is_epilogue {
             voices[row.line] = Voice::Unrelated;
         } else if !is_subject {
             voices[row.line] = Voice::Hearsay;

@@ -1,5 +1,6 @@
 //! The lines with which test harnesses frame what they run.
 
+use super::google_test;
 use super::line::Line;
 use super::words::{has_any, number, starts_with_any};
 use crate::evidence::Fact;
@@ -15,12 +16,12 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     );
     let count = number::<u32>(lower.trim_start_matches(['=', ' ']));
     let is_end = count.is_some_and(|(_, rest)| rest.starts_with(" passed") && rest.contains(" in "))
-        || lower.contains(" tests failed out of ")
+        || is_ctest_summary(lower)
         || lower.starts_with("[==========] ") && lower.contains(" ran.");
     facts.extend(is_end.then_some(Fact::EndOfSuite));
     let is_pytests =
         count.is_some_and(|(_, rest)| rest.contains(" in ") && has_any(rest, &[" failed", " error"]));
-    let is_ctests = lower.contains(" tests failed out of ") && !lower.starts_with("100%");
+    let is_ctests = is_ctest_summary(lower) && !lower.starts_with("100%");
     let is_others =
         starts_with_any(lower, &["failed (", "[  failed  ]"]) || lower.contains("! keyboardinterrupt !");
     facts.extend((is_pytests || is_ctests || is_others).then_some(Fact::FailedSuite));
@@ -37,16 +38,16 @@ pub fn starts_test(lines: &[Line], is_verbose: bool) -> bool {
         || !is_verbose && ctest_result(lower).is_some()
         || is_automake_heading(lines, &["fail: ", "error: "])
         || is_pytest_heading(lower)
-        || is_failed_gtest(lower)
+        // Its ranks print their starts at different times.
+        || google_test::is_failed(&lines[0])
+}
+
+pub fn is_ctest_summary(lower: &str) -> bool {
+    lower.contains(" tests failed out of ")
 }
 
 pub fn is_ctest_start(lower: &str) -> bool {
     lower.strip_prefix("start ").and_then(number::<u32>).is_some_and(|(_, rest)| rest.starts_with(": "))
-}
-
-/// `[  FAILED  ] Ring.Large (3 ms)`. It parts the tests better than their starts do, which ranks print at different times.
-fn is_failed_gtest(lower: &str) -> bool {
-    lower.starts_with("[  failed  ] ") && lower.ends_with(" ms)")
 }
 
 /// `____ test_ring ____`, above a failure.

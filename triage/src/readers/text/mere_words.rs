@@ -54,9 +54,10 @@ fn is_hint(line: &Line) -> bool {
     let words = line.lower.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
     let labels = ["hint:", "tip:", "note:", "notice:", "reminder:", "info:"];
     let sentence = labels.iter().find_map(|label| words.strip_prefix(label)).map_or(words, str::trim_start);
-    // A reporter's "Jobs that span two nodes die with" is no hint.
-    let advises = sentence.starts_with(['i', 's', 'a']) || has_any(sentence, &[" will ", " are marked "]);
-    starts_with_any(sentence, OPENINGS) && advises
+    // People open so too, and then show the error after a colon.
+    let advises =
+        has_any(sentence, &[" will ", " ask ", " request ", " increase ", " raise ", " please ", " means "]);
+    starts_with_any(sentence, OPENINGS) && advises && !sentence.contains(": ")
 }
 
 /// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must stand in such a sentence.

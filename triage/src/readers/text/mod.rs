@@ -3,6 +3,7 @@
 mod accounts;
 mod backtrace;
 mod context;
+mod google_test;
 mod harmless;
 mod harness;
 mod html;

@@ -2,7 +2,7 @@
 
 use super::context::phrases::spaced;
 use super::line::Line;
-use super::voice::{Failures, Voice};
+use super::voice::{Signs, Voice};
 use super::words::{between, has_any, starts_with_any};
 
 /// A mail's other headers follow its sender within so many lines.
@@ -20,34 +20,41 @@ struct Post {
 }
 
 /// Where the reporter cannot be told, nothing is marked.
-pub fn mark(voices: &mut [Voice], lines: &[Line], failures: &Failures) {
+pub fn mark(voices: &mut [Voice], lines: &[Line], signs: &Signs) {
     let posts: Vec<_> = (0..lines.len()).filter_map(|at| post(lines, at)).collect();
-    let Some(first) = question(&posts, failures) else { return };
+    let Some(first) = question(&posts, lines, signs) else { return };
     let is_others = of_others(lines, &posts, &first.author);
-    let mut own = (0..lines.len()).filter(|at| !is_others[*at]);
-    if !own.clone().any(|at| failures.is_told(at)) {
+    // A reply may quote only the answer before it, and answers speak of failures too.
+    let has_failure = |at| if first.is_quoted { signs.shows_failure(at) } else { signs.tells_failure(at) };
+    if !(0..lines.len()).any(|at| !is_others[at] && has_failure(at)) {
         return;
     }
-    // A reply may quote only the answer before it, and answers speak of failures too.
-    let is_reporter = !first.is_quoted || own.any(|at| failures.is_shown(at));
     let mut is_anecdote = false;
     for (at, line) in lines.iter().enumerate() {
         let is_new_post = posts.binary_search_by_key(&at, |post| post.line).is_ok();
         is_anecdote = is_others[at] && (is_anecdote && !is_new_post || recalls(line));
-        if is_anecdote {
-            voices[at] = Voice::Unrelated;
-        } else if is_others[at] && is_reporter {
-            voices[at] = Voice::Hearsay;
+        if is_others[at] {
+            voices[at] = if is_anecdote { Voice::Unrelated } else { Voice::Hearsay };
         }
     }
 }
 
-/// The first post, or the oldest that it quotes.
-fn question<'a>(posts: &'a [Post], failures: &Failures) -> Option<&'a Post> {
-    let first = posts.first()?;
-    let quoted = posts[1..].iter().take_while(|post| post.is_quoted);
-    let is_after_nameless = !first.is_quoted && (0..first.line).any(|at| failures.is_told(at));
-    std::iter::once(first).chain(quoted).max_by_key(|post| post.depth).filter(|_| !is_after_nameless)
+/// The first post, or the oldest that it quotes. None if the question is missing, or its writer's name.
+fn question<'a>(posts: &'a [Post], lines: &[Line], signs: &Signs) -> Option<&'a Post> {
+    let has_header =
+        |post: &Post, starts| headers(&lines[post.line..]).any(|line| starts_with_any(&line.lower, starts));
+    let is_forward = has_header(posts.first()?, &["subject: fwd: ", "subject: fw: "]);
+    let (first, later) = posts[usize::from(is_forward)..].split_first()?;
+    // `gh` gives the association of a comment's writer only.
+    let is_answer = has_header(first, &["association:\t"])
+        || !first.is_quoted && (0..first.line).any(|at| signs.shows_failure(at));
+    let quoted = later.iter().take_while(|post| post.is_quoted);
+    std::iter::once(first).chain(quoted).max_by_key(|post| post.depth).filter(|_| !is_answer)
+}
+
+/// The lines in which headers may follow the first of `lines`.
+fn headers(lines: &[Line]) -> impl Iterator<Item = &Line> {
+    lines[1..].iter().take(HEADERS).take_while(|line| line.lower != "--")
 }
 
 /// A line that no heading covers counts as the reporter's.
@@ -65,7 +72,7 @@ fn of_others(lines: &[Line], posts: &[Post], reporter: &Author) -> Vec<bool> {
 
 fn post(lines: &[Line], at: usize) -> Option<Post> {
     let (line, below) = (&lines[at], &lines[at + 1..]);
-    let has_header = |names| below.iter().take(HEADERS).any(|next| starts_with_any(&next.lower, names));
+    let has_header = |names| headers(&lines[at..]).any(|next| starts_with_any(&next.lower, names));
     let (name, is_quoted, depth) = if let Some(sender) = line.lower.strip_prefix("from: ") {
         has_header(&["subject: ", "sent: "]).then_some(())?;
         (sender.to_owned(), line.depth > 0 || has_header(&["sent: "]), line.depth)
@@ -79,6 +86,11 @@ fn post(lines: &[Line], at: usize) -> Option<Post> {
             true,
             depth.clamp(line.depth, line.depth + 1),
         )
+    } else if line.lower.starts_with("opened ") && line.lower.contains(|c: char| c.is_ascii_digit()) {
+        // GitHub puts the name on a line of its own.
+        let above = lines[..at].iter().rev().take(2).find(|above| !above.lower.is_empty());
+        let is_date = line.lower.starts_with("opened on ") || line.lower.ends_with(" ago");
+        (above.filter(|above| is_date && !above.lower.contains(' '))?.lower.clone(), false, line.depth)
     } else {
         (forum_user(&line.lower)?.to_owned(), false, line.depth)
     };
@@ -96,7 +108,8 @@ fn forum_user(lower: &str) -> Option<&str> {
         return Some(rest.split_once(" » ").filter(|_| is_dated())?.0);
     }
     let is_heading = ["replied:", "posted:", "commented:", "commented"].contains(&rest)
-        || starts_with_any(rest, &["commented ", "opened this issue", "· "]) && is_dated();
+        || starts_with_any(rest, &["commented ", "opened this issue", "· "]) && is_dated()
+        || rest.starts_with("| ") && rest.contains(" utc | #");
     is_heading.then_some(name)
 }
 
@@ -126,12 +139,10 @@ impl Author {
 
 /// "We once had this", before the error of that time.
 fn recalls(line: &Line) -> bool {
-    #[rustfmt::skip]
-    const PAST: &[&str] = &[
-        " once ", " last week", " last month", " last year", " ago ", " in the past", " a while back", " before ",
-        " something similar", " something like", " a similar ", " the same ", " had this", " seen this",
-    ];
-    const HAD: &[&str] = &[" i had ", " we had ", " once had ", " once saw ", " once got ", "ve seen "];
+    const PAST: &[&str] =
+        &[" last month", " last year", " months ago ", " years ago ", " in the past", " a while back"];
     let text = spaced(&line.lower);
-    has_any(&text, HAD) && has_any(&text, PAST) && !has_any(&text, &[" your ", " reproduc", " today"])
+    let is_past = has_any(&text, &[" once had ", " once saw ", " once got "])
+        || has_any(&text, &[" i had ", " we had ", " i saw ", " we saw "]) && has_any(&text, PAST);
+    is_past && !has_any(&text, &[" your ", " reproduc", " today", " now "])
 }

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::line::Line;
 use super::prefix::{self, Labels, Writer};
 use super::words::fits;
-use super::{html, margin, markup};
+use super::{harness, html, margin, markup};
 use crate::evidence::Numbering;
 
 /// A longer line is read in pieces.
@@ -83,7 +83,7 @@ impl Splitter {
         let plain = markup::plain(&raw);
         self.is_under_ctest |=
             plain.contains(": Test command: ") || plain.contains(": Test timeout computed");
-        self.is_under_ctest &= !plain.contains(" tests failed out of ");
+        self.is_under_ctest &= !harness::is_ctest_summary(&plain);
         let (mut rest, mut labels) = prefix::strip(&plain, self.is_under_ctest);
         self.is_under_tap |= rest.trim_start().starts_with("not ok ");
         let quoted = ["#\t", "#    "].iter().find_map(|mark| rest.trim_start().strip_prefix(mark));

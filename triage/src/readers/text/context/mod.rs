@@ -27,7 +27,6 @@ use fabtrace_record::Signal;
 
 use self::afterword::Afterword;
 use self::boxes::{Boxes, is_rule};
-use self::ci::Steps;
 use self::closing::Closings;
 use self::cpus::Cpus;
 use self::form::Wish;
@@ -79,7 +78,6 @@ pub struct Context {
     has_known: bool,
     greetings: Greetings,
     closings: Closings,
-    steps: Steps,
     usage: Usage,
     asked_limit: Option<AskedLimit>,
 }
@@ -154,7 +152,7 @@ impl Context {
         let is_setting = settings::read(line.body(), &mut facts)
             | self.cpus.read(source, line)
             | self.instructions.read(source, line);
-        self.steps.read(lower, &mut facts);
+        ci::read(lower, &mut facts);
         harness::read(lower, &mut facts);
         versions::read(lower, &mut facts);
         hints::read(lower, &mut facts);

@@ -100,7 +100,12 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         ),
         (Remark::Hangs, hangs),
         (Remark::IsStuck, hangs && has_any(&text, STUCK)),
-        (Remark::MovedOn, has_any(&text, SOLVED) && has_any(&text, &[" now ", " next error", " new error"])),
+        (
+            Remark::MovedOn,
+            has_any(&text, SOLVED)
+                && !text.contains(" thought ")
+                && has_any(&text, &[" now ", " next error", " new error"]),
+        ),
         (Remark::WasEarlier, has_any(&text, EARLIER)),
         (Remark::IsCurrent, has_any(&text, CURRENT)),
         (Remark::NamesMemory, is_told && circumstances::names_memory(&text)),
