@@ -24,6 +24,8 @@ pub struct Case<'a> {
     texts: HashMap<&'a str, (usize, Vec<u64>)>,
     /// By a text's place in that order, the numbers of its lines of ordinary output.
     output: HashMap<usize, &'a [u64]>,
+    /// The first line with each. Every crash asks for several.
+    remarks: HashMap<Remark, &'a Quote>,
 }
 
 /// Where something stands in the texts. Records and cores stand after them all.
@@ -78,7 +80,11 @@ impl<'a> Case<'a> {
             Some((texts.get(source.as_str())?.0, lines.as_slice()))
         };
         let output = evidence.output.iter().filter_map(numbered).collect();
-        Self { evidence, processes, setup, texts, output }
+        let remarks = evidence.clues.iter().rev().filter_map(|clue| match clue.fact {
+            Fact::Remark(remark) => Some((remark, &clue.quote)),
+            _ => None,
+        });
+        Self { evidence, processes, setup, texts, output, remarks: remarks.collect() }
     }
 
     pub fn place(&self, quote: &Quote) -> Place {
@@ -215,7 +221,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn remark(&self, remark: Remark) -> Option<&'a Quote> {
-        Some(&self.clue(|fact| *fact == Fact::Remark(remark))?.quote)
+        self.remarks.get(&remark).copied()
     }
 
     pub fn has_remark(&self, any_of: &[Remark]) -> bool {

@@ -27,6 +27,7 @@ impl Reasoning for CmaDenied {
                 .set("FI_SHM_DISABLE_CMA", "1")
                 .set("MPIR_CVAR_CH4_CMA_ENABLE", "0"),
         };
+        let copy = if setup.uses_ucx { copy.set("UCX_TLS", "^cma") } else { copy };
         let allow = "Or allow it: start the container with `--cap-add SYS_PTRACE`, keep the ranks of a node in one \
                      user namespace, or have kernel.yama.ptrace_scope set to 0. This shows the scope:";
         vec![copy, Remedy::new(allow).run(as_rank("cat /proc/sys/kernel/yama/ptrace_scope", setup))]

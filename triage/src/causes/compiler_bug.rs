@@ -89,14 +89,19 @@ impl Reasoning for CompilerBug {
 
     fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
         let compiler = finding.culprit.as_deref().unwrap_or("the compiler");
-        vec![
+        let stack = Remedy::new(
+            "Compilers differ in what they put on the stack. To rule that out, run it again after this.",
+        )
+        .run("ulimit -s unlimited");
+        let general = [
             Remedy::new(format!(
                 "Build with another version of {compiler}, or build the one file at -O0 or with another compiler."
             )),
             Remedy::new(
                 "Cut the case down and send it to the compiler's makers, once `-fsanitize=undefined` finds nothing in it.",
             ),
-        ]
+        ];
+        (finding.facts.signal == Some(Signal::SEGV)).then_some(stack).into_iter().chain(general).collect()
     }
 }
 

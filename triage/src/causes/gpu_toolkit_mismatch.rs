@@ -1,5 +1,7 @@
 //! GPU toolkit, driver, compiler or architecture versions disagree.
 
+use fabtrace_record::Signal;
+
 use super::advice::as_rank;
 use super::{Case, Reasoning};
 use crate::cause::Cause;
@@ -13,7 +15,8 @@ impl Reasoning for GpuToolkitMismatch {
     /// Names the versions that disagree, and the variable that brought them together.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         let is_named = finding.cause == Cause::GpuToolkitMismatch;
-        if !is_named && !matches!(finding.cause, Cause::CompilerBug | Cause::Unknown) {
+        let is_open = finding.cause == Cause::Unknown && finding.facts.signal != Some(Signal::KILL);
+        if !is_named && !is_open && finding.cause != Cause::CompilerBug {
             return None;
         }
         let latest = |product| case.releases().find(|(release, _)| release.product == product);
@@ -30,8 +33,11 @@ impl Reasoning for GpuToolkitMismatch {
         let conflict = |host: Option<&(Release, _)>| host?.0.conflict_with(&toolkit.as_ref()?.0);
         let driver = latest(Product::NvidiaDriver);
         let (by_compiler, by_driver) = (conflict(compiler.as_ref()), conflict(driver.as_ref()));
+        let is_unlisted = compiler.as_ref().is_some_and(|(release, _)| release.is_past_limits());
+        let may_conflict = is_read && is_named
+            || is_unlisted && (is_named || finding.suspects.contains(&Cause::GpuToolkitMismatch));
         let blamed = setting.filter(|_| {
-            by_compiler.is_some() || is_read && is_named && by_driver.is_none() && is_from_build(finding)
+            by_compiler.is_some() || may_conflict && by_driver.is_none() && is_from_build(finding)
         });
         let (host, conflict) =
             if by_compiler.is_some() { (compiler, by_compiler) } else { (driver, by_driver) };
@@ -41,11 +47,14 @@ impl Reasoning for GpuToolkitMismatch {
         let mut finding = if is_named {
             finding.clone()
         } else {
-            finding.clone().recast(Cause::GpuToolkitMismatch, Confidence::Low, "")
+            finding.clone().recast(Cause::GpuToolkitMismatch, Confidence::Low, &finding.summary)
         };
         if let Some(conflict) = conflict {
             finding.confidence = if blamed.is_some() && is_from_build(&finding) {
                 Confidence::High
+            } else if is_open {
+                // Modules that disagree are loaded beside many a failure that has nothing to do with them.
+                Confidence::Low
             } else {
                 finding.confidence.raised()
             };
@@ -83,10 +92,8 @@ impl Reasoning for GpuToolkitMismatch {
     }
 }
 
-/// Whether the evidence is a compiler's own complaint.
+/// Whether the finding rests on a compiler's own complaint.
 fn is_from_build(finding: &Finding) -> bool {
-    finding
-        .evidence
-        .iter()
-        .any(|quote| ["LLVM", "nvvm", "ompil"].iter().any(|word| quote.text.contains(word)))
+    let mut texts = finding.evidence.iter().map(|quote| &quote.text).chain([&finding.summary]);
+    texts.any(|text| ["LLVM", "nvvm", "ompil"].iter().any(|word| text.contains(word)))
 }

@@ -56,7 +56,7 @@ impl Reasoning for IsaMismatch {
     fn support(&self, case: &Case) -> Option<Quote> {
         // An image is built on one machine and run on others.
         let moved = || case.remark(Remark::DependsOnCpu).or_else(|| case.remark(Remark::InContainer));
-        case.flag(&["-march=native", "-x", "-mavx"]).or_else(moved).cloned()
+        case.flag(&["-march=", "-x", "-mavx"]).or_else(moved).cloned()
     }
 
     /// Apple's Arm processors report a floating-point trap as an illegal instruction.

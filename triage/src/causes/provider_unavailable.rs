@@ -42,6 +42,7 @@ impl Reasoning for ProviderUnavailable {
         let list = match () {
             () if blames(finding, &["libuc"]) => "ucx_info -d",
             () if blames(finding, &["verbs"]) => "ibv_devinfo",
+            () if setup.uses_ucx => "ucx_info -d",
             () => "fi_info",
         };
         vec![

@@ -74,6 +74,7 @@ impl Reasoning for ShmExhausted {
             Some(Mpi::Intel) => avoid.set("I_MPI_FABRICS", "ofi"),
             _ => avoid.set("MPIR_CVAR_NOLOCAL", "1").set("UCX_TLS", "^posix"),
         };
+        let avoid = if setup.uses_ucx { avoid.set("UCX_TLS", "^posix") } else { avoid };
         vec![Remedy::new(enlarge).run(as_rank("df -h /dev/shm", setup)), avoid]
     }
 }

@@ -12,6 +12,8 @@ use crate::rules::{Role, Strength};
 /// It stands for all its repeats within one episode.
 #[derive(Clone, Debug)]
 pub struct Message {
+    /// Who prints it.
+    pub component: String,
     pub role: Role,
     pub cause: Option<Cause>,
     pub strength: Strength,

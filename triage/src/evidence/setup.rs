@@ -4,6 +4,7 @@ use fabtrace_record::telling::gpu_runtime_in;
 use fabtrace_record::{Record, file_name};
 
 use super::{Clue, Fact, Message, Remark};
+use crate::rules::Role;
 
 macro_rules! named {
     ($name:ident { $($variant:ident = $($word:literal)|+),* $(,)? }) => {
@@ -58,6 +59,7 @@ pub struct Setup {
     /// Every limit on locked memory that a text shows is none. A command that lifts it may have been refused.
     pub shows_unlimited_memlock: bool,
     pub uses_nccl: bool,
+    pub uses_ucx: bool,
     /// The program's path.
     pub executable: Option<String>,
     /// Whether `fabtrace run` started the job.
@@ -130,7 +132,9 @@ impl Setup {
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         self.system = facts("system").find_map(System::from_name);
         self.is_preempted = facts("preempted").next().is_some();
-        self.uses_nccl = facts("collectives").any(|name| name == "nccl");
+        let has_spoken =
+            |name| messages.iter().any(|message| message.component == name && message.role != Role::Context);
+        (self.uses_nccl, self.uses_ucx) = (has_spoken("NCCL"), has_spoken("UCX"));
         self.device = facts("device").find_map(Device::from_name);
         self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);

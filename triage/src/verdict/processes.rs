@@ -2,9 +2,11 @@
 
 use std::collections::HashMap;
 
+use fabtrace_record::owner::{Owner, blame};
 use fabtrace_record::{Ending, Signal};
 
 use super::candidate::{Basis, Candidate};
+use crate::cause::Cause;
 use crate::causes::{self, APPLICATION, Case, Crash, Place};
 use crate::evidence::Origin;
 use crate::finding::{Confidence, Finding};
@@ -71,6 +73,11 @@ pub fn attach(case: &Case, message: Place, finding: &mut Finding) {
     case.include(finding, process);
     if let Some(crash) = Crash::new(&process.record, false) {
         finding.facts.call = finding.facts.call.take().or_else(|| crash.call());
+    }
+    // A memory checker stops at the very access.
+    let is_checked = finding.cause == Cause::MemoryFault && case.setup.has_checked_access;
+    if is_checked && matches!(blame(&process.record.stack), Some((_, Owner::Application))) {
+        finding.culprit.get_or_insert_with(|| APPLICATION.to_owned());
     }
     if finding.culprit.as_deref() == Some(APPLICATION) && finding.facts.file.is_none() {
         causes::locate_caller(&mut finding.facts, &process.record);

@@ -142,6 +142,14 @@ impl Release {
         })
     }
 
+    /// Whether it is too new for the table of what it supports.
+    pub fn is_past_limits(&self) -> bool {
+        KNOWLEDGE
+            .limit
+            .iter()
+            .any(|limit| limit.product == self.product && !self.version.is_within(&limit.known_to))
+    }
+
     pub fn defects(&self) -> impl Iterator<Item = &'static Defect> {
         KNOWLEDGE.defect.iter().filter(|d| self.is_among(d.product, d.from.as_ref(), d.to.as_ref()))
     }

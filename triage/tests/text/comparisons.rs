@@ -96,3 +96,21 @@ fn headings_that_name_the_compilers() {
         (&["With gcc:", "$ ./sum 10", "Test PASSED", "With pgcc:", "$ ./sum 99999", SEGV], Unknown, Low),
     ]);
 }
+
+#[test]
+fn modules_that_disagree_are_only_a_guess_beside_another_failure() {
+    let modules = "Currently Loaded Modules:\n  1) nvhpc/22.2   2) cuda/11.7.0";
+    check(&[
+        (&[modules, SEGV], GpuToolkitMismatch, Low),
+        (&[modules, "srun: error: n1: task 3: Killed"], Unknown, Low),
+    ]);
+}
+
+#[test]
+fn a_launcher_that_cannot_start_a_thread_has_its_interfaces() {
+    let (thread, sequel) = (
+        "[n1:7] Unable to start listen thread",
+        "No network interfaces were found for out-of-band communications.",
+    );
+    check(&[(&[thread, sequel], ResourceLimit, High), (&[sequel], NetworkUnreachable, High)]);
+}

@@ -101,3 +101,21 @@ fn an_uncaught_exception_is_named_with_its_words() {
     );
     assert_eq!(summary("", "KeyError: 'beach'"), "Nothing caught KeyError: 'beach'");
 }
+
+#[test]
+fn valgrind_places_the_access_and_not_the_allocation() {
+    let block = "==7==  Address 0x782b640 is 0 bytes after a block of size 80 alloc'd\n\
+                 ==7==    at 0x48417B4: malloc (vg_replace_malloc.c:381)\n\
+                 ==7==    by 0x109173: make_grid (tide.c:5)\n==7==    by 0x1091CF: main (tide.c:11)\n";
+    for frames in [
+        "at 0x1091E4: main (tide.c:12)",
+        "at 0x1091E4: halo (tide.c:12)\n==7==    by 0x1091F0: main (tide.c:20)",
+    ] {
+        let verdict = diagnose(format!("==7== Invalid write of size 8\n==7==    {frames}\n{block}")).verdict;
+        assert_eq!(
+            (verdict.culprit.as_deref(), verdict.facts.line),
+            (Some("application"), Some(12)),
+            "{frames}"
+        );
+    }
+}

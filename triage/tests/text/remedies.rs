@@ -90,3 +90,17 @@ fn an_unknown_end_comes_with_a_command() {
         "sacct",
     );
 }
+
+#[test]
+fn open_mpi_over_ucx_gets_ucxs_settings() {
+    let setting = |report: String| {
+        let remedies = diagnose(report).verdict.remedies;
+        remedies.into_iter().find_map(|mut remedy| remedy.env.remove("UCX_TLS"))
+    };
+    let end = "mpirun noticed that process rank 1 with PID 0 on node n1 exited on signal 6 (Aborted).";
+    let denied = "[n1:22:0:22] cma_ep.c:81 process_vm_readv(pid=23 {0x7fd8,524288}-->{0x7ff8,524288}) returned -1: Operation not permitted";
+    let full = "[n1:22:0] mm_posix.c:187 UCX ERROR Not enough memory to write total of 4292720 bytes. Please check that /dev/shm";
+    assert_eq!(setting(format!("{denied}\n{end}")).as_deref(), Some("^cma"));
+    assert_eq!(setting(format!("{full}\n{end}")).as_deref(), Some("^posix"));
+    assert_eq!(setting(format!("{}\n{end}", crate::reports::CMA)), None);
+}

@@ -42,6 +42,8 @@ fn the_variable_that_chose_the_toolkit_is_the_culprit() {
     assert!(indirect.summary.starts_with("CUDA_HOME points to another CUDA"), "{}", indirect.summary);
     assert_eq!(indirect.remedies[0].unset, ["CUDA_HOME", "NVHPC_CUDA_HOME"]);
     assert_eq!(diagnose(later.replace("12.3.1", "12.0.0")).verdict.culprit, None);
+    let unlisted = diagnose(report.replace("21.9", "27.1").replace("11.8.0", "14.0.0")).verdict;
+    assert_eq!((unlisted.culprit.as_deref(), unlisted.confidence), (Some("CUDA_HOME"), Confidence::Low));
     let renamed = diagnose(later.replace("CUDA_HOME", "NVHPC_CUDA_HOME")).verdict;
     assert_eq!(renamed.culprit.as_deref(), Some("NVHPC_CUDA_HOME"));
 }

@@ -23,7 +23,9 @@ impl<'a> Story<'a> {
         let signals = case.evidence.clues.iter().filter(|clue| {
             matches!(
                 clue.fact,
-                Fact::Signal(_) | Fact::Remark(Remark::Fails | Remark::Hangs | Remark::WasInterrupted)
+                Fact::Signal(_)
+                    | Fact::WorldOfOne
+                    | Fact::Remark(Remark::Fails | Remark::Hangs | Remark::WasInterrupted)
             )
         });
         let mut signs = lasts

@@ -57,7 +57,7 @@ fn is_hint(line: &Line) -> bool {
     // People open so too, and then show the error after a colon.
     let advises =
         has_any(sentence, &[" will ", " ask ", " request ", " increase ", " raise ", " please ", " means "]);
-    starts_with_any(sentence, OPENINGS) && advises && !sentence.contains(": ")
+    starts_with_any(sentence, OPENINGS) && advises && !has_any(sentence, &[": ", "\""])
 }
 
 /// A reply's `Do you see "Killed process" in dmesg?`. The line's first quotation must stand in such a sentence.

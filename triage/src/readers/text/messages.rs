@@ -108,6 +108,7 @@ impl<'r> Messages<'r> {
             let filled = lines.iter().filter(|line| !line.lower.is_empty());
             let reason = reason::find(&facts, passage, &hit.lines);
             self.found.push(Message {
+                component: hit.rule.component.clone(),
                 role: hit.rule.role,
                 cause: hit.rule.cause,
                 strength: hit.rule.strength,

@@ -17,6 +17,8 @@ struct Redactor {
     names: StandIns,
     address_like: Regex,
     addresses: BTreeMap<String, usize>,
+    beneath_home: Regex,
+    folders: BTreeMap<String, usize>,
 }
 
 /// Redacts a report or a batch, given the names that its inputs hold.
@@ -35,6 +37,8 @@ impl Redactor {
                 r"(?-u)(?i:[0:]*:ffff:)\d+(?:\.\d+){3}|[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b",
             )?,
             addresses: BTreeMap::new(),
+            beneath_home: Regex::new(r"(?-u)(/user\d+/)([A-Za-z_][\w.-]*)/")?,
+            folders: BTreeMap::new(),
         })
     }
 
@@ -58,7 +62,24 @@ impl Redactor {
                 addresses.entry(address.to_lowercase()).or_insert(next)
             )
         });
-        self.names.replace(&text)
+        let text = self.names.replace(&text);
+        self.hide_folders(&text)
+    }
+
+    /// What looked like a user's home may be a group's, with the user's beneath it.
+    fn hide_folders(&mut self, text: &str) -> String {
+        const USUAL: [&str; 12] = [
+            "apps", "bin", "build", "include", "install", "lib", "lib64", "local", "opt", "software",
+            "spack", "src",
+        ];
+        let hide = |found: &Captures| {
+            if USUAL.contains(&&found[2]) || found[2].contains("conda") {
+                return found[0].to_owned();
+            }
+            let next = self.folders.len() + 1;
+            format!("{}dir{}/", &found[1], self.folders.entry(found[2].to_owned()).or_insert(next))
+        };
+        self.beneath_home.replace_all(text, hide).into_owned()
     }
 }
 
@@ -135,6 +156,10 @@ mod tests {
             "NET/IB : Got completion from peer zebra-ib0<4411> with error 12",
             "/p/home/jusers/zebra/app",
             "/g/g12/zebra/app",
+            "/home/physics/zebra/app",
+            "/gpfs/home/yak32/zebra/app",
+            "/work/e05/e05/zebra/app",
+            "/dss/dsshome1/0A/zebra/app",
             "/global/homes/z/zebra/app",
             "/home/staff/zebra/bin/app",
             "/nfs/users/nfs_z/zebra/app",

@@ -58,6 +58,8 @@ pub fn parse(line: &Line) -> Option<Heading> {
         "allocated by thread",
         "inside a block of size",
         "after a block of size",
+        "before a block of size",
+        "block was alloc'd at",
     ];
     if lower.contains("process received signal") {
         Some(Heading::Opens(None))

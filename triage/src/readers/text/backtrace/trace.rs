@@ -53,7 +53,10 @@ impl Trace {
             fault = Some(mentioned.clone());
             quotes.push(quote.clone());
         }
-        if fault.is_none() && stack.len() < 2 {
+        // Valgrind gives no frame beneath `main`.
+        let is_in_main =
+            self.is_report && stack.first().is_some_and(|frame| frame.function.as_deref() == Some("main"));
+        if fault.is_none() && stack.len() < 2 && !is_in_main {
             return None;
         }
         let has_run_away = self.index.is_some_and(|depth| depth >= RUNAWAY);

@@ -58,7 +58,7 @@ const COMPILERS: [&str; 36] = [
     "mpiicc",
     "mpiifort",
 ];
-const FLAGS: [&str; 19] = [
+const FLAGS: [&str; 25] = [
     "-heap-arrays",
     "-lmkl_intel_ilp64",
     "-lmkl_gf_ilp64",
@@ -71,6 +71,13 @@ const FLAGS: [&str; 19] = [
     "-qflttrap",
     "-fp-trap",
     "-march=native",
+    // These have AVX-512, which many nodes lack.
+    "-march=skylake-avx512",
+    "-march=cascadelake",
+    "-march=icelake",
+    "-march=sapphirerapids",
+    "-march=znver4",
+    "-march=x86-64-v4",
     "-xHost",
     "-xhost",
     "-xCORE-AVX",

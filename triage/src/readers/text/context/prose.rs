@@ -103,7 +103,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (
             Remark::MovedOn,
             has_any(&text, SOLVED)
-                && !text.contains(" thought ")
+                && !has_any(&text, &[" thought ", " still "])
                 && has_any(&text, &[" now ", " next error", " new error"]),
         ),
         (Remark::WasEarlier, has_any(&text, EARLIER)),
