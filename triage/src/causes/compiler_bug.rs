@@ -49,11 +49,12 @@ impl Reasoning for CompilerBug {
             };
         let is_vague = is_vague || is_tried;
         let is_open = is_vague || may_be_wrong_code && finding.confidence < Confidence::High;
-        if !is_open || finding.cause == Cause::NoFailure {
+        if !is_open || finding.cause == Cause::NoFailure || finding.facts.signal == Some(Signal::KILL) {
             return None;
         }
         // Compilers differ in what they put on the stack.
         if let Some((passing, failing)) = differing_builds(case)
+            .filter(|(_, failing)| is_vague || !failing.is_titled)
             .filter(|_| finding.cause != Cause::StackOverflow && more_stack_after(finding, case).is_none())
         {
             let summary = format!(

@@ -18,8 +18,8 @@ pub struct Trial<'a> {
     sources: &'a [String],
     /// The file that ran, and its arguments.
     command: Vec<&'a str>,
-    /// A heading stands for its build and its run.
-    is_titled: bool,
+    /// A heading stands for its build and its run, so less is known of both.
+    pub is_titled: bool,
     start: Place,
     /// How many lines follow before the next build or run.
     length: u64,

@@ -18,7 +18,7 @@ pub enum Fact {
     Break,
     /// The start of a test's output, which is an episode too.
     Test,
-    /// From here on the errors are another poster's or another job's, or the reporter's again.
+    /// From here on the errors may be another job's or expected ones, or are the reporter's again.
     Speaker {
         is_hearsay: bool,
     },
@@ -36,6 +36,8 @@ pub enum Fact {
     FailedSuite,
     /// CTest says that a test failed. It may run it again.
     FailedTest,
+    /// It has run one again, which passed.
+    PassedAgain,
     /// The launcher as it was typed, and how many ranks it was asked for.
     Launch {
         launcher: String,

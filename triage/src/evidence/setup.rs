@@ -132,9 +132,12 @@ impl Setup {
         self.is_under_valgrind = facts("emulator").any(|name| name == "valgrind");
         self.system = facts("system").find_map(System::from_name);
         self.is_preempted = facts("preempted").next().is_some();
-        let has_spoken =
-            |name| messages.iter().any(|message| message.component == name && message.role != Role::Context);
-        (self.uses_nccl, self.uses_ucx) = (has_spoken("NCCL"), has_spoken("UCX"));
+        let has_spoken = |name, roles: &[Role]| {
+            messages.iter().any(|message| message.component == name && roles.contains(&message.role))
+        };
+        self.uses_nccl = has_spoken("NCCL", &[Role::Cause, Role::Symptom, Role::Warning, Role::Aftermath]);
+        // UCX warns also where MPI loads it and then takes another transport.
+        self.uses_ucx = has_spoken("UCX", &[Role::Cause, Role::Symptom]);
         self.device = facts("device").find_map(Device::from_name);
         self.has_checked_access = facts("checked").any(|what| what == "access");
         let printed = || facts("mpi").filter_map(Mpi::from_name);

@@ -59,15 +59,12 @@ fn is_unrivalled(chosen: &Candidate, all: &[&Candidate], case: &Case) -> bool {
     // The program's own error may come out before the launcher's word on the abort, or after it.
     const NEAR: u64 = 10;
     let is_near = |place: Place| place.follows(chosen.place, NEAR) || chosen.place.follows(place, NEAR);
-    let gives_reason = |stop: &Message| stop.grounds(&chosen.finding) && stop.reason.is_some();
     let is_explained = match chosen.basis {
         Basis::Message => chosen.weight == Weight::Likely || cause == Cause::ApplicationAbort,
         Basis::Symptom => {
             cause == Cause::ApplicationAbort
                 && abort_code(chosen, case).is_none_or(|code| !is_handlers(code))
-                && (is_own_abort(chosen, case)
-                    || case.messages(Role::Symptom).any(gives_reason)
-                    || case.complaints().any(|quote| is_near(case.place(quote))))
+                && (is_own_abort(chosen, case) || case.complaints().any(|quote| is_near(case.place(quote))))
         }
         _ => false,
     };

@@ -1,4 +1,4 @@
-//! Errors that another poster shows, or that belong to another job of a scheduler's list.
+//! Errors that may not be the failure: another poster's, another job's in a scheduler's list, a passed test's.
 
 use std::collections::HashSet;
 

@@ -6,7 +6,7 @@ use fabtrace_record::{FpException, Signal};
 
 use super::candidate::{Basis, Candidate, Weight};
 use crate::cause::Cause;
-use crate::causes::Case;
+use crate::causes::{Case, Place};
 use crate::evidence::{Fact, Message, Remark};
 use crate::finding::{Confidence, Facts, Finding};
 use crate::rules::{Role, Strength};
@@ -188,16 +188,32 @@ pub fn attach(case: &Case, chosen: &Candidate, finding: &mut Finding) {
 /// Adds the line that says why. A program's own reason for stopping is all that the summary lacks.
 pub fn add_reason(case: &Case, finding: &mut Finding) {
     let mut quoted = case.messages(Role::Cause).chain(case.messages(Role::Symptom)).filter(|message| {
-        message.cause == Some(finding.cause) && finding.evidence.contains(&message.quotes[0])
+        message.cause == Some(finding.cause)
+            && finding.evidence.contains(&message.quotes[0])
+            && !is_of_earlier_repeat(message, case)
     });
-    let Some((words, quote)) = quoted.find_map(|message| message.reason.as_ref()) else { return };
-    // The summary may end on the exception's name.
-    let words = words
-        .split_once(": ")
-        .filter(|(name, _)| finding.summary.ends_with(name))
-        .map_or(words.as_str(), |(_, rest)| rest);
+    let Some((heading, (words, quote))) =
+        quoted.find_map(|message| Some((message, message.reason.as_ref()?)))
+    else {
+        return;
+    };
     if finding.cause == Cause::ApplicationAbort && !finding.summary.contains(words) {
-        finding.summary = format!("{}: {words}", finding.summary);
+        // In a chain, the exception that a rule knows was caught.
+        let is_caught = heading.fact("traceback").is_some()
+            && case
+                .messages(Role::Cause)
+                .any(|known| known.grounds(finding) && known.fact("exception").is_some());
+        finding.summary = format!("{}: {words}", if is_caught { &heading.summary } else { &finding.summary });
     }
     finding.evidence.insert(1, quote.clone());
+}
+
+/// A program logs the exceptions that it catches in the same way, and works on.
+fn is_of_earlier_repeat(traceback: &Message, case: &Case) -> bool {
+    const AT_WORK: usize = 20;
+    let Some((_, reason)) = traceback.reason.as_ref().filter(|_| traceback.role == Role::Symptom) else {
+        return false;
+    };
+    let start = case.place(reason);
+    case.output_between(start, Place { line: traceback.last_line, ..start }) >= AT_WORK
 }

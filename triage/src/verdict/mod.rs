@@ -34,7 +34,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
         healthy.confidence > Confidence::Low || !candidates.iter().any(Candidate::outweighs_silence)
     });
     let mut flaky = Vec::new();
-    if healthy.is_some() && case.lines_with(Fact::FailedTest).next().is_some() {
+    if healthy.is_some() && case.lines_with(Fact::PassedAgain).next().is_some() {
         flaky = std::mem::take(&mut candidates);
     } else if healthy.is_some() {
         candidates.retain(Candidate::holds_if_job_went_on);

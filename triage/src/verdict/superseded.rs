@@ -16,7 +16,7 @@ fn drop_solved(case: &Case, candidates: &mut Vec<Candidate>) {
     // "Now I get" alone also follows a workaround that failed, and the first error is then still the question.
     let current = || case.remark(Remark::WasEarlier).and(case.remark(Remark::IsCurrent));
     let solved = case.remark(Remark::MovedOn);
-    let is_new = |later: &Candidate| is_telling(later) || solved.is_some() && later.is_death();
+    let is_new = |later: &Candidate| is_telling(later) || solved.is_some() && later.is_fault();
     if let Some(turn) = solved.or_else(current).map(|quote| case.place(quote))
         && candidates.iter().any(|later| later.place > turn && is_new(later))
     {

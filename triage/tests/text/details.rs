@@ -81,25 +81,20 @@ fn a_scripts_trace_is_no_output() {
 }
 
 #[test]
-fn an_uncaught_exception_is_named_with_its_words() {
-    let summary = |rank: &str, last: &str| {
-        let lines = [
-            "Traceback (most recent call last):",
-            "  File \"tide.py\", line 3, in <module>",
-            "    raise error",
-            last,
-        ];
-        diagnose(lines.map(|line| format!("{rank}{line}\n")).concat()).verdict.summary
+fn an_uncaught_exception_is_named_and_quoted() {
+    let traceback = |last: &str| {
+        format!(
+            "Traceback (most recent call last):\n  File \"tide.py\", line 3, in <module>\n    raise error\n{last}\n"
+        )
     };
-    assert_eq!(
-        summary("", "tide.DepthError: below the floor"),
-        "Python ended on an exception: tide.DepthError: below the floor"
-    );
-    assert_eq!(
-        summary("[rank3]: ", "ValueError: no such beach"),
-        "Python ended on an exception: ValueError: no such beach"
-    );
-    assert_eq!(summary("", "KeyError: 'beach'"), "Nothing caught KeyError: 'beach'");
+    let named = |log: String| diagnose(log).verdict.summary.replace("Python ended on an exception", "");
+    let depth = traceback("tide.DepthError: below the floor");
+    assert!(diagnose(&depth).verdict.evidence[1].text.ends_with("below the floor"));
+    assert_eq!(named(depth.lines().map(|line| format!("[rank3]: {line}\n")).collect()), ": tide.DepthError");
+    let link = "\nDuring handling of the above exception, another exception occurred:\n\n";
+    assert_eq!(named(traceback("KeyError: 'beach'") + link + &depth), ": tide.DepthError");
+    let work: String = (1..40).map(|epoch| format!("epoch {epoch} loss 0.{epoch}\n")).collect();
+    assert_eq!(named(traceback("tide.Offline: no telemetry") + &work + &depth), "");
 }
 
 #[test]

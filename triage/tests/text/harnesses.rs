@@ -161,6 +161,7 @@ fn a_test_that_passed_when_it_was_run_again() {
     );
     let passed = format!("{flaky}100% tests passed, 0 tests failed out of 1\n");
     assert_eq!(causes(&passed), [NoFailure, MemoryFault]);
+    assert_eq!(causes(&passed.replace("    Test #1: t1", "On my laptop")), [MemoryFault]);
     assert_eq!(causes(&format!("{passed}$ mpirun -n 2 ./demo\n{TRUNCATE}")), [MpiUsageError]);
     assert_eq!(causes(&format!("{passed}Finished: FAILURE")), [MemoryFault]);
     let failed =
@@ -198,11 +199,4 @@ fn an_error_in_a_ci_job_that_passed_is_not_sure() {
         (&[TRUNCATE, red, "Cleaning up orphan processes"], MpiUsageError, High),
         (&[TRUNCATE, "Finished: FAILURE", "Finished: SUCCESS"], MpiUsageError, High),
     ]);
-}
-
-#[test]
-fn a_command_that_the_script_lets_fail() {
-    let probe = format!("$ ./probe || true\n{LOADER}");
-    assert_eq!(causes(&format!("{probe}\n$ make check\n{TRUNCATE}")), [MpiUsageError, MissingLibrary]);
-    check(&[(&[&probe], MissingLibrary, Medium)]);
 }

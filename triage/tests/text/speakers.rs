@@ -17,7 +17,7 @@ fn quoted(text: &str) -> String {
 /// A thread, from its question, the writer of its reply, and that reply.
 type Thread = fn(&str, &str, &str) -> String;
 
-const THREADS: [(&str, Thread); 9] = [
+const THREADS: [(&str, Thread); 10] = [
     ("an archive", |question, writer, reply| {
         format!(
             "From: asker at example.edu (Asker)\nSubject: help\n\n{question}\n\nFrom: {writer} at example.edu\nSubject: help\n\n{reply}"
@@ -53,6 +53,12 @@ const THREADS: [(&str, Thread); 9] = [
     ("Discourse, raw", |question, writer, reply| {
         format!(
             "asker | 2026-03-02 20:53:00 UTC | #1\n{question}\n{writer} | 2026-03-03 09:01:00 UTC | #2\n{reply}"
+        )
+    }),
+    ("phpBB", |question, writer, reply| {
+        let date = "» Mon Mar 02, 2026 8:53 pm";
+        format!(
+            "Post by The Asker {date}\nsomeone wrote:\nHello\n{question}\nPost by {writer} {date}\n{reply}"
         )
     }),
     ("Discourse", |question, writer, reply| {
@@ -98,7 +104,8 @@ fn a_list_of_jobs_is_about_the_named_one_or_the_newest() {
     let (old, new) = ("88101 md OUT_OF_ME+ 0:125", "88231 md COMPLETED 0:0");
     let output = "Simulation completed successfully";
     check(&[
-        (&[output, head, old, new], NoFailure, High),
+        (&["Job 88231", output, head, old, new], NoFailure, High),
+        (&[output, head, old, new], OutOfMemory, Medium),
         (&[output, head, new, "88231.extern extern OUT_OF_ME+ 0:125"], NoFailure, High),
         (&[head, "88231 md FAILED 1:0", "88231.extern extern OUT_OF_ME+ 0:125"], OutOfMemory, High),
         (&[head, old, new], OutOfMemory, Medium),

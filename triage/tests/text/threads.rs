@@ -97,5 +97,6 @@ fn a_crash_that_nothing_explains_is_another_failure() {
     assert_eq!(others(&["My job dies of a segmentation fault.", "$ ./tide", loader]), []);
     assert_eq!(others(&[crash, "$ mpirun -n 2 ./tide", &fixture("memory-fault/open-mpi")]), []);
     let solved = [loader, "I fixed that, and now I get:", crash].join("\n");
-    assert_eq!(diagnose(solved).verdict.cause, Cause::Unknown);
+    assert_eq!(diagnose(&solved).verdict.cause, Cause::Unknown);
+    assert_eq!(diagnose(solved.replace("I fixed", "I thought I fixed")).verdict.cause, Cause::MissingLibrary);
 }

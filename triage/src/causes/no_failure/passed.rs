@@ -11,7 +11,8 @@ impl<'a> Story<'a> {
     /// All passed, though a test had failed. Nothing outside that run of the harness may fail.
     pub(super) fn retried(&self) -> Option<Proof<'a>> {
         let case = self.case;
-        let failure = case.lines_with(Fact::FailedTest).next()?;
+        let failure =
+            case.lines_with(Fact::PassedAgain).next().and(case.lines_with(Fact::FailedTest).next())?;
         let (passed, end) = self.tests_passed()?;
         let start = self.last_before(Fact::Suite, end)?;
         let is_within = |place: Place| place.follows(start, u64::MAX) && end.follows(place, u64::MAX);

@@ -24,9 +24,11 @@ pub fn mark(voices: &mut [Voice], lines: &[Line], signs: &Signs) {
     let figures = others().flat_map(|at| lines[at].text.split(|c: char| !c.is_ascii_digit()));
     // A short number may be any count.
     let figures = figures.filter(|figure| figure.len() >= 4).filter_map(|figure| figure.parse().ok());
-    let named: BTreeSet<u64> = figures.filter(|job| failed.contains(job)).collect();
+    let listed: BTreeSet<_> = rows.iter().map(|row| row.job).collect();
+    let named: BTreeSet<u64> = figures.filter(|job| listed.contains(job)).collect();
     // An epilogue lists the user's earlier jobs beneath the output of one that ended well.
-    let is_epilogue = !failed.contains(&newest)
+    let is_epilogue = named.iter().eq([&newest])
+        && !failed.contains(&newest)
         && others().any(|at| signs.shows_success(at))
         && !others().any(|at| signs.tells_failure(at));
     for row in &rows {

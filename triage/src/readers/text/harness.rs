@@ -18,6 +18,7 @@ pub fn read(lower: &str, facts: &mut Vec<Fact>) {
     let is_end = count.is_some_and(|(_, rest)| rest.starts_with(" passed") && rest.contains(" in "))
         || is_ctest_summary(lower)
         || lower.starts_with("[==========] ") && lower.contains(" ran.");
+    facts.extend(matches!(uncounted_result(lower), Some((_, true))).then_some(Fact::PassedAgain));
     facts.extend(is_end.then_some(Fact::EndOfSuite));
     let is_pytests =
         count.is_some_and(|(_, rest)| rest.contains(" in ") && has_any(rest, &[" failed", " error"]));

@@ -79,8 +79,9 @@ fn post(lines: &[Line], at: usize) -> Option<Post> {
     } else if let Some(attribution) = line.lower.strip_suffix("wrote:") {
         let opening = at.checked_sub(1).map(|above| lines[above].lower.as_str());
         let opening = opening.filter(|above| above.starts_with("on ") && !line.lower.starts_with("on "));
-        // Some archives strip the marks of quoting.
         let depth = below.iter().take(HEADERS).find(|next| !next.lower.is_empty())?.depth;
+        // Some archives strip a mail's marks of quoting. A forum's quotation has none either, and ends unseen.
+        (depth > line.depth || opening.is_some() || line.lower.starts_with("on ")).then_some(())?;
         (
             format!("{} {attribution}", opening.unwrap_or_default()),
             true,
@@ -89,8 +90,8 @@ fn post(lines: &[Line], at: usize) -> Option<Post> {
     } else if line.lower.starts_with("opened ") && line.lower.contains(|c: char| c.is_ascii_digit()) {
         // GitHub puts the name on a line of its own.
         let above = lines[..at].iter().rev().take(2).find(|above| !above.lower.is_empty());
-        let is_date = line.lower.starts_with("opened on ") || line.lower.ends_with(" ago");
-        (above.filter(|above| is_date && !above.lower.contains(' '))?.lower.clone(), false, line.depth)
+        let is_dated = line.lower.starts_with("opened on ") || line.lower.ends_with(" ago");
+        (above.filter(|above| is_dated && !above.lower.contains(' '))?.lower.clone(), false, line.depth)
     } else {
         (forum_user(&line.lower)?.to_owned(), false, line.depth)
     };
@@ -103,12 +104,12 @@ fn forum_user(lower: &str) -> Option<&str> {
     if name == "author:" && lower.contains('\t') {
         return Some(rest);
     }
-    let is_dated = || rest.contains(|c: char| c.is_ascii_digit()) && rest.split(' ').count() <= 8;
+    let is_date = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && text.split(' ').count() <= 8;
     if name == "by" {
-        return Some(rest.split_once(" » ").filter(|_| is_dated())?.0);
+        return Some(rest.split_once(" » ").filter(|(_, date)| is_date(date))?.0);
     }
     let is_heading = ["replied:", "posted:", "commented:", "commented"].contains(&rest)
-        || starts_with_any(rest, &["commented ", "opened this issue", "· "]) && is_dated()
+        || starts_with_any(rest, &["commented ", "opened this issue", "· "]) && is_date(rest)
         || rest.starts_with("| ") && rest.contains(" utc | #");
     is_heading.then_some(name)
 }
@@ -139,8 +140,7 @@ impl Author {
 
 /// "We once had this", before the error of that time.
 fn recalls(line: &Line) -> bool {
-    const PAST: &[&str] =
-        &[" last month", " last year", " months ago ", " years ago ", " in the past", " a while back"];
+    const PAST: &[&str] = &[" last month", " last year", " months ago ", " years ago ", " a while back"];
     let text = spaced(&line.lower);
     let is_past = has_any(&text, &[" once had ", " once saw ", " once got "])
         || has_any(&text, &[" i had ", " we had ", " i saw ", " we saw "]) && has_any(&text, PAST);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::line::Line;
-use super::words::after;
+use super::words::{after, starts_with_any};
 
 const REACH: usize = 8;
 const BOX_LINES: usize = 32;
@@ -37,8 +37,7 @@ pub fn find<'a>(
             .take_while(|line| line.lower.ends_with('|'));
         whole(inside.filter(is_own).last()?)
     } else if facts.contains_key("reason_raised") {
-        let frames = passage[message.end..].iter().take(TRACEBACK_LINES).filter(is_own);
-        whole(frames.take_while(|line| !line.lower.starts_with("$ ")).find(|line| names_exception(line))?)
+        raised(passage[message.end..].iter().take(TRACEBACK_LINES).filter(is_own))?
     } else {
         let labels = facts.get("reason_label")?.split('|');
         let labelled =
@@ -52,11 +51,19 @@ pub fn find<'a>(
     Some((shortened(words.trim_matches([' ', '|', '.']))?, line))
 }
 
-/// `ValueError: bad depth` or `tide.DepthError`, as a Python traceback ends.
-fn names_exception(line: &Line) -> bool {
-    let name = line.body().split(": ").next().unwrap_or_default().trim_end_matches(':');
-    name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c))
-        && ["Error", "Exception", "Interrupt"].iter().any(|ending| name.ends_with(ending))
+/// The name of the exception on which a Python traceback ends, or the last of a chain. Its words vary from run to run.
+fn raised<'a>(lines: impl Iterator<Item = &'a Line>) -> Option<(&'a str, &'a Line)> {
+    const LINKS: [&str; 2] =
+        ["during handling of the above exception", "the above exception was the direct cause"];
+    let is_frame = |line: &&Line| line.text.starts_with([' ', '\t']) || line.lower.starts_with("traceback (");
+    let mut rest = lines.filter(|line| !is_frame(line));
+    let mut last = rest.next()?;
+    while rest.next().is_some_and(|line| starts_with_any(&line.lower, &LINKS)) {
+        last = rest.next()?;
+    }
+    let name = last.body().split(':').next()?;
+    let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || "._".contains(c));
+    (is_name && name.rsplit('.').next()?.starts_with(char::is_uppercase)).then_some((name, last))
 }
 
 /// Letters drawn from smaller letters are no words.

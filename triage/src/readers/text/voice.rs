@@ -20,21 +20,7 @@ pub fn of_lines(lines: &[Line], hits: &[Hit]) -> Vec<Voice> {
     posts::mark(&mut voices, lines, &signs);
     accounts::mark(&mut voices, lines, &signs);
     google_test::mark(&mut voices, lines);
-    mark_tolerated(&mut voices, lines);
     voices
-}
-
-/// A command that ends in `|| true` or `|| echo` may fail, and the script goes on.
-fn mark_tolerated(voices: &mut [Voice], lines: &[Line]) {
-    let mut is_tolerated = false;
-    for (line, voice) in lines.iter().zip(voices) {
-        if line.lower.starts_with("$ ") {
-            is_tolerated = has_any(&line.lower, &["|| true", "|| echo "])
-                && !has_any(&line.lower, &["mpirun", "mpiexec", "srun"]);
-        } else if is_tolerated && *voice == Voice::Own {
-            *voice = Voice::Hearsay;
-        }
-    }
 }
 
 /// What each line says of a job's fate, by the line's index.

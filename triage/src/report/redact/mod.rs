@@ -68,12 +68,18 @@ impl Redactor {
 
     /// What looked like a user's home may be a group's, with the user's beneath it.
     fn hide_folders(&mut self, text: &str) -> String {
-        const USUAL: [&str; 12] = [
-            "apps", "bin", "build", "include", "install", "lib", "lib64", "local", "opt", "software",
-            "spack", "src",
+        #[rustfmt::skip]
+        const USUAL: [&str; 17] = [
+            "apps", "bin", "build", "code", "include", "install", "intel", "lib", "lib64", "local", "opt", "projects",
+            "software", "spack", "src", "tools", "work",
         ];
+        // Which MPI or release a path leads to is often the very evidence.
+        let is_software = |name: &str| {
+            ["conda", "mpi", "env", "ucx", "fabric", "cuda"].iter().any(|word| name.contains(word))
+                || name.split(['-', '.']).skip(1).any(|part| part.starts_with(char::is_numeric))
+        };
         let hide = |found: &Captures| {
-            if USUAL.contains(&&found[2]) || found[2].contains("conda") {
+            if USUAL.contains(&&found[2]) || is_software(&found[2]) {
                 return found[0].to_owned();
             }
             let next = self.folders.len() + 1;
@@ -110,6 +116,21 @@ mod tests {
         lines.iter().for_each(|line| names.learn_from_text(line));
         let mut redactor = Redactor::new(&names).unwrap();
         lines.iter().map(|line| redactor.apply(line)).collect()
+    }
+
+    #[test]
+    fn the_folders_of_software_stay() {
+        let lines = redacted(&[
+            "/home/ada/mpich/lib/a.so /home/ada/hdf5-1.14/lib/b.so /home/ada/reef/c",
+            "/opt/homebrew/Cellar/x/y",
+        ]);
+        assert_eq!(
+            lines,
+            [
+                "/home/user1/mpich/lib/a.so /home/user1/hdf5-1.14/lib/b.so /home/user1/dir1/c",
+                "/opt/homebrew/Cellar/x/y"
+            ]
+        );
     }
 
     #[test]
@@ -157,6 +178,8 @@ mod tests {
             "/p/home/jusers/zebra/app",
             "/g/g12/zebra/app",
             "/home/physics/zebra/app",
+            "timed out after 600s while trying to connect to (zebra-a100, 29500).",
+            "rsync zebra.physics.yak.ac.uk:in.dat",
             "/gpfs/home/yak32/zebra/app",
             "/work/e05/e05/zebra/app",
             "/dss/dsshome1/0A/zebra/app",

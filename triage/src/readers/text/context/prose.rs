@@ -103,7 +103,7 @@ pub fn read(lines: &[Line], is_amid_output: bool, facts: &mut Vec<Fact>) -> bool
         (
             Remark::MovedOn,
             has_any(&text, SOLVED)
-                && !has_any(&text, &[" thought ", " still "])
+                && !text.contains(" i thought i ")
                 && has_any(&text, &[" now ", " next error", " new error"]),
         ),
         (Remark::WasEarlier, has_any(&text, EARLIER)),
