@@ -85,10 +85,22 @@ pub fn fit_to_mpirun(remedy: &mut Remedy, setup: &Setup) {
         remedy.text = format!("{} Across nodes, add `{}` to mpirun.", remedy.text, flags.join(" "));
     }
     let parameters = remedy.env.keys().chain(&remedy.unset).filter_map(|name| name.strip_prefix("OMPI_MCA_"));
-    let overridden = parameters.filter(|name| setup.mca_options.iter().any(|option| option == name));
+    let overridden =
+        parameters.filter(|name| setup.mca_options.iter().flatten().any(|option| option == name));
     let options: Vec<_> = overridden.map(|name| format!("`--mca {name}`")).collect();
     if !options.is_empty() {
         remedy.text = format!("{} Take {} off the launch line too.", remedy.text, options.join(" and "));
+    }
+}
+
+/// What the job had ruled out stays so: it may be the cure for another fault.
+pub fn keep_exclusions(remedy: &mut Remedy, setup: &Setup) {
+    for (name, value) in remedy.env.iter_mut().filter(|(_, value)| value.starts_with('^')) {
+        for excluded in setup.exclusions.get(name).into_iter().flat_map(|list| list.split(',')) {
+            if !value[1..].split(',').any(|known| known == excluded) {
+                *value = format!("{value},{excluded}");
+            }
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use fabtrace_record::FpException as Exception;
 use fabtrace_record::owner::Owner;
 
+use super::advice::rerun_under_fabtrace;
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
 use crate::evidence::{Quote, Setup};
@@ -50,7 +51,7 @@ impl Reasoning for FpException {
         false
     }
 
-    fn remedies(&self, finding: &Finding, _: &Setup) -> Vec<Remedy> {
+    fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {
         let hint = match finding.facts.fp_exception {
             Some(Exception::Invalid) => {
                 "Look for 0/0, the root or logarithm of a negative number, or a NaN from a variable never set."
@@ -67,7 +68,9 @@ impl Reasoning for FpException {
             None => "Look for a division by zero, a NaN or a solution that diverges.",
         };
         let locate = Remedy::new("Build with -g (and -traceback for Intel Fortran) to get the source line.");
-        [Some(Remedy::new(hint)), finding.facts.line.is_none().then_some(locate)]
+        // MPI's own code trips a program's traps too, and only a stack tells.
+        let rerun = (finding.confidence == Confidence::Low && !setup.is_under_run).then(rerun_under_fabtrace);
+        [rerun, Some(Remedy::new(hint)), finding.facts.line.is_none().then_some(locate)]
             .into_iter()
             .flatten()
             .collect()

@@ -3,7 +3,7 @@
 use fabtrace_record::owner::Owner;
 use fabtrace_record::{FaultKind, Frame, Signal};
 
-use super::advice::{blames, on_program, plain_transport};
+use super::advice::{blames, on_program, plain_transport, rerun_under_fabtrace};
 use super::crash::{APPLICATION, library};
 use super::{Case, Crash, Reasoning};
 use crate::cause::Cause;
@@ -100,6 +100,8 @@ impl Reasoning for IsaMismatch {
             "On a compute node, `fabtrace check PROGRAM` lists the code that its CPU cannot run.",
         );
         remedies.push(on_program(check, "fabtrace check", setup));
+        // The instruction may lie in a provider that the job can do without.
+        remedies.extend((finding.culprit.is_none() && !setup.is_under_run).then(rerun_under_fabtrace));
         remedies
     }
 }

@@ -52,7 +52,7 @@ impl Reasoning for LauncherMismatch {
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
         let own = Remedy::new(
-            "Launch with the mpiexec that lies beside the mpicc that built the program. Compare:",
+            "Launch with the mpiexec that lies beside the mpicc that built the program, and has the same suffix, if any. Compare:",
         )
         .run("type -a mpiexec mpirun mpicc; mpiexec --version");
         let plugin = match setup.mpi {

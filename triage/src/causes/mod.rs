@@ -215,6 +215,9 @@ pub fn remedies(finding: &Finding, setup: &Setup) -> Vec<Remedy> {
     // They come after the first remedy, which is most often the lasting one.
     let second = remedies.len().min(1);
     remedies.splice(second..second, rescue::remedies(finding, setup));
-    remedies.iter_mut().for_each(|remedy| advice::fit_to_mpirun(remedy, setup));
+    for remedy in &mut remedies {
+        advice::fit_to_mpirun(remedy, setup);
+        advice::keep_exclusions(remedy, setup);
+    }
     remedies
 }

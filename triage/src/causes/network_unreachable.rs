@@ -3,7 +3,7 @@
 use super::advice::as_rank;
 use super::{Case, Reasoning, put_down_to};
 use crate::cause::Cause;
-use crate::evidence::{Message, Mpi, Quote, Remark, Setup, System};
+use crate::evidence::{Launcher, Message, Mpi, Quote, Remark, Setup, System};
 use crate::finding::{Finding, Remedy};
 use crate::rules::Role;
 
@@ -28,12 +28,19 @@ impl Reasoning for NetworkUnreachable {
     }
 
     fn remedies(&self, _: &Finding, setup: &Setup) -> Vec<Remedy> {
-        let variables = match setup.mpi {
+        let family = setup.mpi.or(match setup.launcher {
+            Some(Launcher::Mpirun) => Some(Mpi::OpenMpi),
+            Some(Launcher::Hydra) => Some(Mpi::Mpich),
+            _ => None,
+        });
+        let variables = match family {
             Some(Mpi::OpenMpi | Mpi::Spectrum) => {
-                "OMPI_MCA_btl_tcp_if_include and OMPI_MCA_oob_tcp_if_include"
+                "OMPI_MCA_btl_tcp_if_include and OMPI_MCA_oob_tcp_if_include (or in their `--mca`, which wins)"
             }
-            Some(Mpi::Intel) => "I_MPI_HYDRA_IFACE and FI_TCP_IFACE",
-            Some(Mpi::Mpich | Mpi::Mvapich) => "HYDRA_IFACE, and FI_TCP_IFACE or UCX_NET_DEVICES",
+            Some(Mpi::Intel) => "I_MPI_HYDRA_IFACE (or in `-iface`, which wins) and FI_TCP_IFACE",
+            Some(Mpi::Mpich | Mpi::Mvapich) => {
+                "HYDRA_IFACE (or in `-iface`, which wins), and FI_TCP_IFACE or UCX_NET_DEVICES"
+            }
             _ => "FI_TCP_IFACE, UCX_NET_DEVICES or NCCL_SOCKET_IFNAME",
         };
         let list = if setup.system == Some(System::MacOs) { "ifconfig" } else { "ip -brief address" };

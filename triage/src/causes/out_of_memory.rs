@@ -36,10 +36,16 @@ impl Reasoning for OutOfMemory {
         Some(crash.finding(Cause::OutOfMemory, Confidence::Low, summary).citing(remark))
     }
 
-    /// Ranks that lose a peer for no reason given, under a limit on their address space.
+    /// A limit on address space brings about a lack of memory, and ranks that lose a peer for no reason given.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         if finding.cause == Cause::ShmExhausted {
             return refused_mapping(finding, case).or_else(|| limited_mapping(finding, case));
+        }
+        if finding.cause == Cause::OutOfMemory && !is_of_gpu(finding) {
+            let mut revised = finding.clone().citing(&case.limit_within("as", SMALL_SPACE)?);
+            let lift = Remedy::new("Lift the limit on address space before the launcher.");
+            revised.remedies.insert(0, lift.run("ulimit -v \"$(ulimit -Hv)\""));
+            return Some(revised);
         }
         let is_loss = matches!(finding.cause, Cause::Unknown | Cause::LibraryBug)
             && finding.confidence < Confidence::High;

@@ -6,8 +6,9 @@ use crate::cause::Cause;
 use crate::evidence::Setup;
 use crate::finding::{Finding, Remedy};
 
-pub(super) const CHOOSERS: [&str; 8] = [
+pub(super) const CHOOSERS: [&str; 9] = [
     "FI_PROVIDER",
+    "FI_TCP_IFACE",
     "I_MPI_OFI_PROVIDER",
     "I_MPI_FABRICS",
     "UCX_TLS",
@@ -20,7 +21,7 @@ pub(super) const CHOOSERS: [&str; 8] = [
 pub struct ProviderUnavailable;
 
 impl Reasoning for ProviderUnavailable {
-    /// Points out a variable that narrows the choice.
+    /// Points out the variables that narrow the choice.
     fn revise(&self, finding: &Finding, case: &Case) -> Option<Finding> {
         if finding.cause != Cause::ProviderUnavailable {
             return None;
@@ -29,12 +30,18 @@ impl Reasoning for ProviderUnavailable {
         let set_before = |name: &&'static str| {
             case.variable(name).filter(|(_, quote)| case.place(quote) < failure).map(|set| (*name, set))
         };
-        let (name, (value, quote)) = CHOOSERS.iter().find_map(set_before)?;
-        let mut finding = finding.clone().citing(quote);
-        finding.remedies.insert(
-            0,
-            Remedy::new(format!("{name}={value} narrows the choice. Let the library choose.")).unset(name),
-        );
+        let set: Vec<_> = CHOOSERS.iter().filter_map(set_before).collect();
+        let settings: Vec<_> = set.iter().map(|(name, (value, _))| format!("{name}={value}")).collect();
+        let verb = match set.len() {
+            0 => return None,
+            1 => "narrows",
+            _ => "narrow",
+        };
+        let remedy =
+            Remedy::new(format!("{} {verb} the choice. Let the library choose.", settings.join(" and ")));
+        let mut finding = finding.clone();
+        finding.evidence.extend(set.iter().map(|(_, (_, quote))| (*quote).clone()));
+        finding.remedies.insert(0, set.iter().fold(remedy, |remedy, (name, _)| remedy.unset(name)));
         Some(finding)
     }
 
@@ -43,10 +50,15 @@ impl Reasoning for ProviderUnavailable {
             () if blames(finding, &["libuc"]) => "ucx_info -d",
             () if blames(finding, &["verbs"]) => "ibv_devinfo",
             () if setup.uses_ucx => "ucx_info -d",
-            () => "fi_info",
+            // It would list only what that variable allows.
+            () => "env -u FI_PROVIDER fi_info",
         };
+        let mut tcp = plain_transport("To get going, use TCP, which every node has.", setup);
+        if tcp.env.contains_key("OMPI_MCA_pml") && setup.mca_options.is_none() {
+            tcp.text += " If the launch line has `--mca pml`, `mtl` or `btl`, take those off.";
+        }
         vec![
-            plain_transport("To get going, use TCP, which every node has.", setup),
+            tcp,
             Remedy::new("See what a compute node offers, and choose from that.").run(as_rank(list, setup)),
         ]
     }

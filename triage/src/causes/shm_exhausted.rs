@@ -70,7 +70,8 @@ impl Reasoning for ShmExhausted {
         let avoid = match setup.mpi {
             Some(Mpi::OpenMpi) => avoid
                 .set("OMPI_MCA_btl_vader_backing_directory", "/tmp")
-                .set("OMPI_MCA_btl_sm_backing_directory", "/tmp"),
+                .set("OMPI_MCA_btl_sm_backing_directory", "/tmp")
+                .set("OMPI_MCA_osc_sm_backing_directory", "/tmp"),
             Some(Mpi::Intel) => avoid.set("I_MPI_FABRICS", "ofi"),
             _ => avoid.set("MPIR_CVAR_NOLOCAL", "1").set("UCX_TLS", "^posix"),
         };

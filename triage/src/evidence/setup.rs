@@ -1,5 +1,7 @@
 //! Which MPI, launcher and scheduler a job used, so that remedies can fit them.
 
+use std::collections::BTreeMap;
+
 use fabtrace_record::telling::gpu_runtime_in;
 use fabtrace_record::{Record, file_name};
 
@@ -77,8 +79,10 @@ pub struct Setup {
     pub has_rescue_on: bool,
     /// Open MPI has been told to send its messages through libfabric.
     pub is_held_to_libfabric: bool,
-    /// The parameters that the launch command sets with `--mca`.
-    pub mca_options: Vec<String>,
+    /// The parameters that the launch command sets with `--mca`. None if no text shows that command.
+    pub mca_options: Option<Vec<String>>,
+    /// The variables that rule out a list of components, each with that list.
+    pub exclusions: BTreeMap<String, String>,
 }
 
 impl Setup {
@@ -118,6 +122,19 @@ impl Setup {
         }
     }
 
+    /// What a remedy's own settings must get along with.
+    fn learn_setting(&mut self, fact: &Fact) {
+        match fact {
+            Fact::McaOption(name) => self.mca_options.get_or_insert_default().push(name.clone()),
+            Fact::Launch { .. } => _ = self.mca_options.get_or_insert_default(),
+            Fact::Variable { name, value } => match value.strip_prefix('^') {
+                Some(list) => _ = self.exclusions.insert(name.clone(), list.to_owned()),
+                None => _ = self.exclusions.remove(name),
+            },
+            _ => {}
+        }
+    }
+
     /// The GPU toolkit that remedies should speak of.
     pub fn toolkit(&self) -> Gpu {
         self.gpu.unwrap_or(if self.names_rocm { Gpu::Rocm } else { Gpu::Cuda })
@@ -152,8 +169,8 @@ impl Setup {
         self.scheduler = self.scheduler.or_else(|| facts("scheduler").find_map(Scheduler::from_name));
         self.gpu = self.gpu.or_else(|| facts("gpu").find_map(Gpu::from_name));
         for clue in clues {
+            self.learn_setting(&clue.fact);
             match &clue.fact {
-                Fact::McaOption(name) => self.mca_options.push(name.clone()),
                 Fact::Mpi(Mpi::CrayMpich) if self.mpi == Some(Mpi::Mpich) => self.mpi = Some(Mpi::CrayMpich),
                 Fact::Mpi(mpi) => self.mpi = self.mpi.or(Some(*mpi)),
                 Fact::Library { name, path } => {

@@ -171,6 +171,11 @@ fn may_be_outlived(chosen: &Candidate, case: &Case) -> bool {
     let has_way_round = chosen.finding.cause == Cause::ShmExhausted && case.remark(Remark::Fails).is_none();
     let long = match () {
         () if case.remark(Remark::HasResults).is_some() && case.remark(Remark::Fails).is_none() => 0,
+        () if has_way_round
+            && case.messages(Role::Progress).any(|work| work.last_line > chosen.place.line) =>
+        {
+            0
+        }
         () if has_way_round => 2,
         () => 500,
     };

@@ -104,3 +104,36 @@ fn open_mpi_over_ucx_gets_ucxs_settings() {
     assert_eq!(setting(format!("{full}\n{end}")).as_deref(), Some("^posix"));
     assert_eq!(setting(format!("{}\n{end}", crate::reports::CMA)), None);
 }
+
+#[test]
+fn remedies_get_along_with_the_jobs_own_settings() {
+    let remedies = |lines: &[&str]| diagnose(lines.join("\n")).verdict.remedies;
+    let full = "mm_posix.c:187 UCX ERROR Not enough memory to write total of 4292720 bytes. Please check that /dev/shm";
+    assert_eq!(remedies(&["$ export UCX_TLS=^cma", full])[1].env["UCX_TLS"], "^posix,cma");
+
+    let none = "ucp_context.c:1276 UCX ERROR no usable transports/devices (asked tcp on network:mlx5_0:1 )";
+    let unset = &remedies(&["$ export UCX_NET_DEVICES=mlx5_0:1 UCX_TLS=tcp", none])[0].unset;
+    assert_eq!(unset, &["UCX_TLS", "UCX_NET_DEVICES"]);
+
+    let closed = "No components were able to be opened in the pml framework.";
+    assert!(remedies(&[closed])[0].text.contains("`--mca pml`"));
+    assert!(!remedies(&["$ mpirun -n 2 ./tide", closed])[0].text.contains("--mca"));
+
+    for limit in ["$ ulimit -v 60000", "$ ulimit -S -v 60000", "$ ulimit -Sv 60000"] {
+        let command = remedies(&[limit, "what():  std::bad_alloc"]).remove(0).command;
+        assert!(command.is_some_and(|command| command.starts_with("ulimit -v")), "{limit}");
+    }
+}
+
+#[test]
+fn an_interface_is_named_in_the_launchers_own_terms() {
+    let first = |log: &str| diagnose(log).verdict.remedies.remove(0).text;
+    assert!(
+        first("[mpiexec@n1] HYDU_sock_get_iface_ip (utils/sock/sock.c:451): unable to find interface ib0")
+            .contains("`-iface`")
+    );
+    assert!(
+        first("No network interfaces were found for out-of-band communications.")
+            .contains("oob_tcp_if_include")
+    );
+}

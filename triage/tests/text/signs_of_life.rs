@@ -80,3 +80,13 @@ fn a_jobs_steps_are_its_own_wherever_they_stand() {
         (&["ERROR: negative density in cell", &"0.12 0.33 -1.2\n".repeat(8)], ApplicationAbort, Low),
     ]);
 }
+
+#[test]
+fn open_mpi_may_do_without_its_shared_memory() {
+    let full = "It appears as if there is not enough space for /dev/shm/vader_segment.n1.0 (the shared-memory backing file).";
+    check(&[
+        (&[full, "Simulation completed successfully"], NoFailure, Medium),
+        (&[full, "Hello from rank 1 of 2"], ShmExhausted, Medium),
+        (&[full, "*** An error occurred in MPI_Win_allocate_shared"], ShmExhausted, High),
+    ]);
+}

@@ -138,7 +138,7 @@ impl<'a> Story<'a> {
     /// A script may go on after its job has failed, and a later run may succeed.
     fn outlasts_errors(&self, end: Place) -> bool {
         self.errors().all(|error| {
-            let is_sure = error.role == Role::Cause && error.strength == Strength::Strong;
+            let is_sure = error.role == Role::Cause && is_always_fatal(error);
             let place = self.case.place(&error.quotes[0]);
             !is_sure
                 && self.precedes(&error.quotes[0], end)
@@ -147,9 +147,13 @@ impl<'a> Story<'a> {
     }
 }
 
+fn is_always_fatal(error: &Message) -> bool {
+    error.strength == Strength::Strong && error.fact("fatal") != Some("maybe")
+}
+
 fn has_way_round(error: &Message) -> bool {
     use Cause::*;
-    error.strength < Strength::Strong
+    !is_always_fatal(error)
         && matches!(
             error.cause,
             Some(

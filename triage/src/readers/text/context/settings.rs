@@ -56,9 +56,15 @@ fn limit(line: &str) -> Option<Fact> {
 /// `ulimit -s unlimited`, and a reporter's `ulimit -l gives 64`.
 fn set_limit(line: &str) -> Option<Fact> {
     let rest = after(line, "ulimit ")?;
-    let (name, unit, option, _) = LIMITS.iter().find(|(_, _, option, _)| rest.starts_with(option))?;
-    let mut words = rest[option.len()..].split_whitespace().take(3).enumerate();
-    words.find_map(|(at, word)| Some(Fact::Limit { name, soft: amount(word, *unit)?, is_requested: at == 0 }))
+    let (name, unit, value) = limit_option(rest)?;
+    let mut words = value.split_whitespace().take(3).enumerate();
+    words.find_map(|(at, word)| Some(Fact::Limit { name, soft: amount(word, unit)?, is_requested: at == 0 }))
+}
+
+/// Takes what follows `ulimit`, and gives the limit's name and unit, and what follows its option. `-S` changes nothing.
+fn limit_option(arguments: &str) -> Option<(&'static str, u64, &str)> {
+    let letters = ["-S -", "-S", "-"].iter().find_map(|start| arguments.strip_prefix(start))?;
+    LIMITS.iter().find_map(|&(name, unit, option, _)| Some((name, unit, letters.strip_prefix(&option[1..])?)))
 }
 
 /// A command that ends on `ulimit -s`. Under a launcher or a parallel shell, each host answers.
@@ -73,7 +79,7 @@ pub struct AskedLimit {
 impl AskedLimit {
     pub fn by(line: &str) -> Option<Self> {
         let asked = after(line, "ulimit ")?.trim_end_matches(['"', '\'']);
-        let &(name, unit, ..) = LIMITS.iter().find(|(_, _, option, _)| asked == *option)?;
+        let (name, unit, "") = limit_option(asked)? else { return None };
         let asks_many = has_any(line, &["mpirun ", "mpiexec ", "srun ", "pdsh ", "clush "]);
         Some(Self { name, unit, asks_many, lowest: None })
     }
