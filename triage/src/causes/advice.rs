@@ -93,11 +93,11 @@ pub fn fit_to_mpirun(remedy: &mut Remedy, setup: &Setup) {
     }
 }
 
-/// What the job had ruled out stays so: it may be the cure for another fault.
+/// What the job had ruled out stays so, since it may be the cure for another fault. Remedies fall back on TCP, though.
 pub fn keep_exclusions(remedy: &mut Remedy, setup: &Setup) {
     for (name, value) in remedy.env.iter_mut().filter(|(_, value)| value.starts_with('^')) {
         for excluded in setup.exclusions.get(name).into_iter().flat_map(|list| list.split(',')) {
-            if !value[1..].split(',').any(|known| known == excluded) {
+            if !value[1..].split(',').chain(["tcp", "self"]).any(|known| known == excluded) {
                 *value = format!("{value},{excluded}");
             }
         }

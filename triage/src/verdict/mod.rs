@@ -33,6 +33,7 @@ pub fn diagnose(evidence: &Evidence) -> Diagnosis {
     let healthy = no_failure::finding(&case).filter(|healthy| {
         healthy.confidence > Confidence::Low || !candidates.iter().any(Candidate::outweighs_silence)
     });
+    // What a test did before it passed is still worth telling.
     let mut flaky = Vec::new();
     if healthy.is_some() && case.lines_with(Fact::PassedAgain).next().is_some() {
         flaky = std::mem::take(&mut candidates);

@@ -1,7 +1,7 @@
 //! Remedies fit what the text shows of the job.
 
 use crate::diagnose;
-use crate::reports::MEMLOCK;
+use MEMLOCK;
 
 const UNAWARE: &str = "[0]PETSC ERROR: PETSc is configured with GPU support, but your MPI is not GPU-aware.";
 
@@ -110,6 +110,10 @@ fn remedies_get_along_with_the_jobs_own_settings() {
     let remedies = |lines: &[&str]| diagnose(lines.join("\n")).verdict.remedies;
     let full = "mm_posix.c:187 UCX ERROR Not enough memory to write total of 4292720 bytes. Please check that /dev/shm";
     assert_eq!(remedies(&["$ export UCX_TLS=^cma", full])[1].env["UCX_TLS"], "^posix,cma");
+
+    let locked = ["$ export OMPI_MCA_btl=^tcp,smcuda", MEMLOCK, "*** An error occurred in MPI_Init"];
+    let tcp = remedies(&locked).into_iter().find_map(|mut remedy| remedy.env.remove("OMPI_MCA_btl"));
+    assert_eq!(tcp.as_deref(), Some("^ofi,openib,uct,usnic,smcuda"));
 
     let none = "ucp_context.c:1276 UCX ERROR no usable transports/devices (asked tcp on network:mlx5_0:1 )";
     let unset = &remedies(&["$ export UCX_NET_DEVICES=mlx5_0:1 UCX_TLS=tcp", none])[0].unset;
