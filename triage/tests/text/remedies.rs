@@ -1,7 +1,7 @@
 //! Remedies fit what the text shows of the job.
 
 use crate::diagnose;
-use MEMLOCK;
+use crate::reports::MEMLOCK;
 
 const UNAWARE: &str = "[0]PETSC ERROR: PETSc is configured with GPU support, but your MPI is not GPU-aware.";
 
