@@ -93,11 +93,16 @@ pub fn fit_to_mpirun(remedy: &mut Remedy, setup: &Setup) {
     }
 }
 
-/// What the job had ruled out stays so, since it may be the cure for another fault. Remedies fall back on TCP, though.
+/// What the job had ruled out stays so, since it may be the cure for another fault.
 pub fn keep_exclusions(remedy: &mut Remedy, setup: &Setup) {
+    /// What remedies fall back on.
+    const NEEDED: [&str; 3] = ["tcp", "self", "pt2pt"];
+    let is_name =
+        |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     for (name, value) in remedy.env.iter_mut().filter(|(_, value)| value.starts_with('^')) {
-        for excluded in setup.exclusions.get(name).into_iter().flat_map(|list| list.split(',')) {
-            if !value[1..].split(',').chain(["tcp", "self"]).any(|known| known == excluded) {
+        let listed = setup.exclusions.get(name).into_iter().flat_map(|list| list.split(','));
+        for excluded in listed.filter(is_name) {
+            if !value[1..].split(',').chain(NEEDED).any(|known| known == excluded) {
                 *value = format!("{value},{excluded}");
             }
         }

@@ -41,11 +41,8 @@ impl Reasoning for OutOfMemory {
         if finding.cause == Cause::ShmExhausted {
             return refused_mapping(finding, case).or_else(|| limited_mapping(finding, case));
         }
-        if finding.cause == Cause::OutOfMemory && !is_of_gpu(finding) {
-            let mut revised = finding.clone().citing(&case.limit_within("as", SMALL_SPACE)?);
-            let lift = Remedy::new("Lift the limit on address space before the launcher.");
-            revised.remedies.insert(0, lift.run("ulimit -v \"$(ulimit -Hv)\""));
-            return Some(revised);
+        if finding.cause == Cause::OutOfMemory && !is_of_gpu(finding) && !is_kill(finding, case) {
+            return Some(blame_limit(finding.clone(), &case.limit_within("as", SMALL_SPACE)?));
         }
         let is_loss = matches!(finding.cause, Cause::Unknown | Cause::LibraryBug)
             && finding.confidence < Confidence::High;
@@ -96,6 +93,19 @@ fn is_of_gpu(finding: &Finding) -> bool {
     ["gpu", "cuda", "device"].iter().any(|word| summary.contains(word))
 }
 
+/// A limit on address space makes requests fail. It kills nothing.
+fn is_kill(finding: &Finding, case: &Case) -> bool {
+    let mut kills = case.evidence.messages.iter().filter(|message| message.fact("killed").is_some());
+    finding.facts.signal == Some(Signal::KILL) || kills.any(|message| message.grounds(finding))
+}
+
+fn blame_limit(finding: Finding, limit: &Quote) -> Finding {
+    let mut finding = finding.citing(limit);
+    let lift = Remedy::new("Lift the limit on address space before the launcher.");
+    finding.remedies.insert(0, lift.run("ulimit -v \"$(ulimit -Hv)\""));
+    finding
+}
+
 /// Libraries blame shared memory when they cannot map it, but a full /dev/shm never makes `mmap` give ENOMEM.
 fn refused_mapping(finding: &Finding, case: &Case) -> Option<Finding> {
     let refusal = case.messages(Role::Cause).find(|message| message.fact("call") == Some("mmap"))?;
@@ -107,5 +117,5 @@ fn limited_mapping(finding: &Finding, case: &Case) -> Option<Finding> {
     let is_open = finding.confidence < Confidence::High && finding.suspects.contains(&Cause::OutOfMemory);
     let limit = case.limit_within("as", SMALL_SPACE).filter(|_| is_open)?;
     let summary = "MPI could not map its shared memory into a limited address space";
-    Some(finding.clone().recast(Cause::OutOfMemory, Confidence::Low, summary).citing(&limit))
+    Some(blame_limit(finding.clone().recast(Cause::OutOfMemory, Confidence::Low, summary), &limit))
 }

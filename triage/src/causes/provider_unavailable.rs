@@ -30,13 +30,20 @@ impl Reasoning for ProviderUnavailable {
         let set_before = |name: &&'static str| {
             case.variable(name).filter(|(_, quote)| case.place(quote) < failure).map(|set| (*name, set))
         };
-        let set: Vec<_> = CHOOSERS.iter().filter_map(set_before).collect();
-        let settings: Vec<_> = set.iter().map(|(name, (value, _))| format!("{name}={value}")).collect();
-        let verb = match set.len() {
-            0 => return None,
-            1 => "narrows",
-            _ => "narrow",
+        let mut set: Vec<_> = CHOOSERS.iter().filter_map(set_before).collect();
+        if case.variable("FI_PROVIDER").is_some_and(|(provider, _)| !provider.contains("tcp")) {
+            set.retain(|(name, _)| *name != "FI_TCP_IFACE");
+        }
+        // The others may be the cure for another fault, as what is only ruled out often is.
+        let rank = |(name, (value, _)): &(&str, (&str, _))| {
+            (case.setup.uses_ucx && library_of(name) != "UCX", value.starts_with('^'))
         };
+        let likeliest = *set.iter().min_by_key(|setting| rank(setting))?;
+        set.retain(|setting| {
+            library_of(setting.0) == library_of(likeliest.0) && rank(setting) == rank(&likeliest)
+        });
+        let settings: Vec<_> = set.iter().map(|(name, (value, _))| format!("{name}={value}")).collect();
+        let verb = if set.len() == 1 { "narrows" } else { "narrow" };
         let remedy =
             Remedy::new(format!("{} {verb} the choice. Let the library choose.", settings.join(" and ")));
         let mut finding = finding.clone();
@@ -62,4 +69,9 @@ impl Reasoning for ProviderUnavailable {
             Remedy::new("See what a compute node offers, and choose from that.").run(as_rank(list, setup)),
         ]
     }
+}
+
+/// Intel MPI passes its own choice on to libfabric.
+fn library_of(variable: &str) -> &str {
+    if variable.starts_with("I_MPI_") { "FI" } else { variable.split('_').next().unwrap_or_default() }
 }

@@ -130,12 +130,39 @@ fn remedies_get_along_with_the_jobs_own_settings() {
 }
 
 #[test]
+fn settings_that_may_cure_another_fault_are_left_alone() {
+    let first = |lines: &[&str]| diagnose(lines.join("\n")).verdict.remedies.remove(0);
+    let none = "ucp_context.c:1276 UCX ERROR no usable transports/devices (asked tcp on network:mlx5_0:1 )";
+    let settings = "$ export FI_PROVIDER=tcp OMPI_MCA_btl=^openib UCX_TLS=^cma UCX_NET_DEVICES=mlx5_0:1";
+    assert_eq!(first(&[settings, none]).unset, ["UCX_NET_DEVICES"]);
+    assert_eq!(first(&["$ export UCX_TLS=^tcp,sm", none]).unset, ["UCX_TLS"]);
+
+    let no_provider = "MPIDI_OFI_mpi_init_hook(1207): OFI addrinfo() failed (ofi_init.c:1207:MPIDI_OFI_mpi_init_hook:No data available)";
+    assert_eq!(first(&["$ export FI_PROVIDER=verbs FI_TCP_IFACE=eth1", no_provider]).unset, ["FI_PROVIDER"]);
+
+    let locked = ["$ export OMPI_MCA_osc=^pt2pt,$MORE,rdma", MEMLOCK, "*** An error occurred in MPI_Init"];
+    assert_advice(&locked, "\"^ucx,rdma\"", "pt2pt");
+}
+
+#[test]
+fn more_address_space_does_not_help_a_process_that_was_killed() {
+    for kill in [
+        "slurmstepd: error: Detected 1 oom_kill event in StepId=7.0. Some of the step tasks have been OOM Killed.",
+        "Out of memory: Killed process 4711 (tide) total-vm:3000000kB, anon-rss:2000000kB",
+    ] {
+        assert_advice(&["$ ulimit -v 4000000", kill], "more memory", "ulimit");
+    }
+}
+
+#[test]
 fn an_interface_is_named_in_the_launchers_own_terms() {
     let first = |log: &str| diagnose(log).verdict.remedies.remove(0).text;
     assert!(
         first("[mpiexec@n1] HYDU_sock_get_iface_ip (utils/sock/sock.c:451): unable to find interface ib0")
             .contains("`-iface`")
     );
+    let intel = "[mpiexec@n1] HYD_sock_get_iface_ip (../../src/pm/i_hydra/libhydra/sock/hydra_sock_intel.c:451): unable to find interface ib0";
+    assert!(first(intel).contains("I_MPI_HYDRA_IFACE"));
     assert!(
         first("No network interfaces were found for out-of-band communications.")
             .contains("oob_tcp_if_include")

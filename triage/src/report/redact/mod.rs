@@ -18,6 +18,8 @@ struct Redactor {
     address_like: Regex,
     addresses: BTreeMap<String, usize>,
     beneath_home: Regex,
+    /// Which MPI or release a path leads to is often the very evidence.
+    software: Regex,
     folders: BTreeMap<String, usize>,
 }
 
@@ -37,6 +39,7 @@ impl Redactor {
                 r"(?-u)(?i:[0:]*:ffff:)\d+(?:\.\d+){3}|[\w.]*\d+(?:\.\d+){3,}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,}\b",
             )?,
             addresses: BTreeMap::new(),
+            software: Regex::new(r"(?-u)conda|cuda|fabric|ucx|(mpi|pich|envs?)(\b|[\d_])|-\d|\d\.\d")?,
             beneath_home: Regex::new(r"(?-u)(/user\d+/)([A-Za-z_][\w.-]*)/")?,
             folders: BTreeMap::new(),
         })
@@ -73,13 +76,8 @@ impl Redactor {
             "apps", "bin", "build", "code", "include", "install", "intel", "lib", "lib64", "local", "opt", "projects",
             "software", "spack", "src", "tools", "work",
         ];
-        // Which MPI or release a path leads to is often the very evidence.
-        let is_software = |name: &str| {
-            ["conda", "mpi", "env", "ucx", "fabric", "cuda"].iter().any(|word| name.contains(word))
-                || name.split(['-', '.']).skip(1).any(|part| part.starts_with(char::is_numeric))
-        };
         let hide = |found: &Captures| {
-            if USUAL.contains(&&found[2]) || is_software(&found[2]) {
+            if USUAL.contains(&&found[2]) || self.software.is_match(&found[2]) {
                 return found[0].to_owned();
             }
             let next = self.folders.len() + 1;
@@ -184,6 +182,9 @@ mod tests {
             "/work/e05/e05/zebra/app",
             "/dss/dsshome1/0A/zebra/app",
             "/global/homes/z/zebra/app",
+            "/nethome/zebra/app",
+            "/home/physics/zebra.1234/app",
+            "/home/physics/mpinzebra/app",
             "/home/staff/zebra/bin/app",
             "/nfs/users/nfs_z/zebra/app",
             "/work2/01234/zebra/in.dat",

@@ -41,7 +41,7 @@ const FORMS: &[&str] = &[
     r"\bnamed %h by %u",
     r"\d\d:\d\d:\d\d %h kernel:",
     r"/(?:ompi|prte|openmpi-sessions)[.-]%h\.\d+",
-    r"/(?:(?:dss)?home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|\d[A-F]|nfs_[a-z]|j?users|home|staff|students|faculty)/)*%u",
+    r"/(?:[a-z]*home\w*|[Uu]sers?|u\d?|scratch\d*|people)/(?:(?:[a-z]|[a-z]?\d+|\d[A-F]|nfs_[a-z]|j?users|home|staff|students|faculty)/)*%u",
     r"/(?:work\d*/\d{5}|work/[a-z]\d\d/[a-z]\d\d|pscratch/sd/[a-z])/%u",
     r"\b(?:by|as) user <%u>",
     r"\b(?:from host|host\(s\)) <(?:\d+\*)?%h>",
@@ -57,7 +57,7 @@ const COMMON: &[&str] = &[
     "a", "an", "and", "app", "application", "apps", "at", "bin", "buffer", "build", "device", "error", "failed", "fabtrace", "has", "host", "in", "is", "lib",
     "local", "localhost", "main", "memory", "mpi", "mpiexec", "mpirun", "name", "no", "node", "none", "not", "null", "of", "on", "or",
     "proxy", "rank", "root", "shared", "software", "src", "stderr", "stdout", "that", "the", "this", "tmp", "to", "unknown", "user",
-    "cellar", "opt", "aarch64", "amd64", "arm64", "ppc64", "riscv64",
+    "cellar", "opt", "include", "lib64", "aarch64", "amd64", "arm64", "ppc64", "riscv64",
     "version", "was", "which", "with",
 ];
 const SOURCE_ENDINGS: &[&str] =
