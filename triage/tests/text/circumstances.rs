@@ -185,3 +185,14 @@ fn a_bad_access_beside_an_mpi_without_gpu_support() {
         (&["tide~rocm ^mpich@4.0.2~cuda~rocm", SEGV], Unknown, Low),
     ]);
 }
+
+#[test]
+fn a_lost_message_may_have_told_why_no_transport_is_left() {
+    let lost = "[n1:6] [[1,0],0] ORTE_ERROR_LOG: Out of resource in file orte/util/show_help.c at line 501";
+    let none = "BTLs attempted: self\n\nYour MPI job is now going to abort; sorry.";
+    let end = "*** An error occurred in MPI_Init";
+    check(&[
+        (&[lost, none, end], ProviderUnavailable, Medium),
+        (&[none, lost, end], ProviderUnavailable, High),
+    ]);
+}
