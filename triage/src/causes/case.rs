@@ -111,6 +111,12 @@ impl<'a> Case<'a> {
         self.evidence.messages.iter().filter(move |message| message.role == role)
     }
 
+    /// Whether a message with this fact comes before `place` in its episode.
+    pub fn is_told_before(&self, fact: &str, place: Place) -> bool {
+        let mut told = self.evidence.messages.iter().filter(|message| message.fact(fact).is_some());
+        told.any(|message| place.is_later_in_episode(self.place(&message.quotes[0])))
+    }
+
     /// The causes that any message leaves open.
     pub fn suspects(&self) -> impl Iterator<Item = Cause> + use<'a> {
         let of_failures = self.messages(Role::Symptom).flat_map(|message| &message.suspects);

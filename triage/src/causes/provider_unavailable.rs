@@ -54,10 +54,7 @@ impl Reasoning for ProviderUnavailable {
 
     /// That no transport is left only sums up why each gave way, which a lost message may have told.
     fn is_in_doubt(&self, finding: &Finding, case: &Case) -> bool {
-        let mut losses = case.evidence.messages.iter().filter(|message| message.fact("lost").is_some());
-        finding.evidence.first().is_some_and(|failure| {
-            losses.any(|loss| case.place(failure).is_later_in_episode(case.place(&loss.quotes[0])))
-        })
+        finding.evidence.first().is_some_and(|failure| case.is_told_before("lost", case.place(failure)))
     }
 
     fn remedies(&self, finding: &Finding, setup: &Setup) -> Vec<Remedy> {

@@ -199,10 +199,7 @@ fn is_in_green_job(chosen: &Candidate, case: &Case) -> bool {
 
 /// The ranks of a job that someone ends do not all go at once, and the last lose the first.
 fn follows_cancel(chosen: &Candidate, case: &Case) -> bool {
-    let is_earlier_cancel = |message: &Message| {
-        message.fact("stopped").is_some() && chosen.place.is_later_in_episode(case.place(&message.quotes[0]))
-    };
-    chosen.is_loss_of_peer() && case.evidence.messages.iter().any(is_earlier_cancel)
+    chosen.is_loss_of_peer() && case.is_told_before("stopped", chosen.place)
 }
 
 /// All that is in doubt about a grave warning is whether the job went on, and it did not.
